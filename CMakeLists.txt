@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(NVPrims VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# g++ spells the names of trait TypeIDs differently from the packaged libMLIR,
+# after which traits silently stop matching.
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  message(FATAL_ERROR "nvprims needs clang: set CMAKE_CXX_COMPILER=clang++-22")
+endif()
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "nvprims needs MLIR 22, but found ${LLVM_PACKAGE_VERSION}")
+endif()
+
+include(cmake/AddNVPrims.cmake)
+
+add_subdirectory(include/nvprims)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(test)

@@ -1,0 +1,58 @@
+# The functions that declare this project's targets.
+
+set(NVPRIMS_WARNINGS -Wall -Wextra -Wno-unused-parameter)
+
+# nvprims_tablegen(<target> <file.td> <output> "<flags>" [<output> "<flags>"]...)
+#
+# Runs mlir-tblgen once per output. An output that comes out the same keeps its
+# time stamp, so that nothing is compiled again.
+function(nvprims_tablegen target source)
+  set(includes ${PROJECT_SOURCE_DIR}/include ${MLIR_INCLUDE_DIRS})
+  list(TRANSFORM includes PREPEND -I)
+  set(outputs)
+  while(ARGN)
+    list(POP_FRONT ARGN output flags)
+    separate_arguments(flags)
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${output})
+    add_custom_command(
+      OUTPUT ${output}
+      COMMAND mlir-tblgen ${flags} ${includes} --write-if-changed
+              ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output} -d ${output}.d
+      DEPENDS ${source}
+      DEPFILE ${output}.d)
+    list(APPEND outputs ${output})
+  endwhile()
+  add_custom_target(${target} DEPENDS ${outputs})
+endfunction()
+
+# Makes <target> see this project's headers and those of MLIR.
+function(nvprims_use_mlir target)
+  target_include_directories(
+    ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_include_directories(${target} SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS}
+                                                     ${LLVM_INCLUDE_DIRS})
+  target_compile_options(${target} PRIVATE ${NVPRIMS_WARNINGS} -fno-exceptions
+                                           ${NVPRIMS_EXTRA_FLAGS})
+  target_link_libraries(${target} PUBLIC MLIR LLVM)
+endfunction()
+
+# nvprims_library(<name> <source>... [DEPENDS <tablegen target>...]
+#                 [LINK <library>...])
+function(nvprims_library name)
+  cmake_parse_arguments(ARG "" "" "DEPENDS;LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  nvprims_use_mlir(${name})
+  target_link_libraries(${name} PUBLIC ${ARG_LINK})
+  if(ARG_DEPENDS)
+    add_dependencies(${name} ${ARG_DEPENDS})
+  endif()
+endfunction()
+
+# nvprims_tool(<name> <source>... [LINK <library>...])
+function(nvprims_tool name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  nvprims_use_mlir(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_LINK})
+endfunction()

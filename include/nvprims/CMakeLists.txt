@@ -1,0 +1,2 @@
+add_subdirectory(Dialect/NVPrims/IR)
+add_subdirectory(Dialect/NVTensor/IR)

@@ -1,0 +1,42 @@
+//===- Builders.h - Shorthands for building primitives --------------------===//
+
+#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H
+#define NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpDefinition.h"
+
+namespace mlir::nvprims {
+
+/// Returns the sizes of `tensor`: attributes where static, else `tensor.dim`.
+SmallVector<OpFoldResult> createSizes(OpBuilder &builder, Location loc,
+                                      Value tensor);
+
+/// Returns `value` as an element of `type`, for `nvprims.full`.
+TypedAttr getElementAttr(Type type, double value);
+
+Value createFull(OpBuilder &builder, Location loc, TypedAttr value,
+                 ArrayRef<OpFoldResult> sizes);
+/// Returns a tensor with the type and the sizes of `like`.
+Value createFullLike(OpBuilder &builder, Location loc, Value like,
+                     double value);
+/// Returns an i64 tensor.
+Value createIota(OpBuilder &builder, Location loc, int64_t dim,
+                 ArrayRef<OpFoldResult> sizes);
+
+// Each of these returns `input` itself where the op would change nothing.
+Value createConvert(OpBuilder &builder, Location loc, Value input,
+                    Type elementType);
+Value createBroadcast(OpBuilder &builder, Location loc, Value input,
+                      ArrayRef<int64_t> dims, ArrayRef<OpFoldResult> sizes);
+Value createView(OpBuilder &builder, Location loc, Value input,
+                 ArrayRef<OpFoldResult> sizes);
+Value createTranspose(OpBuilder &builder, Location loc, Value input,
+                      ArrayRef<int64_t> permutation);
+
+/// Returns the axes in [0, rank) that are not in `axes`.
+SmallVector<int64_t> getOtherAxes(ArrayRef<int64_t> axes, int64_t rank);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H

@@ -1,0 +1,133 @@
+//===- ReductionOps.td - Ops that combine elements along axes -------------===//
+
+#ifndef NVPRIMS_REDUCTION_OPS_TD
+#define NVPRIMS_REDUCTION_OPS_TD
+
+include "nvprims/Dialect/NVPrims/IR/NVPrimsBase.td"
+
+class NVPrims_ReductionOp<string mnemonic, Type type, string what,
+                          string details>
+    : NVPrims_Op<mnemonic, [Pure, NVPrims_InferredType]> {
+  let summary = what;
+  let description = "\n    " # details # [{ The ascending `dims` are removed.
+
+    ```mlir
+    %r = nvprims.}] # mnemonic # [{ %a dims [1] : tensor<4x8xf32> -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins type:$input, DenseI64ArrayAttr:$dims);
+  let results = (outs type:$result);
+  let assemblyFormat = [{
+    $input `dims` $dims attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def NVPrims_AmaxOp : NVPrims_ReductionOp<"amax", NVPrims_OrderedTensor,
+    "Largest element", "Any NaN gives NaN. No reduced axis may be empty.">;
+def NVPrims_AminOp : NVPrims_ReductionOp<"amin", NVPrims_OrderedTensor,
+    "Smallest element", "Any NaN gives NaN. No reduced axis may be empty.">;
+def NVPrims_SumOp : NVPrims_ReductionOp<"sum", NVPrims_Tensor,
+    "Sum of elements", "16-bit floats accumulate in f32.">;
+def NVPrims_ProdOp : NVPrims_ReductionOp<"prod", NVPrims_Tensor,
+    "Product of elements", "16-bit floats accumulate in f32.">;
+
+class NVPrims_VarianceOp<string mnemonic>
+    : NVPrims_Op<mnemonic, [Pure, NVPrims_InferredType]> {
+  let arguments = (ins NVPrims_InexactTensor:$input, DenseI64ArrayAttr:$dims,
+                       F64Attr:$correction);
+  let assemblyFormat = [{
+    $input `dims` $dims `correction` $correction attr-dict
+    `:` type($input) `->` type(results)
+  }];
+}
+
+def NVPrims_VarOp : NVPrims_VarianceOp<"var"> {
+  let summary = "Variance";
+  let description = [{
+    Divides the squared deviations of `n` elements by `max(0, n - correction)`.
+    The ascending `dims` are removed. A complex operand gives a real result.
+
+    ```mlir
+    %r = nvprims.var %a dims [1] correction 1.0 : tensor<4x8xf32> -> tensor<4xf32>
+    ```
+  }];
+  let results = (outs NVPrims_FloatTensor:$result);
+}
+
+def NVPrims_VarMeanOp : NVPrims_VarianceOp<"var_mean"> {
+  let summary = "Variance, as `nvprims.var` gives it, and mean";
+  let description = [{
+    ```mlir
+    %var, %mean = nvprims.var_mean %a dims [1] correction 0.0
+        : tensor<4x8xf32> -> tensor<4xf32>, tensor<4xf32>
+    ```
+  }];
+  let results = (outs NVPrims_FloatTensor:$var, NVPrims_InexactTensor:$mean);
+}
+
+def NVPrims_ArgmaxOp : NVPrims_Op<"argmax", [Pure, NVPrims_InferredType]> {
+  let summary = "Position of the largest element";
+  let description = [{
+    Gives the first NaN, or else the first maximum. The axis may not be empty.
+
+    ```mlir
+    %r = nvprims.argmax %a dim 1 : tensor<4x8xf32> -> tensor<4xi64>
+    ```
+  }];
+  let arguments = (ins NVPrims_OrderedTensor:$input, I64Attr:$dim);
+  let results = (outs NVPrims_IndexTensor:$result);
+  let assemblyFormat = [{
+    $input `dim` $dim attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+def NVPrims_CumsumOp : NVPrims_Op<"cumsum", [Pure, NVPrims_InferredType,
+                                             AllTypesMatch<["input", "result"]>]> {
+  let summary = "Running sum along one axis";
+  let description = [{
+    ```mlir
+    %r = nvprims.cumsum %a dim 1 : tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins NVPrims_NumericTensor:$input, I64Attr:$dim);
+  let results = (outs NVPrims_NumericTensor:$result);
+  let assemblyFormat = "$input `dim` $dim attr-dict `:` type($input)";
+}
+
+def NVPrims_NativeBatchNormOp : NVPrims_Op<"native_batch_norm",
+    [Pure, NVPrims_InferredType, AttrSizedOperandSegments]> {
+  let summary = "Normalisation of each channel, which is axis 1";
+  let description = [{
+    With `training` it uses the batch's mean and biased variance. Without, it
+    uses the running statistics, which are then required. It gives the output,
+    and the mean and inverse deviation that it used, in f32 or, for an f64
+    input, in f64. Tensors are values, so it updates no statistics: `momentum`
+    is kept for the front end that does.
+
+    ```mlir
+    %y, %mean, %invstd = nvprims.native_batch_norm %x
+        weight(%w : tensor<3xf32>) bias(%b : tensor<3xf32>)
+        running_mean(%m : tensor<3xf32>) running_var(%v : tensor<3xf32>)
+        eps 1.0e-5 : tensor<2x3x8xf32>
+    ```
+  }];
+  let arguments = (ins NVPrims_FloatTensor:$input,
+                       Optional<NVPrims_FloatTensor>:$weight,
+                       Optional<NVPrims_FloatTensor>:$bias,
+                       Optional<NVPrims_FloatTensor>:$running_mean,
+                       Optional<NVPrims_FloatTensor>:$running_var,
+                       UnitAttr:$training, F64Attr:$eps,
+                       DefaultValuedAttr<F64Attr, "0.1">:$momentum);
+  let results = (outs NVPrims_FloatTensor:$output, NVPrims_PartTensor:$mean,
+                      NVPrims_PartTensor:$invstd);
+  let assemblyFormat = [{
+    $input (`weight` `(` $weight^ `:` type($weight) `)`)?
+    (`bias` `(` $bias^ `:` type($bias) `)`)?
+    (`running_mean` `(` $running_mean^ `:` type($running_mean) `)`)?
+    (`running_var` `(` $running_var^ `:` type($running_var) `)`)?
+    (`training` $training^)? `eps` $eps attr-dict `:` type($input)
+  }];
+}
+
+#endif // NVPRIMS_REDUCTION_OPS_TD

@@ -1,0 +1,60 @@
+//===- StructureOps.td - Ops that group other ops -------------------------===//
+
+#ifndef NVPRIMS_STRUCTURE_OPS_TD
+#define NVPRIMS_STRUCTURE_OPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "nvprims/Dialect/NVPrims/IR/NVPrimsBase.td"
+
+def NVPrims_FusionOp : NVPrims_Op<"fusion", [IsolatedFromAbove, SingleBlock,
+                                             RecursiveMemoryEffects]> {
+  let summary = "Primitives that become one kernel";
+  let description = [{
+    Means the same as its body. `--nvprims-fuse` forms the groups that code
+    generation accepts.
+
+    ```mlir
+    %r = nvprims.fusion(%a) : (tensor<8xf32>) -> tensor<8xf32> {
+    ^bb0(%x: tensor<8xf32>):
+      %e = nvprims.exp %x : tensor<8xf32>
+      %s = nvprims.add %e, %x : tensor<8xf32>
+      nvprims.yield %s : tensor<8xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyTypeOf<[NVPrims_Tensor, Index]>>:$inputs);
+  let results = (outs Variadic<NVPrims_Tensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $inputs `)` attr-dict `:` functional-type($inputs, $results) $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def NVPrims_YieldOp : NVPrims_Op<"yield", [Pure, Terminator,
+                                           HasParent<"FusionOp">]> {
+  let summary = "Gives the results of an `nvprims.fusion`";
+  let arguments = (ins Variadic<NVPrims_Tensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def NVPrims_CallOnceOp : NVPrims_Op<"call_once", [NoMemoryEffect,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Call of a pure function whose results may be kept";
+  let description = [{
+    The operands are the same in every call of one instance of the program, so
+    only the first call computes the results. All sizes are static.
+
+    ```mlir
+    %r = nvprims.call_once @main_constants(%w) : (tensor<8xf32>) -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee,
+                       Variadic<NVPrims_Tensor>:$inputs);
+  let results = (outs Variadic<NVPrims_Tensor>:$results);
+  let assemblyFormat = [{
+    $callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)
+  }];
+}
+
+#endif // NVPRIMS_STRUCTURE_OPS_TD

@@ -1,0 +1,9 @@
+nvprims_library(NVPrimsDialect
+  Builders.cpp
+  Folders.cpp
+  NVPrimsAttrs.cpp
+  NVPrimsDialect.cpp
+  NVPrimsOps.cpp
+  OpSizes.cpp
+  SizeRule.cpp
+  DEPENDS NVPrimsAttrsIncGen NVPrimsInterfacesIncGen NVPrimsOpsIncGen)

@@ -1,0 +1,5 @@
+nvprims_library(NVTensorDialect
+  NVTensorDialect.cpp
+  OpSizes.cpp
+  DEPENDS NVTensorOpsIncGen
+  LINK NVPrimsDialect)

@@ -1,0 +1,4 @@
+nvprims_library(NVPrimsPipelines
+  Registration.cpp
+  LINK
+  NVTensorDialect)

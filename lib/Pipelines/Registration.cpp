@@ -1,0 +1,15 @@
+//===- Registration.cpp - Registers everything that nvprims offers --------===//
+
+#include "nvprims/Pipelines/Registration.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+
+using namespace mlir;
+
+void nvprims::registerDialects(DialectRegistry &registry) {
+  registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
+                  nvtensor::NVTensorDialect>();
+}
+
+void nvprims::registerPasses() {}

@@ -1,0 +1,4 @@
+add_library(NVPrimsABI STATIC ABI.cpp)
+target_include_directories(
+  NVPrimsABI PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_options(NVPrimsABI PRIVATE ${NVPRIMS_WARNINGS})

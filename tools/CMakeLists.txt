@@ -1,0 +1,1 @@
+nvprims_tool(nvprims-opt nvprims-opt/nvprims-opt.cpp LINK NVPrimsPipelines)
