@@ -1,4 +1,5 @@
 nvprims_library(NVPrimsPipelines
+  Pipelines.cpp
   Registration.cpp
   LINK
   NVTensorDialect)

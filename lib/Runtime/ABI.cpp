@@ -7,9 +7,9 @@
 #include <cstring>
 #include <type_traits>
 
-using namespace nvprims::abi;
+using namespace mlir::nvprims::abi;
 
-int64_t nvprims::abi::getByteWidth(DType type) {
+int64_t mlir::nvprims::abi::getByteWidth(DType type) {
   constexpr std::array<int64_t, 12> widths = {1, 1, 1, 2, 4, 8,
                                               2, 2, 4, 8, 8, 16};
   return widths[static_cast<size_t>(type)];

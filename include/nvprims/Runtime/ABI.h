@@ -20,7 +20,7 @@
 #include <string_view>
 #include <vector>
 
-namespace nvprims::abi {
+namespace mlir::nvprims::abi {
 
 inline constexpr int64_t kVersion = 1;
 
@@ -161,7 +161,7 @@ struct ModuleInfo {
   static std::optional<ModuleInfo> deserialize(std::string_view bytes);
 };
 
-} // namespace nvprims::abi
+} // namespace mlir::nvprims::abi
 
 extern "C" {
 

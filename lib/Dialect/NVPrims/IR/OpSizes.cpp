@@ -184,7 +184,8 @@ LogicalResult PadOp::inferSizes(Adaptor op, SizeRule &rule) {
     return rule.fail("needs three amounts for each axis");
   FailureOr<Sizes> low = rule.getList(op.getStaticLow(), op.getLow());
   FailureOr<Sizes> high = rule.getList(op.getStaticHigh(), op.getHigh());
-  if (failed(low) || failed(high) || failed(rule.getList(op.getInterior(), {})) ||
+  if (failed(low) || failed(high) ||
+      failed(rule.getList(op.getInterior(), {})) ||
       failed(rule.requireSizes(op.getValue(), {}, "value")) ||
       failed(rule.requireSameElementType({op.getInput(), op.getValue()})))
     return failure();
@@ -304,7 +305,8 @@ LogicalResult VarMeanOp::inferSizes(Adaptor op, SizeRule &rule) {
 }
 
 LogicalResult CumsumOp::inferSizes(Adaptor op, SizeRule &rule) {
-  if (failed(rule.requireAxes(op.getDimAttr().getInt(), getRank(op.getInput()))))
+  if (failed(
+          rule.requireAxes(op.getDimAttr().getInt(), getRank(op.getInput()))))
     return failure();
   return addResultLike(rule, op.getInput());
 }

@@ -103,8 +103,8 @@ LogicalResult SizeRule::requireSizes(Value tensor, ArrayRef<AffineExpr> sizes,
     return fail("needs its " + name + " to have rank " + Twine(sizes.size()) +
                 ", but it has rank " + Twine(actual.size()));
   // The context keeps the message alive.
-  StringRef message = StringAttr::get(
-      context, "needs size {1} in its " + name + ", but it has size {0}");
+  StringRef message = StringAttr::get(context, "needs size {1} in its " + name +
+                                                   ", but it has size {0}");
   for (auto [has, needs] : llvm::zip(actual, sizes))
     requireEqual(has, needs, message);
   return failure(broken);

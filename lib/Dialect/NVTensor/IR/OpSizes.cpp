@@ -193,7 +193,8 @@ LogicalResult AttentionOp::inferSizes(Adaptor op, SizeRule &rule) {
     sizes.back() = second;
     return sizes;
   };
-  if (failed(rule.requireSizes(op.getKey(), batched(keys, query.back()), "key")) ||
+  if (failed(
+          rule.requireSizes(op.getKey(), batched(keys, query.back()), "key")) ||
       failed(rule.requireSizes(op.getValue(), batched(keys, value.back()),
                                "value")) ||
       failed(rule.requireSizes(op.getMask(), batched(rows, keys), "mask")) ||
@@ -246,7 +247,8 @@ static FailureOr<Sizes> getPooled(SizeRule &rule, Adaptor op,
   Sizes sizes = rule.getSizes(op.getInput());
   size_t rank = op.getKernel().size();
   if (rank == 0 || rank > sizes.size())
-    return rule.fail("needs a kernel for 1 to " + Twine(sizes.size()) + " axes");
+    return rule.fail("needs a kernel for 1 to " + Twine(sizes.size()) +
+                     " axes");
   if (failed(requireList(rule, op.getKernel(), rank, 1, "kernel")) ||
       failed(requireList(rule, op.getStride(), rank, 1, "stride")) ||
       failed(requireList(rule, op.getPadding(), rank, 0, "padding")) ||

@@ -59,7 +59,7 @@ def NVPrims_IotaOp : NVPrims_Op<"iota", [Pure, NVPrims_RecomputableOpInterface,
 }
 
 def NVPrims_FromIndexOp : NVPrims_Op<"from_index", [Pure,
-    NVPrims_RecomputableOpInterface, NVPrims_InferredType]> {
+    NVPrims_RecomputableOpInterface, NVPrims_InferredSizes]> {
   let summary = "A size as a 0-d tensor";
   let description = [{
     `tensor.extract` goes the other way.
@@ -75,7 +75,7 @@ def NVPrims_FromIndexOp : NVPrims_Op<"from_index", [Pure,
 }
 
 def NVPrims_RandLikeOp : NVPrims_Op<"rand_like", [NVPrims_Draws,
-    NVPrims_InferredType, AllTypesMatch<["like", "result"]>]> {
+    NVPrims_InferredSizes, AllTypesMatch<["like", "result"]>]> {
   let summary = "Fresh uniform numbers in [0, 1)";
   let description = [{
     The operand gives only the type and the sizes.
@@ -90,7 +90,7 @@ def NVPrims_RandLikeOp : NVPrims_Op<"rand_like", [NVPrims_Draws,
 }
 
 def NVPrims_PhiloxSeedLikeOp : NVPrims_Op<"philox_seed_like",
-                                          [NVPrims_Draws, NVPrims_InferredType]> {
+                                          [NVPrims_Draws, NVPrims_InferredSizes]> {
   let summary = "A fresh 64-bit seed from the host's generator";
   let description = [{
     The generator is that of the program's device. The operand, which PyTorch
@@ -108,7 +108,7 @@ def NVPrims_PhiloxSeedLikeOp : NVPrims_Op<"philox_seed_like",
 }
 
 def NVPrims_PhiloxRandLikeOp : NVPrims_Op<"philox_rand_like", [Pure,
-    NVPrims_RecomputableOpInterface, NVPrims_InferredType,
+    NVPrims_RecomputableOpInterface, NVPrims_InferredSizes,
     AllTypesMatch<["like", "result"]>]> {
   let summary = "Uniform numbers in [0, 1) from a seed and an offset";
   let description = [{

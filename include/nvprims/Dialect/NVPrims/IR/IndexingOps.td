@@ -27,7 +27,7 @@ def NVPrims_GatherOp : NVPrims_Op<"gather", [NoMemoryEffect,
 }
 
 def NVPrims_ScatterOp : NVPrims_Op<"scatter", [NoMemoryEffect,
-    NVPrims_InferredType, AllTypesMatch<["input", "result"]>]> {
+    NVPrims_InferredSizes, AllTypesMatch<["input", "result"]>]> {
   let summary = "The input, with elements set or added along one axis";
   let description = [{
     For `dim 0`, `result[index[i, j], j] = updates[i, j]`, or `+=` with

@@ -23,6 +23,8 @@ struct ReifiesBySizeRule : OpTrait::TraitBase<Op, ReifiesBySizeRule> {};
 template <typename Op>
 struct HasExplicitType : OpTrait::TraitBase<Op, HasExplicitType> {};
 template <typename Op>
+struct HasInferredSizes : OpTrait::TraitBase<Op, HasInferredSizes> {};
+template <typename Op>
 struct HasInferredType : OpTrait::TraitBase<Op, HasInferredType> {};
 template <typename Op>
 struct Pointwise : OpTrait::TraitBase<Op, Pointwise> {};

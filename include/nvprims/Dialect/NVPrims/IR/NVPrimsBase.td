@@ -123,16 +123,23 @@ def NVPrims_ExplicitType : TraitList<[
   }]>
 ]>;
 
-// The op's result types follow from its operands. It defines `inferSizes`.
-def NVPrims_InferredType : TraitList<[
+// The op's result sizes follow from its operands. It defines `inferSizes`.
+def NVPrims_InferredSizes : TraitList<[
   NVPrims_Sized,
-  DeclareOpInterfaceMethods<InferTypeOpInterface>,
-  NVPrims_Trait<"HasInferredType", [{
+  NVPrims_Trait<"HasInferredSizes", [{
     static ::llvm::LogicalResult inferSizes(Adaptor op,
                                             ::mlir::nvprims::SizeRule &rule);
     ::llvm::LogicalResult defineSizes(::mlir::nvprims::SizeRule &rule) {
       return inferSizes(Adaptor(*this), rule);
     }
+  }]>
+]>;
+
+// Type inference from `inferSizes`, for ops where ODS derives none.
+def NVPrims_InferredType : TraitList<[
+  NVPrims_InferredSizes,
+  DeclareOpInterfaceMethods<InferTypeOpInterface>,
+  NVPrims_Trait<"HasInferredType", [{
     static bool isCompatibleReturnTypes(::mlir::TypeRange lhs,
                                         ::mlir::TypeRange rhs) {
       return ::mlir::nvprims::detail::areCompatible(lhs, rhs);

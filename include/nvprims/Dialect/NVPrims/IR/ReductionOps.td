@@ -82,7 +82,7 @@ def NVPrims_ArgmaxOp : NVPrims_Op<"argmax", [Pure, NVPrims_InferredType]> {
   }];
 }
 
-def NVPrims_CumsumOp : NVPrims_Op<"cumsum", [Pure, NVPrims_InferredType,
+def NVPrims_CumsumOp : NVPrims_Op<"cumsum", [Pure, NVPrims_InferredSizes,
                                              AllTypesMatch<["input", "result"]>]> {
   let summary = "Running sum along one axis";
   let description = [{

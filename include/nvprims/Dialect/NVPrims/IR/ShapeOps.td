@@ -78,7 +78,7 @@ def NVPrims_ViewOp : NVPrims_ShapeOp<"view", NVPrims_ExplicitType> {
   }];
 }
 
-def NVPrims_ViewOfOp : NVPrims_ShapeOp<"view_of", NVPrims_InferredType,
+def NVPrims_ViewOfOp : NVPrims_ShapeOp<"view_of", NVPrims_InferredSizes,
                                        [AllTypesMatch<["input", "result"]>]> {
   let summary = "The operand itself";
   let description = [{
@@ -122,7 +122,7 @@ def NVPrims_SliceOp : NVPrims_ShapeOp<"slice", NVPrims_InferredType,
   }];
 }
 
-def NVPrims_ReverseOp : NVPrims_ShapeOp<"reverse", NVPrims_InferredType,
+def NVPrims_ReverseOp : NVPrims_ShapeOp<"reverse", NVPrims_InferredSizes,
                                         [AllTypesMatch<["input", "result"]>]> {
   let summary = "Reversal of some axes";
   let description = [{

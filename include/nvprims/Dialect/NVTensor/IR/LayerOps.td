@@ -54,7 +54,7 @@ def NVTensor_DropoutOp : NVTensor_Op<"dropout", [NVPrims_Draws,
   }];
 }
 
-def NVTensor_SoftmaxOp : NVTensor_Op<"softmax", [Pure, NVPrims_InferredType,
+def NVTensor_SoftmaxOp : NVTensor_Op<"softmax", [Pure, NVPrims_InferredSizes,
     AllTypesMatch<["input", "result"]>]> {
   let summary = "Softmax along one axis, or with `log` its logarithm";
   let description = [{
