@@ -1,0 +1,50 @@
+//===- Frontend.h - Entry points for the project's own front ends ---------===//
+//
+// Exported for the Python package, which calls them through ctypes, and for the
+// tools. They are not installed and may change with any version.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVPRIMS_LIB_CAPI_FRONTEND_H
+#define NVPRIMS_LIB_CAPI_FRONTEND_H
+
+#include "nvprims-c/Compiler.h"
+
+extern "C" {
+
+/// Calls function number `function` on slots laid out as Runtime/ABI.h says,
+/// and checks nothing. `host` may be null. In libNVPrimsRuntime.
+NVPRIMS_API NvprimsError *nvprimsInstanceCall(NvprimsInstance *instance,
+                                              int64_t function, int64_t *slots,
+                                              const NvprimsHost *host);
+
+/// Returns abi::ModuleInfo as JSON that lives as long as `module`. Keys are the
+/// names of the fields, enumerations are their numbers, and abi::kDynamic is
+/// null. The extra key "report" holds what the compiler recorded, or null:
+///
+///   {"cached": false, "stages": [{"name": "parse", "seconds": 0.01}, ...],
+///    "remarks": [{"location": "...", "message": "..."}, ...]}
+///
+/// In libNVPrimsRuntime.
+NVPRIMS_API const char *nvprimsModuleDescribe(const NvprimsModule *module);
+
+enum NvprimsFormat : int32_t {
+  NvprimsFormatText = 0,
+  NvprimsFormatTextWithLocations = 1,
+  NvprimsFormatBytecode = 2,
+};
+
+/// Runs `pipeline` on the module, as in "nvprims-partition,func.func(cse)", and
+/// prints it, resources included. The pipeline may be empty. Of `options`, only
+/// the source's name and the resources count. The output ends in a zero byte
+/// that `outputSize` leaves out.
+NVPRIMS_API NvprimsError *nvprimsTransform(const char *source, size_t size,
+                                           const NvprimsCompileOptions *options,
+                                           const char *pipeline,
+                                           NvprimsFormat format, char **output,
+                                           size_t *outputSize);
+NVPRIMS_API void nvprimsOutputFree(char *output);
+
+} // extern "C"
+
+#endif // NVPRIMS_LIB_CAPI_FRONTEND_H
