@@ -15,7 +15,7 @@
 #include <functional>
 #include <memory>
 
-namespace nvprims::runtime {
+namespace mlir::nvprims::runtime {
 
 /// Returns the address of a symbol of the compiled module, or null.
 using SymbolLookup = std::function<void *(const std::string &name)>;
@@ -81,6 +81,6 @@ std::unique_ptr<Device> createCpuDevice(const abi::ModuleInfo &info);
 std::unique_ptr<Device> createCudaDevice(const abi::ModuleInfo &info,
                                          const SymbolLookup &lookup);
 
-} // namespace nvprims::runtime
+} // namespace mlir::nvprims::runtime
 
 #endif // NVPRIMS_LIB_RUNTIME_DEVICE_H

@@ -13,8 +13,8 @@ struct NvprimsError {
   std::string message;
 };
 
-namespace nvprims::runtime {
+namespace mlir::nvprims::runtime {
 using Error = NvprimsError;
-} // namespace nvprims::runtime
+} // namespace mlir::nvprims::runtime
 
 #endif // NVPRIMS_LIB_RUNTIME_ERROR_H
