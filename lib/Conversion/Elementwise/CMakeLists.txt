@@ -1,0 +1,6 @@
+nvprims_library(NVPrimsElementwise
+  Elementwise.cpp
+  Lanes.cpp
+  Lgamma.cpp
+  NarrowFloats.cpp
+  Philox.cpp)
