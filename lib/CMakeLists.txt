@@ -1,3 +1,4 @@
+add_subdirectory(Analysis)
 add_subdirectory(Conversion/Elementwise)
 add_subdirectory(Codegen)
 add_subdirectory(Dialect/NVPrims/IR)

@@ -1,0 +1,263 @@
+//===- SizeAnalysis.cpp - Symbolic sizes of a function's tensors ----------===//
+
+#include "Analysis/SizeAnalysis.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+using ConstraintKind = SizeRule::Constraint::Kind;
+constexpr int64_t kWholeValue = SizeRule::Symbol::kWholeValue;
+
+/// An index expression with more terms than this becomes a leaf, so that
+/// repeated products cannot grow without bound.
+constexpr size_t kMaxTerms = 64;
+
+static bool isDynamic(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return type.isIndex() || (tensor && !tensor.hasStaticShape());
+}
+
+SizeAnalysis::SizeAnalysis(Operation *function) { visit(function); }
+
+const Atom *SizeAnalysis::createLeaf(Atom::Kind kind) {
+  leafBlocks.push_back(nullptr);
+  return context.getAtom(kind, leafBlocks.size() - 1);
+}
+
+void SizeAnalysis::addLeaves(Value value) {
+  auto add = [&](Atom::Kind kind, int64_t axis) {
+    const Atom *leaf = leaves[{value, axis}] = createLeaf(kind);
+    leafBlocks.back() = value.getParentBlock();
+    return Poly(leaf);
+  };
+  if (value.getType().isIndex()) {
+    known[value] = {add(Atom::Kind::Integer, kWholeValue)};
+  } else if (isDynamic(value.getType())) {
+    SmallVector<Poly> sizes;
+    for (auto [axis, size] : llvm::enumerate(getTensorType(value).getShape()))
+      sizes.push_back(ShapedType::isStatic(size)
+                          ? Poly(size)
+                          : add(Atom::Kind::Size, static_cast<int64_t>(axis)));
+    known[value] = sizes;
+  }
+}
+
+void SizeAnalysis::visit(Operation *op) {
+  auto copy = [&](Value from, Value to) {
+    if (isDynamic(to.getType()))
+      known[to] = to.getType().isIndex() ? SmallVector<Poly>{getIndex(from)}
+                                         : getSizes(from);
+  };
+  if (auto fusion = dyn_cast<FusionOp>(op)) {
+    Block *body = fusion.getBody();
+    for (auto [from, to] : llvm::zip(op->getOperands(), body->getArguments()))
+      copy(from, to);
+    for (Operation &inner : body->without_terminator())
+      visit(&inner);
+    for (auto [from, to] :
+         llvm::zip(body->getTerminator()->getOperands(), op->getResults()))
+      copy(from, to);
+    return;
+  }
+
+  for (Region &region : op->getRegions()) {
+    for (Block &block : region) {
+      // Tensors come first, so that an index that names one of their sizes is
+      // replaced by it, which is known not to be negative.
+      for (bool indices : {false, true})
+        for (Value argument : block.getArguments())
+          if (argument.getType().isIndex() == indices)
+            addLeaves(argument);
+      for (Operation &inner : block)
+        visit(&inner);
+    }
+  }
+
+  if (isa<SizeRuleOpInterface>(op)) {
+    if (llvm::any_of(op->getOperandTypes(), isDynamic) ||
+        llvm::any_of(op->getResultTypes(), isDynamic))
+      visitSizeRule(op);
+  } else if (std::optional<Poly> index = evaluateIndexOp(op);
+             index && index->getTerms().size() <= kMaxTerms) {
+    known[op->getResult(0)] = {*index};
+  } else {
+    for (Value result : op->getResults())
+      addLeaves(result);
+  }
+}
+
+std::optional<Poly> SizeAnalysis::evaluateIndexOp(Operation *op) {
+  if (op->getNumResults() != 1 || !op->getResultTypes()[0].isIndex())
+    return std::nullopt;
+  if (std::optional<int64_t> value = getConstantIntValue(op->getResult(0)))
+    return Poly(*value);
+  if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+    auto type = dyn_cast<RankedTensorType>(dim.getSource().getType());
+    std::optional<int64_t> axis = dim.getConstantIndex();
+    if (!type || !axis || *axis < 0 || *axis >= type.getRank())
+      return std::nullopt;
+    return getSizes(dim.getSource())[*axis];
+  }
+  if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>))
+    return std::nullopt;
+
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return getIndex(operand); });
+  if (isa<arith::AddIOp>(op))
+    return operands[0] + operands[1];
+  if (isa<arith::SubIOp>(op))
+    return operands[0] - operands[1];
+  if (isa<arith::MulIOp>(op))
+    return operands[0] * operands[1];
+  if (isa<arith::FloorDivSIOp>(op) && operands[1].isMonomial() &&
+      operands[1].isNonNegative())
+    return context.floorDiv(operands[0], operands[1]);
+  if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
+    unsigned dims = apply.getMap().getNumDims();
+    return evaluate(apply.getMap().getResult(0),
+                    ArrayRef(operands).take_front(dims),
+                    ArrayRef(operands).drop_front(dims));
+  }
+  return std::nullopt;
+}
+
+Poly SizeAnalysis::evaluate(AffineExpr expr, ArrayRef<Poly> dims,
+                            ArrayRef<Poly> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return dims[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return symbols[symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Poly lhs = evaluate(binary.getLHS(), dims, symbols);
+  Poly rhs = evaluate(binary.getRHS(), dims, symbols);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::Mod:
+    return lhs - rhs * context.floorDiv(lhs, context.getName(rhs));
+  case AffineExprKind::CeilDiv:
+    return context.ceilDiv(lhs, context.getName(rhs));
+  default:
+    return context.floorDiv(lhs, context.getName(rhs));
+  }
+}
+
+void SizeAnalysis::visitSizeRule(Operation *op) {
+  SizeRule rule = SizeRule::get(op);
+  auto symbols = llvm::map_to_vector(rule.getSymbols(), [&](auto symbol) {
+    return symbol.axis == kWholeValue ? getIndex(symbol.value)
+                                      : getSizes(symbol.value)[symbol.axis];
+  });
+  for (const SizeRule::Constraint &stated : rule.getConstraints()) {
+    Constraint constraint{
+        stated.kind, resolve(evaluate(stated.lhs, {}, symbols)),
+        resolve(evaluate(stated.rhs, {}, symbols)), op, stated.message};
+    if (stated.kind != ConstraintKind::Equal ||
+        !(tryReplace(constraint.lhs, constraint.rhs, constraint) ||
+          tryReplace(constraint.rhs, constraint.lhs, constraint)))
+      constraints[op].push_back(constraint);
+  }
+  for (auto [result, value] : llvm::zip(rule.getResults(), op->getResults())) {
+    SmallVector<Poly> sizes;
+    for (auto [size, stated] :
+         llvm::zip(result.sizes, getTensorType(value).getShape()))
+      sizes.push_back(ShapedType::isStatic(stated)
+                          ? Poly(stated)
+                          : context.getName(evaluate(size, {}, symbols)));
+    known[value] = sizes;
+  }
+}
+
+static bool isLeaf(const Atom *atom) {
+  return atom->kind == Atom::Kind::Size || atom->kind == Atom::Kind::Integer;
+}
+
+/// Solves `side == other` for the one leaf in `side`.
+bool SizeAnalysis::tryReplace(const Poly &side, const Poly &other,
+                              Constraint reason) {
+  if (side.getTerms().size() != 1 || side.getTerms()[0].atoms.size() != 1)
+    return false;
+  const Term &term = side.getTerms()[0];
+  const Atom *leaf = term.atoms[0];
+  if (leaf->kind == Atom::Kind::Name && leaf->lhs.isMonomial())
+    return tryReplace(leaf->lhs * term.coefficient, other, reason);
+
+  // An op in a branch says nothing about the runs that do not take it.
+  Operation *op = reason.op;
+  if (isa<FusionOp>(op->getParentOp()))
+    op = op->getParentOp();
+  if (!isLeaf(leaf) || leafBlocks[leaf->number] != op->getBlock())
+    return false;
+
+  bool isOlder = true;
+  other.walk([&](const Atom *atom) {
+    isOlder &= !isLeaf(atom) || atom->number < leaf->number;
+  });
+  std::optional<Poly> value = other.divideExactly(term.coefficient);
+  if (!isOlder || !value)
+    return false;
+  // A size stays a monomial.
+  if (leaf->kind == Atom::Kind::Size)
+    value = context.getName(*value);
+  replacements.try_emplace(leaf, *value, reason);
+  return true;
+}
+
+Poly SizeAnalysis::resolve(const Poly &poly) {
+  if (replacements.empty() || poly.getConstant())
+    return poly;
+  return context.substitute(poly, [&](const Atom *atom) -> std::optional<Poly> {
+    auto found = replacements.find(atom);
+    if (found == replacements.end())
+      return std::nullopt;
+    return resolve(found->second.first);
+  });
+}
+
+SmallVector<Poly> SizeAnalysis::getSizes(Value tensor) {
+  RankedTensorType type = getTensorType(tensor);
+  if (type.hasStaticShape())
+    return SmallVector<Poly>(type.getShape());
+  return llvm::map_to_vector(known.at(tensor),
+                             [&](const Poly &size) { return resolve(size); });
+}
+
+Poly SizeAnalysis::getIndex(OpFoldResult index) {
+  if (std::optional<int64_t> value = getConstantIntValue(index))
+    return *value;
+  return resolve(known.at(cast<Value>(index)).front());
+}
+
+std::optional<SizeAnalysis::Constraint>
+SizeAnalysis::getReplacement(const Atom *leaf) {
+  auto found = replacements.find(leaf);
+  if (found == replacements.end())
+    return std::nullopt;
+  return found->second.second;
+}
+
+SmallVector<SizeAnalysis::Constraint>
+SizeAnalysis::getConstraints(Operation *op) {
+  SmallVector<Constraint> open;
+  for (Constraint constraint : constraints.lookup(op)) {
+    constraint.lhs = resolve(constraint.lhs);
+    constraint.rhs = resolve(constraint.rhs);
+    Poly gap = constraint.rhs - constraint.lhs;
+    // A name is taken not to be negative only because of these checks.
+    bool named = false;
+    gap.walk([&](const Atom *atom) { named |= atom->kind == Atom::Kind::Name; });
+    if (gap != 0 && (constraint.kind == ConstraintKind::Equal || named ||
+                     !gap.isNonNegative()))
+      open.push_back(constraint);
+  }
+  return open;
+}
