@@ -60,6 +60,12 @@ public:
   virtual void copyToHost(DeviceCall &call, void *destination,
                           const void *source, int64_t bytes) = 0;
 
+  /// Names memory that this call's kernels may use and that did not come from
+  /// this Device: arguments, results, extern results and constants used in
+  /// place. The simulator reports accesses to any other.
+  virtual void declareMemory(DeviceCall &call, const void *address,
+                             int64_t bytes) {}
+
   /// As nvprimsRtLaunch. `blocks` is at least 1.
   virtual void launch(DeviceCall &call, int64_t kernel, const int64_t *slots,
                       int64_t blocks) = 0;
