@@ -2,4 +2,5 @@ nvprims_library(NVPrimsPipelines
   Pipelines.cpp
   Registration.cpp
   LINK
+  NVTensorToNVPrims
   NVTensorDialect)

@@ -3,6 +3,8 @@
 #include "nvprims/Pipelines/Pipelines.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -12,7 +14,14 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-void nvprims::buildGraphPipeline(OpPassManager &pm) { addCleanup(pm); }
+void nvprims::buildGraphPipeline(OpPassManager &pm) {
+  pm.addPass(nvtensor::createRemoveIdentityPass());
+  // Offsets are given out before any dead op goes, so that a program draws the
+  // same numbers on every target.
+  pm.addPass(nvtensor::createLowerDropoutPass());
+  pm.addPass(createConvertNVTensorToNVPrimsPass());
+  addCleanup(pm);
+}
 
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {

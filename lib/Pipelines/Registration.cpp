@@ -3,7 +3,9 @@
 #include "nvprims/Pipelines/Registration.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -12,4 +14,7 @@ void nvprims::registerDialects(DialectRegistry &registry) {
                   nvtensor::NVTensorDialect>();
 }
 
-void nvprims::registerPasses() {}
+void nvprims::registerPasses() {
+  nvtensor::registerNVTensorPasses();
+  registerNVTensorToNVPrimsPasses();
+}

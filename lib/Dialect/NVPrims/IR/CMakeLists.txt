@@ -5,5 +5,6 @@ nvprims_library(NVPrimsDialect
   NVPrimsDialect.cpp
   NVPrimsOps.cpp
   OpSizes.cpp
+  PrimBuilder.cpp
   SizeRule.cpp
   DEPENDS NVPrimsAttrsIncGen NVPrimsInterfacesIncGen NVPrimsOpsIncGen)

@@ -1,0 +1,29 @@
+//===- Decompositions.h - What the decompositions share -------------------===//
+
+#ifndef NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_DECOMPOSITIONS_H
+#define NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_DECOMPOSITIONS_H
+
+#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
+#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+
+namespace mlir::nvprims {
+
+/// Returns `kind` applied to `x`, in f32 if `x` is narrower and would round.
+Value buildActivation(PrimBuilder &b, nvtensor::Activation kind, Value x);
+
+/// Returns `lhs * rhs + bias`: a library call if one takes the element type.
+Value buildMatmul(PrimBuilder &b, Value lhs, Value rhs, Value bias,
+                  bool transposeRhs);
+
+/// Pads the last `low.size()` axes of `input` with `value`.
+Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
+                  ArrayRef<int64_t> low, ArrayRef<int64_t> high,
+                  ArrayRef<int64_t> interior = {});
+
+void populateContractionPatterns(RewritePatternSet &patterns);
+void populateLayerPatterns(RewritePatternSet &patterns);
+void populatePoolingPatterns(RewritePatternSet &patterns);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_DECOMPOSITIONS_H

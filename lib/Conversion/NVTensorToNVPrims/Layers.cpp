@@ -1,0 +1,203 @@
+//===- Layers.cpp - Activations, softmax, norms and attention -------------===//
+
+#include "Decompositions.h"
+
+#include <limits>
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using nvtensor::Activation;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+//===----------------------------------------------------------------------===//
+// Activations
+//===----------------------------------------------------------------------===//
+
+/// Keeps NaN and -0, as PyTorch does.
+static Value buildRelu(PrimBuilder &b, Value x) {
+  return b.where(b.binary<LtOp>(x, 0.0), 0.0, x);
+}
+
+static Value buildRelu6(PrimBuilder &b, Value x) {
+  x = buildRelu(b, x);
+  return b.where(b.binary<GtOp>(x, 6.0), 6.0, x);
+}
+
+Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x) {
+  if (!llvm::is_contained(
+          {Activation::None, Activation::Relu, Activation::Relu6}, kind))
+    x = b.widen(x);
+  auto onePlusExp = [&](Value y) { return b.add(b.create<ExpOp>(y), 1.0); };
+  switch (kind) {
+  case Activation::None:
+    return x;
+  case Activation::Relu:
+    return buildRelu(b, x);
+  case Activation::Relu6:
+    return buildRelu6(b, x);
+  case Activation::Gelu: {
+    Value erf = b.create<ErfOp>(b.mul(x, std::numbers::sqrt2 / 2));
+    Value half = b.mul(x, 0.5);
+    return b.mul(half, b.add(erf, 1.0));
+  }
+  case Activation::GeluTanh: {
+    // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
+    double factor = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    Value slope = b.add(b.mul(b.mul(x, x), factor * 0.044715), factor);
+    return b.div(x, onePlusExp(b.mul(x, slope)));
+  }
+  case Activation::Silu:
+    return b.div(x, onePlusExp(b.create<NegOp>(x)));
+  case Activation::Sigmoid:
+    return b.create<ReciprocalOp>(onePlusExp(b.create<NegOp>(x)));
+  case Activation::Tanh:
+    return b.create<TanhOp>(x);
+  case Activation::HardSwish:
+    return b.div(b.mul(x, buildRelu6(b, b.add(x, 3.0))), 6.0);
+  case Activation::HardSigmoid:
+    return b.div(buildRelu6(b, b.add(x, 3.0)), 6.0);
+  }
+  llvm_unreachable("unknown activation");
+}
+
+static LogicalResult decomposeActivation(nvtensor::ActivationOp op,
+                                         PatternRewriter &rewriter) {
+  PrimBuilder b(rewriter, op.getLoc());
+  replaceWithCast(rewriter, op,
+                  buildActivation(b, op.getKind(), op.getInput()));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Softmax and attention
+//===----------------------------------------------------------------------===//
+
+namespace {
+enum class SoftmaxKind {
+  Plain,
+  Log,
+  /// A row that is all minus infinity gives zeros.
+  Masked
+};
+} // namespace
+
+static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
+                          SoftmaxKind kind) {
+  if (getTensorType(x).getDimSize(dim) == 0)
+    return x;
+  SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
+  Value max = b.create<AmaxOp>(x, ArrayRef(dim));
+  if (kind == SoftmaxKind::Masked)
+    max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
+  Value shifted = b.sub(x, b.broadcastLike(max, rows, x));
+  Value exp = b.create<ExpOp>(shifted);
+  Value sum = b.create<SumOp>(exp, ArrayRef(dim));
+  if (kind == SoftmaxKind::Log)
+    return b.sub(shifted, b.broadcastLike(b.create<LogOp>(sum), rows, x));
+  Value scale = b.create<ReciprocalOp>(sum);
+  if (kind == SoftmaxKind::Masked)
+    scale = b.where(b.binary<EqOp>(sum, 0.0), 0.0, scale);
+  return b.mul(exp, b.broadcastLike(scale, rows, x));
+}
+
+static LogicalResult decomposeSoftmax(nvtensor::SoftmaxOp op,
+                                      PatternRewriter &rewriter) {
+  PrimBuilder b(rewriter, op.getLoc());
+  SoftmaxKind kind = op.getLog() ? SoftmaxKind::Log : SoftmaxKind::Plain;
+  replaceWithCast(
+      rewriter, op,
+      buildSoftmax(b, b.widen(op.getInput()), op.getDimAttr().getInt(), kind));
+  return success();
+}
+
+static LogicalResult decomposeAttention(nvtensor::AttentionOp op,
+                                        PatternRewriter &rewriter) {
+  PrimBuilder b(rewriter, op.getLoc());
+  Value query = b.widen(op.getQuery()), key = b.widen(op.getKey());
+  Value scores = buildMatmul(b, query, key, /*bias=*/{}, /*transposeRhs=*/true);
+  scores = b.mul(scores, op.getScale().convertToDouble());
+  if (op.getMask())
+    scores = b.add(scores, op.getMask());
+  int64_t last = getRank(scores) - 1;
+  if (op.getCausal()) {
+    PrimBuilder::Sizes sizes = b.sizes(scores);
+    Value row = b.iota(last - 1, sizes), column = b.iota(last, sizes);
+    scores = b.where(b.binary<GtOp>(column, row), -kInfinity, scores);
+  }
+  Value weights = buildSoftmax(b, scores, last, SoftmaxKind::Masked);
+  replaceWithCast(rewriter, op,
+                  buildMatmul(b, weights, b.widen(op.getValue()), /*bias=*/{},
+                              /*transposeRhs=*/false));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Norms
+//===----------------------------------------------------------------------===//
+
+static Value buildInvStd(PrimBuilder &b, Value variance, const APFloat &eps) {
+  return b.create<RsqrtOp>(b.add(variance, eps.convertToDouble()));
+}
+
+static LogicalResult decomposeLayerNorm(nvtensor::LayerNormOp op,
+                                        PatternRewriter &rewriter) {
+  PrimBuilder b(rewriter, op.getLoc());
+  Value x = b.widen(op.getInput());
+  int64_t dim = op.getDimAttr().getInt();
+  SmallVector<int64_t> rows = getAxes(0, dim), row = getAxes(dim, getRank(x));
+  auto moments = b.create<VarMeanOp>(x, row, APFloat(0.0));
+  Value invstd = buildInvStd(b, moments.getVar(), op.getEps());
+  Value y = b.sub(x, b.broadcastLike(moments.getMean(), rows, x));
+  y = b.mul(y, b.broadcastLike(invstd, rows, x));
+  if (op.getWeight())
+    y = b.mul(y, b.broadcastLike(op.getWeight(), row, x));
+  if (op.getBias())
+    y = b.add(y, b.broadcastLike(op.getBias(), row, x));
+  replaceWithCast(rewriter, op, {y, moments.getMean(), invstd});
+  return success();
+}
+
+static LogicalResult decomposeBatchNorm(NativeBatchNormOp op,
+                                        PatternRewriter &rewriter) {
+  PrimBuilder b(rewriter, op.getLoc());
+  Value x = b.widen(op.getInput());
+  Type element = getElementTypeOrSelf(x);
+  auto perChannel = [&](Value value) { return b.broadcastLike(value, 1, x); };
+
+  Value mean, variance;
+  if (op.getTraining()) {
+    auto moments =
+        b.create<VarMeanOp>(x, getOtherAxes(1, getRank(x)), APFloat(0.0));
+    mean = moments.getMean();
+    variance = moments.getVar();
+  } else {
+    mean = b.convert(op.getRunningMean(), element);
+    variance = b.convert(op.getRunningVar(), element);
+  }
+  Value invstd = buildInvStd(b, variance, op.getEps());
+  Value scale = op.getWeight() ? b.mul(invstd, op.getWeight()) : invstd;
+
+  // A batch's mean may dwarf its deviation, so it is subtracted before scaling.
+  Value y = x, shift = op.getBias();
+  if (op.getTraining()) {
+    y = b.sub(x, perChannel(mean));
+  } else {
+    Value offset = b.create<NegOp>(b.mul(mean, scale));
+    shift = shift ? b.add(offset, shift) : offset;
+  }
+  y = b.mul(y, perChannel(scale));
+  if (shift)
+    y = b.add(y, perChannel(shift));
+  replaceWithCast(rewriter, op, {y, mean, invstd});
+  return success();
+}
+
+void nvprims::populateLayerPatterns(RewritePatternSet &patterns) {
+  patterns.add(decomposeActivation);
+  patterns.add(decomposeAttention);
+  patterns.add(decomposeBatchNorm);
+  patterns.add(decomposeLayerNorm);
+  patterns.add(decomposeSoftmax);
+}

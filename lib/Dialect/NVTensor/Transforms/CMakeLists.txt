@@ -1,0 +1,5 @@
+nvprims_library(NVTensorTransforms
+  LowerDropout.cpp
+  RemoveIdentity.cpp
+  DEPENDS NVTensorPassesIncGen
+  LINK NVTensorDialect)
