@@ -1,0 +1,11 @@
+"""The exceptions of the package."""
+
+
+class CompileError(RuntimeError):
+    """A program could not be compiled."""
+
+    __module__ = "nvprims"
+
+
+class Unsupported(Exception):
+    """An op has no lowering for these arguments. The message says why."""

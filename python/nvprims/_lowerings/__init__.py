@@ -1,0 +1,34 @@
+"""The table that maps each ATen op to nvprims and nvtensor ops."""
+
+from . import (
+    activations,
+    control_flow,
+    creation,
+    foreach,
+    indexing,
+    library,
+    norms,
+    pointwise,
+    pooling,
+    random,
+    reductions,
+    shapes,
+)
+from .table import LOWERINGS, Call
+
+__all__ = [
+    "LOWERINGS",
+    "Call",
+    "activations",
+    "control_flow",
+    "creation",
+    "foreach",
+    "indexing",
+    "library",
+    "norms",
+    "pointwise",
+    "pooling",
+    "random",
+    "reductions",
+    "shapes",
+]

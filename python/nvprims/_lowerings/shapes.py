@@ -1,0 +1,272 @@
+"""Views, and other ops that only move elements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .. import _sizes
+from .._errors import Unsupported
+from .._sizes import Shape, Size, from_end, larger, plain, shape_of, smaller
+from .._value import Value
+from .table import Call, aten, lowers, prims, static
+
+lowers(
+    aten.alias,
+    aten.clone,
+    aten.detach,
+    aten.expand,
+    aten.lift_fresh,
+    aten.lift_fresh_copy,
+    prims.clone,
+    prims.view_of,
+)(lambda c, x, *_, **__: x)
+lowers(aten.view.default, aten._unsafe_view, aten._reshape_alias, aten.view_copy.default)(
+    lambda c, x, *_: x.view(c.shape)
+)
+lowers(aten.permute, prims.transpose)(lambda c, x, dims: x.permute([x.axis(d) for d in dims]))
+lowers(aten.t)(lambda c, x: x.permute(range(x.rank)[::-1]))
+lowers(aten.transpose.int)(lambda c, x, a, b: x.swap(a, b) if x.rank else x)
+lowers(aten.unsqueeze)(lambda c, x, dim: x.unsqueeze(dim % (x.rank + 1)))
+lowers(aten.flip, prims.rev)(lambda c, x, dims: x.reverse([x.axis(d) for d in dims if x.rank]))
+lowers(prims.broadcast_in_dim)(lambda c, x, shape, dims: x.broadcast(c.shape, dims))
+
+
+@lowers(aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims, prims.squeeze)
+def squeeze(c: Call, x: Value, dims: Any = None) -> Value:
+    dims = range(x.rank) if dims is None else [dims] if isinstance(dims, int) else dims
+    return x.squeeze(*{x.axis(dim) for dim in dims if x.rank and x.shape[dim] == 1})
+
+
+@lowers(aten.view.dtype)
+def view_dtype(c: Call, x: Value, dtype: torch.dtype) -> Value:
+    if dtype == x.dtype:
+        return x
+    if dtype.itemsize != x.dtype.itemsize or dtype.is_complex or dtype == torch.bool:
+        raise Unsupported(f"it reads {x.dtype} as {dtype}")
+    return x.bitcast(dtype)
+
+
+@lowers(aten.view_as_real)
+def view_as_real(c: Call, x: Value) -> Value:
+    real, imag = (x.apply(part).unsqueeze(x.rank) for part in ("real", "imag"))
+    return real.cat([imag], x.rank)
+
+
+@lowers(aten.view_as_complex)
+def view_as_complex(c: Call, x: Value) -> Value:
+    real, imag = (_select(x, x.rank - 1, part) for part in (0, 1))
+    return real.apply("complex", imag)
+
+
+def _clamp_position(position: Size | None, size: Size, default: Size) -> Size:
+    if position is None:
+        return default
+    if isinstance(position, int) and position >= 2**62:
+        return size
+    return smaller(larger(from_end(position, size), 0), size) if position != 0 else 0
+
+
+@lowers(aten.slice.Tensor)
+def slice_(
+    c: Call, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: int = 1
+) -> Value:
+    static(step)
+    axis = x.axis(dim)
+    start, size = _clamp_position(start, x.shape[axis], 0), c.shape[axis]
+    if not isinstance(size, int) and not c.builder.knows(size):
+        end = _clamp_position(end, x.shape[axis], x.shape[axis])
+        size = _sizes.floor_div(larger(end - start, 0) + step - 1, step)
+    return x.narrow(axis, start, size, step)
+
+
+def _select(x: Value, axis: int, index: Size) -> Value:
+    return x.narrow(axis, from_end(index, x.shape[axis]), 1).squeeze(axis)
+
+
+lowers(aten.select.int)(lambda c, x, dim, index: _select(x, x.axis(dim), index))
+lowers(aten.unbind.int)(
+    lambda c, x, dim=0: [_select(x, x.axis(dim), i) for i in range(len(c.result))]
+)
+
+
+@lowers(aten.split.Tensor, aten.split_with_sizes, aten.unsafe_split, aten.unsafe_split_with_sizes)
+def split(c: Call, x: Value, sizes: Any, dim: int = 0) -> list[Value]:
+    pieces, start = [], 0
+    for piece in c.result:
+        size = plain(piece.shape[dim])
+        pieces.append(x.narrow(x.axis(dim), start, size))
+        start += size
+    return pieces
+
+
+@lowers(aten.cat.default)
+def cat(c: Call, tensors: Sequence[Value], dim: int = 0) -> Value:
+    axis = dim % len(c.shape)
+    first, *rest = (x.to(c.dtype) for x in tensors if x.rank == len(c.shape) and x.shape[axis] != 0)
+    return first.cat(rest, axis)
+
+
+@lowers(aten.stack)
+def stack(c: Call, tensors: Sequence[Value], dim: int = 0) -> Value:
+    return cat(c, [x.unsqueeze(dim % len(c.shape)) for x in tensors], dim)
+
+
+@lowers(aten.repeat)
+def repeat(c: Call, x: Value, repeats: Sequence[Size]) -> Value:
+    x = x.unsqueeze(*range(len(repeats) - x.rank))
+    tiled = [size for pair in zip(repeats, x.shape) for size in pair]
+    return x.broadcast(tiled, range(1, len(tiled), 2)).view(c.shape)
+
+
+@lowers(aten.unfold)
+def unfold(c: Call, x: Value, dim: int, size: int, step: int) -> Value:
+    static(size, step)
+    return x.window([x.axis(dim)], [size], [step]) if x.rank else x.view(c.shape)
+
+
+def pad_or_crop(
+    x: Value, value: Any, low: Sequence[Size], high: Sequence[Size], interior: Sequence[int] = ()
+) -> Value:
+    """Pads, and then removes elements where an amount is negative."""
+    x = x.pad(value, [larger(n, 0) for n in low], [larger(n, 0) for n in high], interior)
+    starts = [larger(-n, 0) for n in low]
+    return x.slice(starts, [n - a + smaller(b, 0) for n, a, b in zip(x.shape, starts, high)])
+
+
+@lowers(aten.constant_pad_nd)
+def constant_pad(c: Call, x: Value, amounts: Sequence[Size], value: Any = 0) -> Value:
+    amounts = [*amounts, *[0] * (2 * x.rank - len(amounts))]
+    return pad_or_crop(x, value, amounts[-2::-2], amounts[::-2])
+
+
+def _spread(x: Value, shape: Shape, axis: int, start: Size, step: int) -> Value:
+    """Zeros of this shape, with `x` where a slice would take it from."""
+    static(step)
+    if x.shape[axis] == 0:
+        return x.builder.full(0, shape, x.dtype)
+    start = _clamp_position(start, shape[axis], 0)
+    after = shape[axis] - start - (x.shape[axis] - 1) * step - 1
+    return x.pad(0, x.along(axis, start), x.along(axis, after), x.along(axis, step - 1))
+
+
+def overlay(x: Value, piece: Value, offsets: Sequence[Size]) -> Value:
+    """`x` with a block replaced by `piece`."""
+    if piece.shape == x.shape:
+        return piece
+    after = [whole - start - size for whole, start, size in zip(x.shape, offsets, piece.shape)]
+    inside = x.builder.full(True, piece.shape, torch.bool).pad(False, offsets, after)
+    return inside.where(piece.pad(0, offsets, after), x)
+
+
+@lowers(aten.slice_backward)
+def slice_backward(
+    c: Call, gradient: Value, sizes: Any, dim: int, start: Size, end: Size, step: int
+) -> Value:
+    return _spread(gradient, c.shape, gradient.axis(dim), start, step)
+
+
+@lowers(aten.slice_scatter)
+def slice_scatter(
+    c: Call,
+    x: Value,
+    piece: Value,
+    dim: int = 0,
+    start: Size = None,
+    end: Size = None,
+    step: int = 1,
+) -> Value:
+    axis = x.axis(dim)
+    piece = piece.to(x.dtype).expand(x.resized(axis, piece.shape[axis]))
+    if piece.shape == x.shape:
+        return piece
+    inside = c.builder.full(True, tuple(x.along(axis, piece.shape[axis], 1)), torch.bool)
+    inside = _spread(inside, tuple(x.along(axis, x.shape[axis], 1)), axis, start, step)
+    return inside.where(_spread(piece, x.shape, axis, start, step), x)
+
+
+@lowers(aten.select_scatter)
+def select_scatter(c: Call, x: Value, piece: Value, dim: int, index: Size) -> Value:
+    axis = x.axis(dim)
+    chosen = c.builder.iota(x.shape[axis], axis, x.rank).eq(from_end(index, x.shape[axis]))
+    return chosen.where(piece.to(x.dtype).unsqueeze(axis), x)
+
+
+@lowers(aten.select_backward)
+def select_backward(c: Call, gradient: Value, sizes: Any, dim: int, index: Size) -> Value:
+    return select_scatter(c, c.full(0), gradient, dim, index)
+
+
+def _diagonal_last(x: Value, dim1: int, dim2: int) -> list[int]:
+    pair = [x.axis(dim1), x.axis(dim2)]
+    return [axis for axis in range(x.rank) if axis not in pair] + pair
+
+
+@lowers(aten.diagonal.default)
+def diagonal(c: Call, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
+    static(offset)
+    x = x.permute(_diagonal_last(x, dim1, dim2))
+    *batch, rows, columns = x.shape
+    start = offset if offset >= 0 else -offset * columns
+    places = c.builder.iota(c.shape[-1], len(batch), len(c.shape)) * (columns + 1) + start
+    return x.view([*batch, rows * columns]).gather(len(batch), places)
+
+
+@lowers(aten.diagonal_scatter)
+def diagonal_scatter(
+    c: Call, x: Value, piece: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Value:
+    static(offset)
+    if 0 in piece.shape:
+        return x
+    order = _diagonal_last(x, dim1, dim2)
+    x = x.permute(order)
+    rows, columns = x.shape[-2:]
+    piece = _spread(piece, (*x.shape[:-2], columns), x.rank - 2, max(offset, 0), 1)
+    chosen = (c.builder.iota(columns, 1, 2) - c.builder.iota(rows, 0, 2)).eq(offset)
+    return chosen.where(piece.to(x.dtype).unsqueeze(x.rank - 2), x).permute(_sizes.inverse(order))
+
+
+def _storage(c: Call, node: torch.fx.Node) -> tuple[Value, Value, tuple[int, ...], Size]:
+    """The dense tensor that `node` views: as it is, flat, its axis order and its offset."""
+    owner = c.importer.owner(node)
+    fake = owner.meta["val"]
+    order = _sizes.dense_order(fake)
+    if order is None or fake.dtype != c.dtype or node.meta["val"].is_conj():
+        raise Unsupported("it reads the storage of a tensor that is not dense")
+    whole = c.importer.value(owner)
+    flat = whole.permute(order).view([_sizes.product(whole.shape)])
+    return whole, flat, order, plain(fake.storage_offset())
+
+
+def _positions(c: Call, sizes: Sequence[Size], strides: Sequence[Size], start: Size) -> Value:
+    places = c.builder.full(start, (), torch.int64)
+    for axis, (size, stride) in enumerate(zip(sizes, strides)):
+        places = places + c.builder.iota(size, axis, len(sizes)) * stride
+    return places.view([_sizes.product(sizes)])
+
+
+@lowers(aten.as_strided, prims.as_strided)
+def as_strided(c: Call, x: Value, sizes: Any, strides: Any, offset: Size = None) -> Value:
+    if (view := c.importer.view_of_input(c.node, offset)) is not None:
+        return view
+    _, flat, _, first = _storage(c, c.node.args[0])
+    start, count = plain(c.result.storage_offset()) - first, _sizes.product(sizes)
+    if (order := _sizes.dense_order(c.result)) is not None:
+        block = flat.narrow(0, start, count).view([c.shape[axis] for axis in order])
+        return block.permute(_sizes.inverse(order))
+    return flat.gather(0, _positions(c, sizes, strides, start)).view(c.shape)
+
+
+@lowers(aten.as_strided_scatter)
+def as_strided_scatter(
+    c: Call, x: Value, piece: Value, sizes: Any, strides: Any, offset: Size = None
+) -> Value:
+    base = c.node.args[0]
+    whole, flat, order, first = _storage(c, base)
+    own, viewed = base.meta["val"], c.importer.owner(base).meta["val"]
+    if whole.shape != x.shape or shape_of(own.stride()) != shape_of(viewed.stride()):
+        raise Unsupported("it writes to the storage of a view")
+    places = _positions(c, sizes, strides, 0 if offset is None else offset - first)
+    flat = flat.scatter(0, places, piece.view(places.shape))
+    return flat.view([x.shape[axis] for axis in order]).permute(_sizes.inverse(order))

@@ -1,0 +1,42 @@
+"""The options of torch.compile(backend="nvprims")."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+TARGETS = ("cpu", "cuda", "cuda-sim", "reference")
+_MODES = {"default": {}, "reduce-overhead": {"cudagraphs": True}}
+
+
+@dataclass(frozen=True)
+class Options:
+    freezing: bool = False
+    fallback: bool = True
+    fallback_random: bool = False
+    target: str | None = None
+    cudagraphs: bool = False
+
+    @staticmethod
+    def parse(options: Mapping[str, object] | None, mode: str | None = None) -> "Options":
+        """Checks what the user passed."""
+        if (mode or "default") not in _MODES:
+            raise ValueError(f"nvprims has no mode {mode!r}; its modes are {', '.join(_MODES)}")
+        given = {**_MODES[mode or "default"], **(options or {})}
+        known = [field.name for field in fields(Options)]
+        for name, value in given.items():
+            if name not in known:
+                raise ValueError(
+                    f"nvprims has no option {name!r}; its options are {', '.join(known)}"
+                )
+            if name != "target" and not isinstance(value, bool):
+                raise ValueError(f"the nvprims option {name!r} takes True or False, not {value!r}")
+        if given.get("target") not in (None, *TARGETS):
+            raise ValueError(
+                f"nvprims has no target {given['target']!r}; its targets are {', '.join(TARGETS)}"
+            )
+        return Options(**given)  # type: ignore[arg-type]
+
+    def target_for(self, device_type: str) -> str:
+        """The target that runs tensors on this kind of device."""
+        if self.target and (self.target == "cuda") != (device_type == "cuda"):
+            raise ValueError(f"the target {self.target!r} does not take {device_type} tensors")
+        return self.target or device_type

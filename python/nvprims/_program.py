@@ -1,0 +1,181 @@
+"""Turns an ATen graph into an MLIR module and the straight-line Python that calls it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import GraphModule, Node
+
+from ._builder import is_float
+from ._importer import Importer
+from ._options import Options
+from ._signature import attribute_dict, free_symbols, order_attribute
+from ._sizes import dense_order, dense_strides, is_static, plain, shape_of, to_python
+from ._value import Value
+
+
+@dataclass
+class Program:
+    """All that a call needs, in a form that can be pickled.
+
+    `python` defines `externs` and `call(args)`, in terms of the names that `Executable` provides.
+    """
+
+    mlir: str
+    python: str
+    objects: list[Any]
+    device: torch.device
+    options: Options
+    fallbacks: list[str]
+
+
+def import_graph(
+    graph: GraphModule, options: Options, frozen_inputs: Collection[int] = ()
+) -> Program:
+    importer = Importer(graph, options)
+    inputs = graph.graph.find_nodes(op="placeholder")
+    frozen = {inputs[i] for i in frozen_inputs if i < len(inputs)} - importer.mutated
+    importer.inline(graph, importer.signature.add_inputs(inputs, frozen))
+    importer.builder.suffix = ""
+    caller = _Caller(importer, graph.graph.output_node().args[0])
+    mlir = importer.module_text(caller.results)
+    objects = importer.signature.objects
+    return Program(mlir, caller.source(), objects, importer.device, options, importer.fallbacks)
+
+
+class _Caller:
+    """Decides the function's results, and makes the graph's outputs from them.
+
+    Results are dense and share no storage. An output that is not so is a view of an input or of
+    a result, with eager's strides.
+    """
+
+    def __init__(self, importer: Importer, outputs: list[Any]) -> None:
+        self.importer, self.signature = importer, importer.signature
+        self.results: list[tuple[str, str, str]] = []
+        self._slots: list[str] = []
+        self._before: list[str] = []
+        self._read_symbols: list[tuple[sympy.Symbol, int]] = []
+        self._after: list[str] = []
+        self._late: set[sympy.Symbol] = set()  # known only after the call
+        self._variables: dict[Node, str] = dict(self.signature.variables)
+
+        tensors = {
+            n for n in outputs if isinstance(n, Node) and isinstance(importer.value(n), Value)
+        }
+        self._views = Counter(importer.owner(node) for node in tensors)
+        self._outputs = [self._output(output) for output in outputs]
+        for node, value in importer.overwritten.items():
+            argument = self.signature.of_input[node]
+            argument.overwritten = True
+            attributes = attribute_dict([f"nvprims.overwrites = {argument.name}"])
+            self.results.append((value.name, value.type, attributes))
+            if argument.source:
+                self._after.append(f"{self._variables[node]}.copy_({argument.name})")
+
+    def _spell(self, sizes: Any) -> str:
+        """Python for sizes, whose symbols become results where the inputs do not give them."""
+        for symbol in sorted(
+            free_symbols(sizes) - self.signature.symbols.keys() - self._late, key=str
+        ):
+            self._late.add(symbol)
+            self._read_symbols.append((symbol, len(self._slots)))
+            self._slots.append("0")
+            self.results.append((self.importer.builder.index(symbol), "index", ""))
+        return to_python(sizes)
+
+    def _output(self, node: Any) -> str:
+        if not isinstance(node, Node):
+            return self.signature.refer_to(node) if isinstance(node, float) else repr(node)
+        if node in self._variables:
+            return self._variables[node]
+        value = self.importer.value(node)
+        if not isinstance(value, Value):
+            return self._spell(value)
+
+        fake, owner = node.meta["val"], self.importer.owner(node)
+        alone = self._views[owner] == 1 and owner.op != "placeholder"
+        if owner is node or (alone and dense_order(fake) is not None):
+            return self._result(node)
+        base = self._variables.get(owner) or self._result(owner)
+        self._variables[node] = name = f"view{len(self._variables)}"
+        self._after.append(f"{name} = {self._view(base, owner.meta['val'], fake)}")
+        return name
+
+    def _view(self, base: str, viewed: torch.Tensor, fake: torch.Tensor) -> str:
+        geometry = f"{self._spell(shape_of(fake.shape))}, {self._spell(shape_of(fake.stride()))}"
+        start, first = plain(fake.storage_offset()), plain(viewed.storage_offset())
+        if fake.dtype == viewed.dtype and not (viewed.is_conj() or viewed.is_neg()):
+            view = f"reinterpret({base}, {geometry}, {self._spell(plain(start - first))})"
+        else:
+            shift = plain(start * fake.dtype.itemsize - first * viewed.dtype.itemsize)
+            view = f"retype({base}, {fake.dtype}, {geometry}, {self._spell(shift)})"
+        view = f"negated_view({view})" if fake.is_neg() else view
+        return f"{view}.conj()" if fake.is_conj() else view
+
+    def _result(self, node: Node) -> str:
+        value, fake = self.importer.value(node), node.meta["val"]
+        exact = dense_order(fake)
+        order = exact or range(value.rank)
+        sizes, eager_strides = self._spell(value.shape), shape_of(fake.stride())
+        strides = self._spell(dense_strides(value.shape, order) if exact is None else eager_strides)
+
+        name = self._variables[node] = f"result{len(self.results)}"
+        dynamic = [size for size in value.shape if not is_static(size)]
+        if self.signature.can_spell([value.shape, eager_strides]):
+            self._before.append(f"{name} = empty({sizes}, {strides}, {value.dtype})")
+            self._slots += [f"{name}.data_ptr()", *map(to_python, dynamic)]
+        else:
+            self._slots += ["0"] * (1 + len(dynamic))
+            self._after.append(
+                f"{name} = claim({len(self.results)}, {value.dtype}, {sizes}, {strides})"
+            )
+        self.results.append((value.name, value.type, attribute_dict(order_attribute(order))))
+        if exact is None:
+            self._after.append(f"{name} = restride({name}, {self._spell(eager_strides)})")
+        if fake.device != self.importer.device:
+            self._after.append(f"{name} = {name}.to({str(fake.device)!r})")
+        return name
+
+    def source(self) -> str:
+        """Call this after the module's text is final, which drops the unused arguments."""
+        arguments = self.signature.arguments
+        slots = [slot for argument in arguments for slot in argument.slots]
+        first_result = len(slots)
+        slots += self._slots
+        lines = [f"{a.name} = {a.source}" for a in arguments if a.source] + self._before
+
+        if frozen := [argument for argument in arguments if argument.frozen]:
+            weights = "".join(f"{argument.name}, " for argument in frozen)
+            addresses = "".join(f"{argument.name}_at, " for argument in frozen)
+            lines += [
+                f"{addresses} = key = {''.join(f'{a.slots[0]}, ' for a in frozen)}",
+                f"instance = instances.get(key) or add_instance(key, ({weights}))",
+            ]
+            known = {argument.slots[0]: f"{argument.name}_at" for argument in frozen}
+            slots = [known.get(slot, slot) for slot in slots]
+        lines += [
+            f"slots = {'words' if self._late else 'pack'}({', '.join(slots)})",
+            "error = run(instance, 0, slots, host)",
+            "if error: fail(error)",
+        ]
+        for symbol, slot in self._read_symbols:
+            word = f"slots[{first_result + slot}]"
+            lines.append(f"{symbol} = {f'float_from_word({word})' if is_float(symbol) else word}")
+        lines += [*self._after, f"return [{', '.join(self._outputs)}]"]
+
+        names = set(re.findall(r"\w+", "\n".join(lines))) if self.signature.symbols else ()
+        symbols = [f"{s} = {read}" for s, read in self.signature.symbols.items() if str(s) in names]
+        unpack = f"[{', '.join(self.signature.variables.values())}] = args"
+        externs = "".join(f"    {k!r}: {v},\n" for k, v in self.importer.externs.functions.items())
+        return (
+            f"externs = {{\n{externs}}}\n"
+            f"pack = packer({len(slots)})\n"
+            "def call(args):\n    "
+            + "\n    ".join([unpack, "args.clear()", *symbols, *lines])
+            + "\n"
+        )

@@ -1,0 +1,99 @@
+"""Everything that nvprims uses of PyTorch's private interface."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch._functorch.config as functorch_config
+from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import BackendCompilerFailed
+from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
+from torch._functorch.partitioners import (
+    _extract_fwd_bwd_modules as extract_forward_and_backward,
+)
+from torch._functorch.partitioners import (
+    default_partition,
+    force_save_bw_mutation_src,
+    force_save_collectives,
+    force_save_effectful_ops,
+)
+from torch._guards import TracingContext, detect_fake_mode
+from torch._inductor.output_code import OutputCode
+from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
+from torch.utils._python_dispatch import _disable_current_modes as outside_tracing
+from torch.utils._pytree import tree_leaves
+from torch.utils._sympy.functions import CeilDiv, FloorDiv, Max, Min, Mod, PythonMod
+from torch.utils._sympy.printers import PythonPrinter
+
+__all__ = [
+    "BackendCompilerFailed",
+    "CeilDiv",
+    "FloorDiv",
+    "HigherOrderOperator",
+    "Max",
+    "Min",
+    "Mod",
+    "OpOverload",
+    "OpOverloadPacket",
+    "OutputCode",
+    "PythonMod",
+    "PythonPrinter",
+    "SerializableAOTDispatchCompiler",
+    "aot_autograd",
+    "core_aten_decompositions",
+    "default_partition",
+    "detect_fake_mode",
+    "extract_forward_and_backward",
+    "force_save_bw_mutation_src",
+    "force_save_collectives",
+    "force_save_effectful_ops",
+    "functorch_config",
+    "get_decompositions",
+    "tree_leaves",
+    "outside_tracing",
+]
+
+# These skip the dispatcher: (sizes, strides, dtype) and (tensor, sizes, strides, added offset).
+empty_strided_cpu = torch._C._dynamo.guards._empty_strided_cpu
+reinterpret = torch._C._dynamo.guards._reinterpret_tensor
+negated_view = torch._neg_view
+
+
+def static_input_indices() -> Sequence[int]:
+    """The positions of parameters and buffers among the inputs of the graph being compiled."""
+    context = TracingContext.try_get()
+    return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def borrow_storage(address: int, device: torch.device, size: int) -> torch.UntypedStorage:
+    """A storage over `size` bytes that somebody else owns."""
+    return torch._C._construct_storage_from_data_pointer(address, device, size)
+
+
+def schema(op: OpOverload) -> Any:
+    return op._schema
+
+
+def overload_name(op: OpOverload) -> str:
+    return str(op._overloadname)
+
+
+def is_composite(op: OpOverload) -> bool:
+    """Whether autograd knows `op` only through the ops that it is made of."""
+    return bool(op._can_decompose())
+
+
+def wait_for_collective(result: Any) -> Any:
+    for tensor in tree_leaves(result):
+        torch.ops._c10d_functional.wait_tensor(tensor)
+    return result
+
+
+def mark_boxed(function: Callable[..., Any]) -> None:
+    """Tells AOTAutograd that `function` takes its arguments as one list, which it may clear."""
+    vars(function)["_boxed_call"] = True
