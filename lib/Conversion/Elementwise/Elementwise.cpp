@@ -204,7 +204,9 @@ static Lanes convertReal(Lanes x, Type from, Type to) {
 
 static Value bitcast(const Use &u) {
   Lanes bits = u.x;
-  if (isNarrowFloat(u.element))
+  if (u.element.isBF16())
+    bits = (bits.asInteger() >> 16).to(u.b.getI16Type());
+  else if (u.element.isF16())
     bits = bits.wrap(emitNarrow(u.b, u.x, u.element));
   else if (u.isFloat())
     bits = bits.asInteger();

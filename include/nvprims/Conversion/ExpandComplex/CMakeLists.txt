@@ -1,0 +1,2 @@
+nvprims_tablegen(NVPrimsExpandComplexIncGen Passes.td
+  Passes.h.inc "-gen-pass-decls -name ExpandComplex")

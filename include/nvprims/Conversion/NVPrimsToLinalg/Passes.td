@@ -1,0 +1,30 @@
+//===- Passes.td - The exit to upstream dialects --------------------------===//
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertNVPrimsToLinalgPass : Pass<"convert-nvprims-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower both dialects to linalg on tensors";
+  let description = [{
+    Leaves only upstream dialects. An `nvtensor.extern` is an error.
+
+    - `ui8` becomes `i8`, in signatures and `scf` ops too.
+    - A bad dynamic size, an index out of range and an integer division by zero
+      each fail a `cf.assert`.
+    - Each random seed is the next value of the counter in the public
+      `memref.global @nvprims_next_seed`, which the host may set.
+    - Layouts and `nvprims.overwrites` concern buffers, and are dropped.
+  }];
+  let options = [
+    Option<"accumulateInF64", "accumulate-in-f64", "bool", "false",
+           "Compute sums and the layers built on them in f64">,
+  ];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::func::FuncDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::nvprims::NVPrimsDialect",
+    "::mlir::scf::SCFDialect",
+  ];
+}

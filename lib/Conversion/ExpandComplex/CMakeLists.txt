@@ -1,0 +1,5 @@
+nvprims_library(NVPrimsExpandComplex
+  ComplexFunctions.cpp
+  ExpandComplex.cpp
+  DEPENDS NVPrimsExpandComplexIncGen
+  LINK NVTensorDialect)

@@ -1,0 +1,10 @@
+nvprims_library(NVPrimsToLinalg
+  Contractions.cpp
+  ElementOps.cpp
+  Layers.cpp
+  LinalgBuilder.cpp
+  NVPrimsToLinalg.cpp
+  Reductions.cpp
+  Preparation.cpp
+  DEPENDS NVPrimsToLinalgIncGen
+  LINK NVPrimsElementwise NVPrimsExpandComplex NVTensorTransforms)

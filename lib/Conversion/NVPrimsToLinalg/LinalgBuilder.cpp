@@ -1,0 +1,212 @@
+//===- LinalgBuilder.cpp - Shorthands for linalg.generic ------------------===//
+
+#include "LinalgBuilder.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+static Type getSignless(Type element) {
+  return element.isUnsignedInteger() ? getRegisterType(element) : element;
+}
+
+static bool isNarrowFloat(Type type) { return getComputeType(type) != type; }
+
+Type LinalgBuilder::getAccumulatorType(Type element) {
+  if (!accumulateInF64 || element.isInteger())
+    return getRegisterType(element);
+  return isa<ComplexType>(element) ? getComplexType(getF64Type())
+                                   : getF64Type();
+}
+
+MixedSizes LinalgBuilder::getSizes(Value tensor) {
+  return createSizes(*this, getLoc(), toSignless(tensor));
+}
+
+MixedSizes LinalgBuilder::getResultSizes() {
+  ReifiedRankedShapedTypeDims shapes;
+  (void)detail::reifySizes(op, *this, shapes);
+  return shapes.front();
+}
+
+Lanes LinalgBuilder::getIndex(OpFoldResult size) {
+  return {*this, getValueOrCreateConstantIndexOp(*this, getLoc(), size)};
+}
+
+Lanes LinalgBuilder::getSize(Value tensor, int64_t axis) {
+  return getIndex(
+      tensor::getMixedSize(*this, getLoc(), toSignless(tensor), axis));
+}
+
+Lanes LinalgBuilder::getProduct(ArrayRef<OpFoldResult> sizes) {
+  Value product = getIndex(getIndexAttr(1));
+  for (OpFoldResult size : sizes)
+    product = createOrFold<arith::MulIOp>(product, getIndex(size));
+  return {*this, product};
+}
+
+Lanes LinalgBuilder::getNumber(Type type, double value) {
+  type = getRegisterType(type);
+  if (auto complex = dyn_cast<ComplexType>(type)) {
+    Lanes re = getNumber(complex.getElementType(), value);
+    return re.wrap(complex::CreateOp::create(*this, type, re, re.like(0)));
+  }
+  return {*this, arith::ConstantOp::create(*this, getElementAttr(type, value))};
+}
+
+Value LinalgBuilder::toSignless(Value tensor) {
+  RankedTensorType type = getTensorType(tensor);
+  if (!type.getElementType().isUnsignedInteger())
+    return tensor;
+  return UnrealizedConversionCastOp::create(
+             *this, type.clone(getSignless(type.getElementType())), tensor)
+      .getResult(0);
+}
+
+Value LinalgBuilder::createEmpty(ArrayRef<OpFoldResult> sizes, Type element) {
+  return tensor::EmptyOp::create(*this, sizes, getSignless(element));
+}
+
+Value LinalgBuilder::createFilled(ArrayRef<OpFoldResult> sizes, Value element) {
+  return linalg::FillOp::create(*this, element,
+                                createEmpty(sizes, element.getType()))
+      .getResult(0);
+}
+
+Access LinalgBuilder::access(Value tensor, ArrayRef<int64_t> loops) {
+  return {tensor, llvm::map_to_vector(loops, [&](int64_t loop) {
+            return getAffineDimExpr(loop);
+          })};
+}
+
+Access LinalgBuilder::access(Value tensor) {
+  return access(tensor, getAxes(0, getTensorType(tensor).getRank()));
+}
+
+Operation *LinalgBuilder::createGeneric(ArrayRef<Access> inputs,
+                                        ArrayRef<Access> outputs,
+                                        function_ref<Values(ValueRange)> body) {
+  Values tensors;
+  SmallVector<ArrayRef<AffineExpr>> positions;
+  unsigned numLoops = 0;
+  for (const Access &operand : llvm::concat<const Access>(inputs, outputs)) {
+    tensors.push_back(toSignless(operand.tensor));
+    positions.push_back(operand.position);
+    for (AffineExpr expr : operand.position)
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        numLoops = std::max(numLoops, loop.getPosition() + 1);
+  }
+  auto maps = llvm::map_to_vector(positions, [&](ArrayRef<AffineExpr> exprs) {
+    return AffineMap::get(numLoops, 0, exprs, getContext());
+  });
+  auto iterators = llvm::map_to_vector(llvm::seq(numLoops), [&](unsigned loop) {
+    return maps.back().isFunctionOfDim(loop) ? utils::IteratorType::parallel
+                                             : utils::IteratorType::reduction;
+  });
+  ValueRange inits = ValueRange(tensors).take_back(outputs.size());
+  auto generic = linalg::GenericOp::create(
+      *this, inits.getTypes(), ValueRange(tensors).take_front(inputs.size()),
+      inits, maps, iterators);
+
+  InsertionGuard guard(*this);
+  Block *block = createBlock(&generic.getRegion());
+  for (Value tensor : tensors)
+    block->addArgument(getElementTypeOrSelf(tensor), getLoc());
+  linalg::YieldOp::create(*this, body(block->getArguments()));
+  return generic;
+}
+
+Values LinalgBuilder::generic(ArrayRef<Access> inputs, ArrayRef<Access> outputs,
+                              function_ref<Values(ArrayRef<Lanes>)> body) {
+  auto onElements = [&](ValueRange elements) {
+    SmallVector<Lanes> arguments;
+    for (Value element : elements)
+      arguments.push_back(widen(element));
+    Values results = body(arguments);
+    for (auto [result, old] :
+         llvm::zip_equal(results, elements.drop_front(inputs.size())))
+      result = narrow(result, old.getType());
+    return results;
+  };
+  return createGeneric(inputs, outputs, onElements)->getResults();
+}
+
+Value LinalgBuilder::map(ArrayRef<OpFoldResult> sizes, Type element,
+                         ArrayRef<Access> inputs, Body body) {
+  // An op that reads its output could not be fused, so that stays unwidened.
+  auto onElements = [&](ValueRange elements) {
+    SmallVector<Lanes> arguments;
+    for (Value input : elements.drop_back())
+      arguments.push_back(widen(input));
+    return Values{narrow(body(arguments), element)};
+  };
+  return createGeneric(inputs, access(createEmpty(sizes, element)), onElements)
+      ->getResult(0);
+}
+
+Value LinalgBuilder::copy(ArrayRef<OpFoldResult> sizes, const Access &input) {
+  Value empty = createEmpty(sizes, getElementTypeOrSelf(input.tensor));
+  return createGeneric(input, access(empty),
+                       [](ValueRange elements) { return Values{elements[0]}; })
+      ->getResult(0);
+}
+
+Value LinalgBuilder::sum(ArrayRef<OpFoldResult> sizes,
+                         ArrayRef<int64_t> position, Type element,
+                         ArrayRef<Access> inputs, Body term) {
+  Type type = getAccumulatorType(element);
+  Value zeros = createFilled(sizes, getNumber(type, 0));
+  return generic(inputs, access(zeros, position), [&](ArrayRef<Lanes> x) {
+    SmallVector<Lanes> converted;
+    for (Lanes input : x.drop_back())
+      converted.push_back(convert(input, type));
+    return Values{apply<AddOp>(type, {x.back(), term(converted)})};
+  })[0];
+}
+
+Lanes LinalgBuilder::getCounter(int64_t loop) {
+  return {*this, linalg::IndexOp::create(*this, loop)};
+}
+
+Values LinalgBuilder::getCounters(int64_t count) {
+  Values counters;
+  for (int64_t loop : llvm::seq(count))
+    counters.push_back(getCounter(loop));
+  return counters;
+}
+
+Lanes LinalgBuilder::extract(Value tensor, ValueRange position) {
+  return {*this,
+          tensor::ExtractOp::create(*this, toSignless(tensor), position)};
+}
+
+Lanes LinalgBuilder::widen(Value element) {
+  Lanes value(*this, element);
+  if (!isNarrowFloat(element.getType()))
+    return value;
+  return value.wrap(emitWiden(*this, value.asInteger(), element.getType()));
+}
+
+Value LinalgBuilder::narrow(Value value, Type element) {
+  if (value.getType() == element)
+    return value;
+  value = convert({*this, value}, getRegisterType(element));
+  if (!isNarrowFloat(element))
+    return value;
+  return arith::BitcastOp::create(*this, element,
+                                  emitNarrow(*this, value, element));
+}
+
+Lanes LinalgBuilder::convert(Lanes value, Type type) {
+  if (value.getType() == type)
+    return value;
+  return apply<ConvertElementTypeOp>(value.getType(), Value(value), type);
+}
+
+void LinalgBuilder::check(Value holds, const Twine &message) {
+  cf::AssertOp::create(*this, holds, message.str());
+}

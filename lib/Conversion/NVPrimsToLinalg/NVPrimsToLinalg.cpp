@@ -1,0 +1,203 @@
+//===- NVPrimsToLinalg.cpp - The exit to upstream dialects ----------------===//
+
+#include "Conversion/ExpandComplex/ExpandComplex.h"
+#include "Lowerings.h"
+#include "Preparation.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
+#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+
+namespace mlir::nvprims {
+#define GEN_PASS_DEF_CONVERTNVPRIMSTOLINALGPASS
+#include "nvprims/Conversion/NVPrimsToLinalg/Passes.h.inc"
+} // namespace mlir::nvprims
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+static constexpr StringLiteral kSeedCounter = "nvprims_next_seed";
+
+static bool isOurs(Operation *op) {
+  return isa_and_nonnull<NVPrimsDialect, nvtensor::NVTensorDialect>(
+      op->getDialect());
+}
+
+static Value drawSeed(LinalgBuilder &b, Operation *op) {
+  auto type = MemRefType::get({}, b.getI64Type());
+  Operation *module = SymbolTable::getNearestSymbolTable(op);
+  if (!SymbolTable::lookupSymbolIn(module, kSeedCounter)) {
+    auto top = OpBuilder::atBlockBegin(&module->getRegion(0).front());
+    auto zero = DenseIntElementsAttr::get(
+        RankedTensorType::get({}, b.getI64Type()), int64_t{0});
+    memref::GlobalOp::create(top, module->getLoc(), kSeedCounter, StringAttr(),
+                             type, zero, /*constant=*/false, IntegerAttr());
+  }
+  Value counter = memref::GetGlobalOp::create(b, type, kSeedCounter);
+  Lanes seed(b, memref::LoadOp::create(b, counter));
+  memref::StoreOp::create(b, seed + 1, counter);
+  return b.createFilled({}, seed);
+}
+
+static bool needsComplexExpansion(Operation *op) {
+  if (!isa<NVPrimsDialect>(op->getDialect()) || op->getNumOperands() == 0 ||
+      !isa<ComplexType>(getElementTypeOrSelf(op->getOperand(0))))
+    return false;
+  return op->hasTrait<Pointwise>() ? !acceptsComplex(op->getName())
+                                   : isa<VarOp, VarMeanOp>(op);
+}
+
+static bool isEmpty(Type type) {
+  return llvm::is_contained(cast<ShapedType>(type).getShape(), 0);
+}
+
+static Values lower(LinalgBuilder &b, Operation *op) {
+  if (auto call = dyn_cast<CallOnceOp>(op))
+    return func::CallOp::create(b, call.getCalleeAttr(), call.getResultTypes(),
+                                call.getInputs())
+        .getResults();
+  if (isa<PhiloxSeedLikeOp>(op))
+    return {drawSeed(b, op)};
+  if (op->getNumResults() == 1 && isEmpty(op->getResult(0).getType()))
+    return {b.createEmpty(b.getResultSizes(),
+                          getElementTypeOrSelf(op->getResult(0)))};
+  if (needsComplexExpansion(op))
+    return expandComplex(b, op);
+  for (auto family :
+       {lowerElementOp, lowerReduction, lowerContraction, lowerLayer})
+    if (Values values = family(b, op); !values.empty())
+      return values;
+  llvm_unreachable("every op has a lowering");
+}
+
+/// Casts `value` to `type`, which may be unsigned, or more or less static.
+static Value castTo(LinalgBuilder &b, Value value, Type type) {
+  Type shaped = cast<ShapedType>(type).clone(getElementTypeOrSelf(value));
+  if (value.getType() != shaped)
+    value = tensor::CastOp::create(b, shaped, value);
+  if (shaped == type)
+    return value;
+  return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+}
+
+/// Turns ui8 into i8 in the upstream ops that only pass tensors on. Where a
+/// foreign op takes or gives ui8, a `tensor.bitcast` keeps it so.
+static void makeSignless(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](IntegerType type) -> Type {
+    return type.isUnsignedInteger(8) ? getRegisterType(type) : type;
+  });
+  DenseMap<Value, Type> unsignedTypes;
+  auto retype = [&](ValueRange values) {
+    for (Value value : values) {
+      Type type = replacer.replace(value.getType());
+      if (type != value.getType())
+        unsignedTypes[value] = value.getType();
+      value.setType(type);
+    }
+  };
+  auto passesOn = [](Operation *op) {
+    return isa_and_nonnull<func::FuncDialect, scf::SCFDialect,
+                           cf::ControlFlowDialect, tensor::TensorDialect>(
+               op->getDialect()) ||
+           isa<UnrealizedConversionCastOp>(op);
+  };
+  module.walk([&](Operation *op) {
+    if (!passesOn(op))
+      return;
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      function.setType(replacer.replace(function.getFunctionType()));
+    retype(op->getResults());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        retype(block.getArguments());
+  });
+
+  module.walk([&](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    for (OpOperand &operand : op->getOpOperands()) {
+      Value value = operand.get();
+      Type type = passesOn(op) ? replacer.replace(value.getType())
+                               : unsignedTypes.lookup(value);
+      if (!type || type == value.getType())
+        continue;
+      if (isa<TensorType>(type))
+        operand.set(tensor::BitcastOp::create(b, type, value));
+      else
+        operand.set(
+            UnrealizedConversionCastOp::create(b, type, value).getResult(0));
+    }
+  });
+}
+
+static void dropBufferAttributes(FunctionOpInterface function) {
+  for (StringRef name :
+       {NVPrimsDialect::kLayoutAttrName, NVPrimsDialect::kConstantAttrName,
+        NVPrimsDialect::kOverwritesAttrName}) {
+    for (unsigned i : llvm::seq(function.getNumArguments()))
+      function.removeArgAttr(i, name);
+    for (unsigned i : llvm::seq(function.getNumResults()))
+      function.removeResultAttr(i, name);
+  }
+}
+
+namespace {
+struct ConvertToLinalg
+    : nvprims::impl::ConvertNVPrimsToLinalgPassBase<ConvertToLinalg> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    module.walk(inlineFusion);
+    RewritePatternSet patterns(&getContext());
+    nvtensor::populateLowerDropoutPatterns(patterns);
+    walkAndApplyPatterns(module, std::move(patterns));
+    if (module.walk(refuseUnlowerable).wasInterrupted())
+      return signalPassFailure();
+
+    module.walk([](Operation *op) {
+      insertSizeChecks(op, /*keepPlaceholders=*/false);
+    });
+    while (lowerOnce())
+      ;
+    module.walk(dropBufferAttributes);
+    makeSignless(module);
+    module.walk([](UnrealizedConversionCastOp op) {
+      if (!llvm::equal(op.getOperandTypes(), op.getResultTypes()))
+        return;
+      op.replaceAllUsesWith(op.getOperands());
+      op.erase();
+    });
+  }
+
+  static WalkResult refuseUnlowerable(Operation *op) {
+    if (auto call = dyn_cast<nvtensor::ExternOp>(op))
+      return op->emitOpError("has no linalg form: only the host can run ")
+             << call.getTargetAttr();
+    if (isa<nvtensor::DropoutOp, RandLikeOp>(op))
+      return op->emitOpError("has no linalg form outside a function");
+    return WalkResult::advance();
+  }
+
+  /// Returns whether there was an op to lower.
+  bool lowerOnce() {
+    bool found = false;
+    getOperation().walk([&](Operation *op) {
+      if (!isOurs(op))
+        return;
+      found = true;
+      LinalgBuilder b(op, accumulateInF64);
+      Values values = lower(b, op);
+      for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
+        result.replaceAllUsesWith(castTo(b, value, result.getType()));
+      op->erase();
+    });
+    return found;
+  }
+};
+} // namespace

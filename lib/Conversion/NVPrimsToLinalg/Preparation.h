@@ -1,0 +1,24 @@
+//===- Preparation.h - Steps that the reference target shares -------------===//
+
+#ifndef NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_PREPARATION_H
+#define NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_PREPARATION_H
+
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+namespace mlir::nvprims {
+
+// The messages of the assertions on data.
+inline constexpr StringLiteral kIndexErrorMessage = "index out of range";
+inline constexpr StringLiteral kDivisionErrorMessage =
+    "integer division by zero";
+
+/// Asserts, before `op`, what its size rule needs of dynamic sizes. Each
+/// condition is an `arith.cmpi`. With `keepPlaceholders`, `{0}` and `{1}` in a
+/// message stand for its operands.
+void insertSizeChecks(Operation *op, bool keepPlaceholders);
+
+void inlineFusion(FusionOp fusion);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_PREPARATION_H

@@ -1,0 +1,5 @@
+nvprims_library(NVPrimsReference
+  HostFunction.cpp
+  ReferencePipeline.cpp
+  UpstreamPipelines.cpp
+  LINK NVPrimsModuleInterface NVPrimsToLinalg)
