@@ -2,5 +2,7 @@ nvprims_library(NVPrimsPipelines
   Pipelines.cpp
   Registration.cpp
   LINK
+  NVPrimsExpandMath
+  NVPrimsReference
   NVTensorToNVPrims
   NVTensorDialect)

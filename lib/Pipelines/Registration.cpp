@@ -3,9 +3,13 @@
 #include "nvprims/Pipelines/Registration.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "nvprims/Conversion/ExpandComplex/Passes.h"
+#include "nvprims/Conversion/ExpandMath/Passes.h"
+#include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "nvprims/Pipelines/Pipelines.h"
 
 using namespace mlir;
 
@@ -17,4 +21,11 @@ void nvprims::registerDialects(DialectRegistry &registry) {
 void nvprims::registerPasses() {
   nvtensor::registerNVTensorPasses();
   registerNVTensorToNVPrimsPasses();
+  registerExpandComplexPasses();
+  registerExpandMathPasses();
+  registerNVPrimsToLinalgPasses();
+  PassPipelineRegistration<>(
+      "nvprims-reference-pipeline",
+      "Compile with no rewrite or fusion, through linalg",
+      buildReferencePipeline);
 }

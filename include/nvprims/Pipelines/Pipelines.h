@@ -23,6 +23,10 @@ void buildGraphPipeline(OpPassManager &pm);
 /// function, in the LLVM dialect.
 void buildCpuPipeline(OpPassManager &pm, const CpuPipelineOptions &options);
 
+/// The oracle for the other targets: no rewrite and no fusion, through linalg
+/// and upstream passes to the LLVM dialect.
+void buildReferencePipeline(OpPassManager &pm);
+
 } // namespace mlir::nvprims
 
 #endif // NVPRIMS_PIPELINES_PIPELINES_H

@@ -1,0 +1,5 @@
+nvprims_library(NVPrimsExpandMath
+  Approximations.cpp
+  ExpandMath.cpp
+  DEPENDS NVPrimsExpandMathIncGen
+  LINK NVPrimsElementwise)
