@@ -1,1 +1,11 @@
+include_directories(${PROJECT_SOURCE_DIR}/lib)
+
 nvprims_tool(nvprims-opt nvprims-opt/nvprims-opt.cpp LINK NVPrimsPipelines)
+
+nvprims_tool(nvprims-run
+  nvprims-run/Array.cpp
+  nvprims-run/Inputs.cpp
+  nvprims-run/Npy.cpp
+  nvprims-run/Program.cpp
+  nvprims-run/nvprims-run.cpp
+  LINK nvprims)

@@ -28,6 +28,16 @@ NVPRIMS_API NvprimsError *nvprimsInstanceCall(NvprimsInstance *instance,
 /// In libNVPrimsRuntime.
 NVPRIMS_API const char *nvprimsModuleDescribe(const NvprimsModule *module);
 
+/// Copies host memory into new memory on the device, for nvprimsResultFree.
+NVPRIMS_API NvprimsError *nvprimsInstanceUpload(NvprimsInstance *instance,
+                                                const void *source,
+                                                int64_t bytes, void **copy);
+/// Waits for the device, and copies from it to host memory.
+NVPRIMS_API NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
+                                                  const void *source,
+                                                  int64_t bytes,
+                                                  void *destination);
+
 enum NvprimsFormat : int32_t {
   NvprimsFormatText = 0,
   NvprimsFormatTextWithLocations = 1,

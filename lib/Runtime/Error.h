@@ -14,7 +14,25 @@ struct NvprimsError {
 };
 
 namespace mlir::nvprims::runtime {
+
 using Error = NvprimsError;
+
+/// Returns the exception being handled, for nvprimsErrorDestroy.
+Error *captureException() noexcept;
+
+#if __cpp_exceptions
+/// Runs `body`, and returns what it threw or else null.
+template <typename Body>
+Error *catchErrors(const Body &body) noexcept {
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return captureException();
+  }
+}
+#endif
+
 } // namespace mlir::nvprims::runtime
 
 #endif // NVPRIMS_LIB_RUNTIME_ERROR_H

@@ -1,0 +1,9 @@
+include_directories(${PROJECT_SOURCE_DIR}/lib)
+
+add_library(nvprims SHARED Compiler.cpp Dialects.cpp)
+nvprims_use_mlir(nvprims)
+target_link_libraries(nvprims PUBLIC NVPrimsRuntime PRIVATE NVPrimsCompiler)
+set_source_files_properties(Compiler.cpp PROPERTIES
+  COMPILE_DEFINITIONS NVPRIMS_VERSION="${PROJECT_VERSION}")
+target_link_options(nvprims PRIVATE LINKER:--build-id=sha1 LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)

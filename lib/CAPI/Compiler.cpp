@@ -1,0 +1,141 @@
+//===- Compiler.cpp - C API for compiling MLIR into modules ---------------===//
+
+#include "Compiler/Compilation.h"
+#include "Compiler/Jit.h"
+#include "Frontend.h"
+#include "Runtime/Module.h"
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <cstring>
+#include <link.h>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+static NvprimsError *toCError(llvm::Error error) {
+  NvprimsError *result = nullptr;
+  llvm::handleAllErrors(std::move(error), [&](llvm::ErrorInfoBase &info) {
+    std::error_code code = info.convertToErrorCode();
+    NvprimsErrorKind kind = NvprimsErrorInvalidArgument;
+    if (code == llvm::inconvertibleErrorCode())
+      kind = NvprimsErrorCompilation;
+    else if (code == std::errc::not_enough_memory)
+      kind = NvprimsErrorOutOfMemory;
+    if (!result)
+      result = new NvprimsError{kind, info.message()};
+  });
+  return result;
+}
+
+static const NvprimsCompileOptions &
+orDefault(const NvprimsCompileOptions *options) {
+  static const NvprimsCompileOptions defaults = {};
+  return options ? *options : defaults;
+}
+
+static llvm::Error checkPointers(const char *source, const void *output,
+                                 const NvprimsCompileOptions &options) {
+  auto isNull = [](const NvprimsResource &resource) {
+    return !resource.name || (resource.bytes && !resource.data);
+  };
+  if (!source || !output || (options.numResources && !options.resources) ||
+      llvm::any_of(ArrayRef(options.resources, options.numResources), isNull))
+    return llvm::createStringError(std::errc::invalid_argument,
+                                   "the compiler was given a null pointer");
+  return llvm::Error::success();
+}
+
+static llvm::Expected<Executable> compile(StringRef source,
+                                          const NvprimsCompileOptions &options,
+                                          const Target &target,
+                                          Report &report) {
+  Compilation compilation(options, report);
+  if (llvm::Error error = compilation.parse(source))
+    return error;
+  return compilation.compile(target);
+}
+
+NvprimsError *nvprimsCompile(const char *source, size_t size,
+                             const NvprimsCompileOptions *givenOptions,
+                             NvprimsModule **module) {
+  const NvprimsCompileOptions &options = orDefault(givenOptions);
+  if (llvm::Error error = checkPointers(source, module, options))
+    return toCError(std::move(error));
+  Report report;
+  llvm::Expected<Target> target = Target::get(options.target, options.chip);
+  if (!target)
+    return toCError(target.takeError());
+  llvm::Expected<Executable> executable =
+      compile({source, size}, options, *target, report);
+  if (!executable)
+    return toCError(executable.takeError());
+  llvm::Expected<runtime::SymbolLookup> lookup =
+      linkInProcess(std::move(*executable));
+  if (!lookup)
+    return toCError(lookup.takeError());
+  report.endStage("link");
+  return runtime::createModule(std::move(*lookup), report.toJson(), module);
+}
+
+NvprimsError *nvprimsTransform(const char *source, size_t size,
+                               const NvprimsCompileOptions *options,
+                               const char *pipeline, NvprimsFormat format,
+                               char **output, size_t *outputSize) {
+  Report report;
+  Compilation compilation(orDefault(options), report);
+  if (llvm::Error error = compilation.parse({source, size}))
+    return toCError(std::move(error));
+  if (llvm::Error error = compilation.runPipeline(pipeline))
+    return toCError(std::move(error));
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (format != NvprimsFormatBytecode)
+    compilation.getModule().print(
+        stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
+                    format == NvprimsFormatTextWithLocations));
+  else if (failed(writeBytecodeToFile(compilation.getModule(), stream)))
+    return toCError(
+        llvm::createStringError("cannot write the module as bytecode"));
+  *output = new char[text.size() + 1];
+  std::memcpy(*output, text.c_str(), text.size() + 1);
+  *outputSize = text.size();
+  return nullptr;
+}
+
+void nvprimsOutputFree(char *output) { delete[] output; }
+
+/// Returns the hash that the linker took of this library.
+static std::string getBuildId() {
+  std::string id;
+  auto visit = [](dl_phdr_info *library, size_t, void *result) -> int {
+    ArrayRef segments(library->dlpi_phdr, library->dlpi_phnum);
+    auto self = reinterpret_cast<uintptr_t>(&getBuildId) - library->dlpi_addr;
+    if (llvm::none_of(segments, [&](const ElfW(Phdr) & segment) {
+          return self - segment.p_vaddr < segment.p_memsz;
+        }))
+      return 0;
+    for (const ElfW(Phdr) &segment : segments) {
+      auto *at =
+          reinterpret_cast<const char *>(library->dlpi_addr + segment.p_vaddr);
+      for (const char *end = at + segment.p_memsz;
+           segment.p_type == PT_NOTE && at < end;) {
+        auto *note = reinterpret_cast<const ElfW(Nhdr) *>(at);
+        at += sizeof *note + llvm::alignTo(note->n_namesz, 4);
+        if (note->n_type == NT_GNU_BUILD_ID)
+          *static_cast<std::string *>(result) =
+              llvm::toHex(StringRef(at, note->n_descsz), /*LowerCase=*/true);
+        at += llvm::alignTo(note->n_descsz, 4);
+      }
+    }
+    return 1;
+  };
+  dl_iterate_phdr(visit, &id);
+  return id;
+}
+
+const char *nvprimsGetVersion() {
+  static const std::string version = NVPRIMS_VERSION "+" + getBuildId();
+  return version.c_str();
+}

@@ -1,0 +1,189 @@
+//===- Source.cpp - Reads a program, within stated limits -----------------===//
+
+#include "Source.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+/// Far beyond any memory, and small enough that byte counts cannot overflow.
+static constexpr int64_t kMaxElements = int64_t(1) << 48;
+
+StringRef nvprims::dropByteOrderMark(StringRef text) {
+  text.consume_front("\xEF\xBB\xBF");
+  return text;
+}
+
+llvm::Error nvprims::checkText(StringRef text, StringRef name) {
+  if (isBytecode(llvm::MemoryBufferRef(text, name)))
+    return llvm::Error::success();
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return llvm::createStringError(
+        name + ": error: the text is UTF-16; save it as UTF-8");
+
+  constexpr StringRef openers = "([{<", closers = ")]}>";
+  std::string open;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char c = text[at];
+    if (c == '"') {
+      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+        at += text[at] == '\\';
+    } else if (text.substr(at).starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size());
+    } else if (text.substr(at).starts_with("->") ||
+               text.substr(at).starts_with("<=")) {
+      ++at;
+    } else if (size_t kind = openers.find(c); kind != StringRef::npos) {
+      open += closers[kind];
+      if (open.size() > kMaxNesting)
+        return llvm::createStringError(llvm::formatv(
+            "{0}:{1}: error: brackets nest deeper than the limit of {2}", name,
+            text.take_front(at).count('\n') + 1, kMaxNesting));
+    } else if (!open.empty() && c == open.back()) {
+      open.pop_back();
+    }
+  }
+  return llvm::Error::success();
+}
+
+/// Bytecode is read without recursion, so this is where its depth first shows.
+static bool nestsTooDeep(Operation *root) {
+  SmallVector<std::pair<Operation *, size_t>> pending = {{root, 0}};
+  while (!pending.empty()) {
+    auto [op, depth] = pending.pop_back_val();
+    if (depth > kMaxNesting)
+      return true;
+    for (Region &region : op->getRegions())
+      for (Operation &child : region.getOps())
+        if (child.getNumRegions())
+          pending.push_back({&child, depth + 1});
+  }
+  return false;
+}
+
+static void
+forEachResource(ModuleOp module,
+                function_ref<void(Operation *, DenseResourceElementsAttr)> fn) {
+  module.walk([&](Operation *op) {
+    op->getAttrDictionary().walk(
+        [&](DenseResourceElementsAttr attr) { fn(op, attr); });
+  });
+}
+
+OwningOpRef<ModuleOp> nvprims::parseProgram(llvm::SourceMgr &sources,
+                                            ArrayRef<NvprimsResource> resources,
+                                            MLIRContext &context) {
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(
+      sources, ParserConfig(&context, /*verifyAfterParse=*/false));
+  if (!module)
+    return nullptr;
+  if (nestsTooDeep(*module)) {
+    // Leaked, since destroying it would recurse too.
+    emitError(module.release().getLoc())
+        << "regions nest deeper than the limit of " << kMaxNesting;
+    return nullptr;
+  }
+
+  llvm::StringMap<ArrayRef<char>> given;
+  for (const NvprimsResource &resource : resources)
+    given[resource.name] = {static_cast<const char *>(resource.data),
+                            resource.bytes};
+  if (!given.empty())
+    forEachResource(*module, [&](Operation *, DenseResourceElementsAttr attr) {
+      DenseResourceElementsHandle handle = attr.getRawHandle();
+      auto data = given.find(handle.getKey());
+      if (data == given.end() || handle.getBlob())
+        return;
+      constexpr size_t kAlign = 16;
+      handle.getResource()->setBlob(
+          llvm::isAddrAligned(llvm::Align(kAlign), data->second.data())
+              ? UnmanagedAsmResourceBlob::allocateWithAlign(data->second,
+                                                            kAlign)
+              : HeapAsmResourceBlob::allocateAndCopyWithAlign(data->second,
+                                                              kAlign));
+    });
+  if (failed(verify(*module)))
+    return nullptr;
+  return module;
+}
+
+/// Returns the bytes of one element, or 0 if no target supports `type`.
+static int64_t getSupportedWidth(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(complex.getElementType())
+               ? 2 * getSupportedWidth(complex.getElementType())
+               : 0;
+  if (type.isIndex())
+    return 8;
+  if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+      type.isUnsignedInteger(8) ||
+      (type.isSignlessInteger() &&
+       llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                          type.getIntOrFloatBitWidth())))
+    return (type.getIntOrFloatBitWidth() + 7) / 8;
+  return 0;
+}
+
+static LogicalResult checkType(Type type, Location loc) {
+  if (isa<UnrankedTensorType>(type))
+    return emitError(loc) << "the rank of " << type << " must be known";
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return success();
+  if (tensor.getRank() > NVPRIMS_MAX_RANK)
+    return emitError(loc) << "a tensor has " << tensor.getRank()
+                          << " axes, and the limit is " << NVPRIMS_MAX_RANK;
+  if (!getSupportedWidth(tensor.getElementType()))
+    return emitError(loc) << "unsupported element type "
+                          << tensor.getElementType();
+  int64_t count = 1;
+  for (int64_t size : tensor.getShape()) {
+    count = llvm::checkedMul(count, std::max<int64_t>(size, 1))
+                .value_or(kMaxElements + 1);
+    if (count > kMaxElements)
+      return emitError(loc)
+             << type << " has more than the limit of 2^48 elements";
+  }
+  return success();
+}
+
+static LogicalResult checkResource(DenseResourceElementsAttr attr,
+                                   Location loc) {
+  DenseResourceElementsHandle handle = attr.getRawHandle();
+  if (!handle.getBlob())
+    return emitError(loc) << "resource '" << handle.getKey()
+                          << "' has no data; it may have been elided";
+  size_t wanted =
+      attr.getNumElements() * getSupportedWidth(attr.getElementType());
+  if (size_t bytes = handle.getBlob()->getData().size(); bytes != wanted)
+    return emitError(loc) << "resource '" << handle.getKey() << "' has "
+                          << bytes << " bytes, but " << attr.getType()
+                          << " takes " << wanted;
+  return success();
+}
+
+LogicalResult nvprims::checkLimits(ModuleOp module) {
+  bool ok = true;
+  DenseSet<Type> seen;
+  auto check = [&](Value value) {
+    if (ok && seen.insert(value.getType()).second)
+      ok = succeeded(checkType(value.getType(), value.getLoc()));
+  };
+  module.walk([&](Block *block) {
+    llvm::for_each(block->getArguments(), check);
+    for (Operation &op : *block)
+      llvm::for_each(op.getResults(), check);
+  });
+  forEachResource(module, [&](Operation *op, DenseResourceElementsAttr attr) {
+    ok = ok && succeeded(checkResource(attr, op->getLoc()));
+  });
+  return success(ok);
+}

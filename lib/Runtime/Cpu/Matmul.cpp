@@ -1,0 +1,146 @@
+//===- Matmul.cpp - Describes a matmul to oneDNN --------------------------===//
+
+#include "Problem.h"
+
+#include <algorithm>
+
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::runtime;
+
+static void eraseAxis(Tensor &tensor, int axis) {
+  std::shift_left(tensor.sizes + axis, tensor.sizes + tensor.rank, 1);
+  std::shift_left(tensor.strides + axis, tensor.strides + tensor.rank, 1);
+  --tensor.rank;
+}
+
+/// Whether `axis` and the one after it can be walked as one.
+static bool canMerge(const Tensor &tensor, int axis) {
+  return tensor.sizes[axis] == 1 || tensor.sizes[axis + 1] == 1 ||
+         tensor.strides[axis] ==
+             tensor.strides[axis + 1] * tensor.sizes[axis + 1];
+}
+
+static void merge(Tensor &tensor, int axis) {
+  if (tensor.sizes[axis + 1] == 1)
+    tensor.strides[axis + 1] = tensor.strides[axis];
+  tensor.sizes[axis + 1] *= tensor.sizes[axis];
+  eraseAxis(tensor, axis);
+}
+
+static void transpose(Tensor &tensor) {
+  std::swap(tensor.sizes[tensor.rank - 2], tensor.sizes[tensor.rank - 1]);
+  std::swap(tensor.strides[tensor.rank - 2], tensor.strides[tensor.rank - 1]);
+}
+
+/// Leaves as few batch axes as the strides allow. Those over which `rhs` is
+/// shared join the rows, or else get size 1, which oneDNN broadcasts.
+static void simplifyBatch(Tensor &rhs, const std::vector<Tensor *> &withRows) {
+  for (int axis = rhs.rank - 3; axis >= 0; --axis) {
+    bool joinsRows = axis == rhs.rank - 3;
+    bool isShared = rhs.strides[axis] == 0 || rhs.sizes[axis] == 1;
+    if (!(joinsRows ? isShared : canMerge(rhs, axis)) ||
+        !std::ranges::all_of(withRows,
+                             [&](Tensor *t) { return canMerge(*t, axis); }))
+      continue;
+    (joinsRows ? eraseAxis : merge)(rhs, axis);
+    for (Tensor *tensor : withRows)
+      merge(*tensor, axis);
+  }
+  Tensor &lhs = *withRows.front();
+  for (int axis = 0; axis < rhs.rank - 2; ++axis) {
+    if (rhs.strides[axis] == 0)
+      rhs.sizes[axis] = 1;
+    else if (lhs.strides[axis] == 0)
+      lhs.sizes[axis] = 1;
+  }
+}
+
+/// Returns `tensor`'s own layout if it is a batch of matrices in the sense of
+/// BLAS, and otherwise a row-major one.
+static Tensor getBlasLayout(Tensor tensor, bool mayBeTransposed) {
+  Tensor dense = tensor;
+  makeDense(dense);
+  if (haveSameStrides(tensor, dense) || mayOverlapItself(tensor))
+    return dense;
+  // The stride of an axis of size 1 is arbitrary, but oneDNN reads it.
+  int rows = tensor.rank - 2, columns = tensor.rank - 1;
+  int64_t span = getSpan(tensor) / getByteWidth(tensor.dtype);
+  for (int axis = 0; axis < tensor.rank; ++axis)
+    span = std::max(span, tensor.sizes[axis] > 1
+                              ? tensor.strides[axis] * tensor.sizes[axis]
+                              : 0);
+  for (int axis = 0; axis < tensor.rank; ++axis)
+    if (tensor.sizes[axis] == 1)
+      tensor.strides[axis] = axis == columns ? 1 : span;
+  if (tensor.sizes[rows] == 1 || tensor.sizes[columns] == 1)
+    return dense;
+  if (tensor.strides[columns] == 1 ||
+      (mayBeTransposed && tensor.strides[rows] == 1))
+    return tensor;
+  return dense;
+}
+
+Problem runtime::describeMatmul(const Operands &operands) {
+  Tensor lhs = *operands.tensors[Lhs], rhs = *operands.tensors[Rhs];
+  Tensor result = *operands.tensors[Result];
+  std::optional<Tensor> bias = operands.tensors[Bias];
+  std::optional<Tensor> residual = operands.tensors[Residual];
+  Role lhsRole = Lhs, rhsRole = Rhs;
+
+  // oneDNN writes only rows, so a transposed result is rhs^T lhs^T. That has no
+  // place for a bias, nor for packing the weights.
+  int last = result.rank - 1;
+  if (result.sizes[last] > 1 && result.sizes[last - 1] > 1 &&
+      result.strides[last - 1] == 1 && !bias && !operands.isConstant[Rhs]) {
+    std::swap(lhs, rhs);
+    std::swap(lhsRole, rhsRole);
+    for (Tensor *tensor : {&lhs, &rhs, &result})
+      transpose(*tensor);
+    if (residual)
+      transpose(*residual);
+  }
+
+  std::vector<Tensor *> withRows = {&lhs, &result};
+  if (residual)
+    withRows.push_back(&*residual);
+  simplifyBatch(rhs, withRows);
+
+  Problem problem;
+  problem.arguments = {{DNNL_ARG_SRC, lhsRole, lhs},
+                       {DNNL_ARG_WEIGHTS, rhsRole, rhs},
+                       {DNNL_ARG_DST, Result, result}};
+  if (residual)
+    problem.arguments.push_back({kResidualId, Residual, *residual});
+  if (bias) {
+    Tensor row = *bias;
+    row.rank = result.rank;
+    std::fill_n(row.sizes, row.rank, 1);
+    std::fill_n(row.strides, row.rank, bias->sizes[0] * bias->strides[0]);
+    row.sizes[row.rank - 1] = bias->sizes[0];
+    row.strides[row.rank - 1] = bias->strides[0];
+    problem.arguments.push_back({DNNL_ARG_BIAS, Bias, row});
+    makeDense(*(bias = row));
+  }
+
+  enum Attempt { AsTheyLie, DenseResult, AllDense, NumAttempts };
+  problem.primitive =
+      choosePrimitive(NumAttempts, [&](int attempt, bool widen) {
+        auto describe = [&](Tensor tensor, bool isDense, bool mayBeTransposed) {
+          if (isDense)
+            makeDense(tensor);
+          return describeMemory(getBlasLayout(tensor, mayBeTransposed), widen);
+        };
+        dnnl::memory::desc none;
+        return dnnl::matmul::primitive_desc(
+            getEngine(), describe(lhs, attempt == AllDense, true),
+            operands.isConstant[rhsRole] && attempt != AllDense
+                ? describeAnyLayout(rhs, widen)
+                : describe(rhs, attempt == AllDense, true),
+            bias ? describeMemory(*bias, widen) : none,
+            describe(result, attempt != AsTheyLie || residual, false),
+            getAttributes(residual ? describe(*residual, true, false) : none,
+                          operands.activation),
+            /*allow_empty=*/true);
+      });
+  return problem;
+}

@@ -1,0 +1,227 @@
+//===- OneDnn.cpp - Matmul and convolution on oneDNN ----------------------===//
+
+#include "OneDnn.h"
+
+#include "Epilogue.h"
+#include "Plan.h"
+#include "Runtime/Threads.h"
+
+#include <algorithm>
+#include <cstring>
+#include <list>
+
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::runtime;
+using Kind = abi::CallInfo::Kind;
+
+namespace {
+
+/// One call in the program, which may come with many sizes.
+class CallSite {
+public:
+  explicit CallSite(const abi::CallInfo &info);
+  void run(const int64_t *slots);
+
+private:
+  /// What is prepared for one choice of sizes, strides and threads.
+  struct Variant {
+    /// The values of the shape slots.
+    std::vector<int64_t> key;
+    int poolSize;
+    int threads;
+    Operands operands;
+    /// Empty where oneDNN cannot write the whole result.
+    std::optional<Plan> fused;
+    /// Gives f32 sums for applyEpilogue. Made on first need.
+    std::optional<Plan> sumsOnly;
+  };
+
+  /// Sizes come back often, but a server may see any number of them.
+  static constexpr size_t kMaxVariants = 32;
+
+  bool fits(const Variant &variant, const int64_t *slots, int poolSize) const;
+  Variant prepare(const int64_t *slots, int poolSize) const;
+  Problem describe(const Operands &operands) const;
+  void runVariant(Variant &variant, const ByRole<void *> &addresses);
+  void runUnfused(Variant &variant, ByRole<void *> addresses);
+
+  const abi::CallInfo &info;
+  ByRole<const abi::ValueInfo *> values = {};
+  ByRole<int64_t> addressSlots = {};
+  /// Which slots hold a size or a stride.
+  std::vector<int64_t> shapeSlots;
+
+  PackedOperands packed;
+  std::mutex mutex;
+  /// Those that no thread is using, the most recent first.
+  std::list<Variant> idle;
+};
+
+class OneDnnLibrary final : public Library {
+public:
+  explicit OneDnnLibrary(const abi::ModuleInfo &info) : info(info) {
+    for (const abi::CallInfo &call : info.calls)
+      sites.push_back(call.kind == Kind::Extern
+                          ? nullptr
+                          : std::make_unique<CallSite>(call));
+  }
+
+  void call(int64_t call, const int64_t *slots, void *) override {
+    try {
+      sites[call]->run(slots);
+    } catch (const dnnl::error &error) {
+      throw Error{error.status == dnnl_out_of_memory ? NvprimsErrorOutOfMemory
+                                                     : NvprimsErrorDevice,
+                  info.calls[call].location + ": oneDNN: " + error.what()};
+    }
+  }
+
+private:
+  const abi::ModuleInfo &info;
+  std::vector<std::unique_ptr<CallSite>> sites;
+};
+
+} // namespace
+
+CallSite::CallSite(const abi::CallInfo &info) : info(info) {
+  for (size_t i = 0; i < info.operands.size(); ++i)
+    if (info.operands[i].kind != abi::ValueInfo::Kind::Absent)
+      values[i] = &info.operands[i];
+  values[Result] = &info.results.front();
+  int64_t slot = 0;
+  for (int role = 0; role < NumRoles; ++role) {
+    if (!values[role])
+      continue;
+    addressSlots[role] = slot++;
+    for (int64_t i = 1; i < values[role]->getNumSlots(); ++i)
+      shapeSlots.push_back(slot++);
+  }
+}
+
+bool CallSite::fits(const Variant &variant, const int64_t *slots,
+                    int poolSize) const {
+  return variant.poolSize == poolSize &&
+         std::ranges::equal(shapeSlots, variant.key, {},
+                            [&](int64_t slot) { return slots[slot]; });
+}
+
+Problem CallSite::describe(const Operands &operands) const {
+  return info.kind == Kind::Matmul ? describeMatmul(operands)
+                                   : describeConv(info, operands);
+}
+
+static bool hasSums(const Operands &operands) {
+  return getNumElements(*operands.tensors[Lhs]) > 0 &&
+         getNumElements(*operands.tensors[Rhs]) > 0 &&
+         getNumElements(*operands.tensors[Result]) > 0;
+}
+
+/// A core does 32 multiply-adds, or moves four elements, in a cycle.
+static int64_t estimateCycles(Kind kind, const Operands &operands) {
+  const Tensor &lhs = *operands.tensors[Lhs], &rhs = *operands.tensors[Rhs];
+  const Tensor &result = *operands.tensors[Result];
+  auto count = [](const Tensor &t) { return double(getNumElements(t)); };
+  double products = 0;
+  if (kind == Kind::Matmul)
+    products = count(result) * double(lhs.sizes[lhs.rank - 1]);
+  else if (kind == Kind::ConvBackwardWeight)
+    products = count(lhs) / double(lhs.sizes[1]) * count(result);
+  else
+    products = count(result) / double(result.sizes[1]) * count(rhs);
+  double moved = count(lhs) + count(rhs) + count(result);
+  return static_cast<int64_t>(std::min(products / 32 + moved / 4, 1e18));
+}
+
+CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
+  Variant variant = {{}, poolSize, 1, {}, {}, {}};
+  for (int64_t slot : shapeSlots)
+    variant.key.push_back(slots[slot]);
+  Operands &operands = variant.operands;
+  operands.activation = info.activation;
+  for (int role = 0; role < NumRoles; ++role) {
+    if (!values[role])
+      continue;
+    operands.tensors[role] = readSlots(*values[role], slots);
+    operands.isConstant[role] = values[role]->constant && role != Result;
+  }
+  if (!hasSums(operands))
+    return variant;
+  if (isWorthThreads(estimateCycles(info.kind, operands)))
+    variant.threads = poolSize;
+  if (getNumElements(getReachedResult(info, operands)) ==
+      getNumElements(*operands.tensors[Result])) {
+    ThreadLimit limit(variant.threads);
+    variant.fused.emplace(describe(operands), operands.isConstant);
+  }
+  return variant;
+}
+
+void CallSite::runUnfused(Variant &variant, ByRole<void *> addresses) {
+  Operands whole = variant.operands;
+  for (int role = 0; role < NumRoles; ++role)
+    if (whole.tensors[role])
+      whole.tensors[role]->data = addresses[role];
+
+  Tensor sums = *whole.tensors[Result];
+  sums.dtype = NvprimsFloat32;
+  makeDense(sums);
+  Scratch memory(allocateInArena(getSpan(sums)));
+  std::memset(memory.get(), 0, getSpan(sums));
+  if (hasSums(whole)) {
+    if (!variant.sumsOnly) {
+      Operands bare = {{whole.tensors[Lhs], whole.tensors[Rhs], {}, {}, sums},
+                       whole.isConstant};
+      variant.sumsOnly.emplace(describe(bare), bare.isConstant);
+    }
+    addresses[Result] = memory.get();
+    variant.sumsOnly->run(addresses, packed);
+  }
+  applyEpilogue(static_cast<float *>(memory.get()), whole,
+                info.kind == Kind::Matmul ? sums.rank - 1 : 1);
+}
+
+void CallSite::runVariant(Variant &variant, const ByRole<void *> &addresses) {
+  ThreadLimit limit(variant.threads);
+  if (!variant.fused)
+    return runUnfused(variant, addresses);
+  if (info.activation == abi::Activation::None)
+    return variant.fused->run(addresses, packed);
+  // oneDNN's activations clamp with vmaxps and vminps, which turn NaN into the
+  // bound. They also raise the invalid-operation flag, so the rare call that
+  // sees a NaN can be found and done again.
+  auto runFused = [&] { variant.fused->run(addresses, packed); };
+  if (raisesInvalidOperation(variant.threads, std::ref(runFused)))
+    runUnfused(variant, addresses);
+}
+
+void CallSite::run(const int64_t *slots) {
+  int poolSize = getNumThreads();
+  // A thread takes its variant out of the list, so each has only one user.
+  std::list<Variant> taken;
+  {
+    std::lock_guard lock(mutex);
+    auto found = std::ranges::find_if(idle, [&](const Variant &variant) {
+      return fits(variant, slots, poolSize);
+    });
+    if (found != idle.end())
+      taken.splice(taken.end(), idle, found);
+  }
+  if (taken.empty())
+    taken.push_back(prepare(slots, poolSize));
+
+  ByRole<void *> addresses = {};
+  for (int role = 0; role < NumRoles; ++role)
+    if (values[role])
+      addresses[role] = reinterpret_cast<void *>(slots[addressSlots[role]]);
+  runVariant(taken.front(), addresses);
+
+  std::lock_guard lock(mutex);
+  idle.splice(idle.begin(), taken);
+  if (idle.size() > kMaxVariants)
+    idle.pop_back();
+}
+
+std::unique_ptr<Library>
+runtime::createOneDnnLibrary(const abi::ModuleInfo &info) {
+  return std::make_unique<OneDnnLibrary>(info);
+}

@@ -1,0 +1,43 @@
+//===- Error.cpp - The failure of a call ----------------------------------===//
+
+#include "Error.h"
+
+#include <exception>
+#include <new>
+
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::runtime;
+
+/// Stands in when there is no memory for the real error.
+static Error outOfMemory = {NvprimsErrorOutOfMemory, "out of memory"};
+
+Error *runtime::captureException() noexcept {
+  try {
+    try {
+      throw;
+    } catch (Error &error) {
+      return new Error(std::move(error));
+    } catch (const std::bad_alloc &) {
+      return &outOfMemory;
+    } catch (const std::exception &error) {
+      return new Error{NvprimsErrorDevice, error.what()};
+    } catch (...) {
+      return new Error{NvprimsErrorHost, "a callback threw an exception"};
+    }
+  } catch (const std::bad_alloc &) {
+    return &outOfMemory;
+  }
+}
+
+NvprimsErrorKind nvprimsErrorGetKind(const NvprimsError *error) {
+  return error->kind;
+}
+
+const char *nvprimsErrorGetMessage(const NvprimsError *error) {
+  return error->message.c_str();
+}
+
+void nvprimsErrorDestroy(NvprimsError *error) {
+  if (error != &outOfMemory)
+    delete error;
+}

@@ -1,0 +1,71 @@
+//===- Module.h - Loaded code, and its instances --------------------------===//
+
+#ifndef NVPRIMS_LIB_RUNTIME_MODULE_H
+#define NVPRIMS_LIB_RUNTIME_MODULE_H
+
+#include "Device.h"
+#include "Tensor.h"
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+namespace mlir::nvprims::runtime {
+
+struct FreePersistent {
+  Device *device;
+  void operator()(void *address) const { device->freePersistent(address); }
+};
+using DeviceMemory = std::unique_ptr<void, FreePersistent>;
+
+struct Module {
+  struct Function {
+    NvprimsHostFunction entry;
+    NvprimsSignature signature;
+    /// The arguments, then the results.
+    std::vector<Tensor> types;
+  };
+
+  /// Owns the code.
+  SymbolLookup lookup;
+  abi::ModuleInfo info;
+  std::vector<Function> functions;
+  std::unique_ptr<Device> device;
+  /// JSON from the compiler, or empty.
+  std::string report;
+
+  /// Guards the members below, which are filled on first use.
+  std::mutex mutex;
+  std::map<int64_t, DeviceMemory> constants;
+  std::string description;
+};
+
+/// Makes a module of code that is already in memory. `lookup` keeps that code
+/// alive.
+NVPRIMS_API Error *createModule(SymbolLookup lookup, std::string report,
+                                NvprimsModule **module) noexcept;
+
+} // namespace mlir::nvprims::runtime
+
+struct NvprimsModule {
+  std::shared_ptr<mlir::nvprims::runtime::Module> module;
+};
+
+struct NvprimsInstance {
+  /// What one nvprimsRtCallOnce left.
+  struct KeptCall {
+    std::vector<int64_t> slots;
+    std::vector<mlir::nvprims::runtime::DeviceMemory> results;
+  };
+
+  std::shared_ptr<mlir::nvprims::runtime::Module> module;
+  std::atomic<uint64_t> nextSeed = 0;
+
+  std::once_flag hasLibrary;
+  std::unique_ptr<mlir::nvprims::runtime::Library> library;
+
+  std::mutex mutex;
+  std::map<int64_t, KeptCall> keptCalls;
+};
+
+#endif // NVPRIMS_LIB_RUNTIME_MODULE_H

@@ -1,0 +1,113 @@
+//===- Inputs.cpp - Arguments from the command line -----------------------===//
+
+#include "Inputs.h"
+
+#include "Npy.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+#include <random>
+
+using namespace llvm;
+using namespace mlir::nvprims;
+
+Expected<Array> mlir::nvprims::readNpyFile(StringRef path) {
+  auto file = MemoryBuffer::getFile(path);
+  Expected<Array> array =
+      file ? readNpy((*file)->getBuffer()) : errorCodeToError(file.getError());
+  if (!array)
+    return createStringError("cannot read '" + path +
+                             "': " + toString(array.takeError()));
+  return array;
+}
+
+/// Parses a number that elements of `array` can hold.
+static Expected<long double> parseNumber(StringRef text, const Array &array) {
+  long double value = text.trim() == "true";
+  if (text.trim() != "true" && text.trim() != "false" &&
+      (text.trim().empty() || !to_float(text.trim(), value)))
+    return createStringError("'" + text +
+                             "' is not a file, a number, 'random' or 'iota'");
+  const DTypeInfo &info = array.getInfo();
+  if (array.getDType() >= NvprimsFloat16)
+    return value;
+  int bits = info.kind == 'b' ? 1 : 8 * info.width - (info.kind == 'i');
+  long double end = std::ldexp(1.0L, bits);
+  if (value != std::floor(value) || value >= end ||
+      value < (info.kind == 'i' ? -end : 0))
+    return createStringError("'" + text + "' is not a value of " + info.name);
+  return value;
+}
+
+/// Floats lie in [low, high), by default [-1, 1). Integers lie in [low, high],
+/// by default [0, 7].
+static Error fillRandom(Array &array, StringRef range, uint64_t seed) {
+  bool isFloat = array.getDType() >= NvprimsFloat16;
+  long double low = isFloat ? -1 : 0;
+  long double high = isFloat || array.getDType() == NvprimsBool ? 1 : 7;
+  if (!range.empty()) {
+    auto [lowText, highText] = range.drop_front().split(':');
+    if (Error error = parseNumber(lowText, array).moveInto(low))
+      return error;
+    if (Error error = parseNumber(highText, array).moveInto(high))
+      return error;
+  }
+  // The engine's numbers are fixed by the standard, and distributions' are not.
+  std::mt19937_64 engine(seed);
+  auto draw = [&] {
+    long double unit = static_cast<double>(engine() >> 11) * 0x1p-53;
+    return isFloat ? low + unit * (high - low)
+                   : low + std::floor(unit * (high - low + 1));
+  };
+  bool isComplex = array.getInfo().kind == 'c';
+  for (int64_t i = 0; i < array.size(); ++i)
+    array.set(i, {draw(), isComplex ? draw() : 0});
+  return Error::success();
+}
+
+static Error fill(Array &array, StringRef values, uint64_t seed) {
+  if (values == "random" || values.starts_with("random:"))
+    return fillRandom(array, values.drop_while(isAlpha), seed);
+  if (values == "iota") {
+    for (int64_t i = 0; i < array.size(); ++i)
+      array.set(i, array.getDType() == NvprimsBool ? i % 2 : i);
+    return Error::success();
+  }
+  SmallVector<long double> numbers;
+  for (StringRef text : split(values, ','))
+    if (Error error = parseNumber(text, array).moveInto(numbers.emplace_back()))
+      return error;
+  if (numbers.size() != 1 && std::ssize(numbers) != array.size())
+    return createStringError(formatv("{0} has {1} elements, but {2} were given",
+                                     array.getType(), array.size(),
+                                     numbers.size()));
+  for (int64_t i = 0; i < array.size(); ++i)
+    array.set(i, numbers[i % numbers.size()]);
+  return Error::success();
+}
+
+Expected<Array> mlir::nvprims::makeInput(StringRef spec,
+                                         const NvprimsTensor &type,
+                                         int64_t dynamicSize, uint64_t seed) {
+  if (spec.ends_with_insensitive(".npy") || spec.contains('/') ||
+      (spec != "random" && sys::fs::is_regular_file(spec)))
+    return readNpyFile(spec);
+
+  SmallVector<int64_t> sizes(type.sizes, type.sizes + type.rank);
+  llvm::replace(sizes, NVPRIMS_DYNAMIC, dynamicSize);
+  if (auto [shape, values] = spec.split('='); !values.empty()) {
+    spec = values;
+    sizes.clear();
+    for (StringRef size : split(shape, 'x'))
+      if (size.getAsInteger(10, sizes.emplace_back()) || sizes.back() < 0)
+        return createStringError("'" + shape + "' is not a shape like 2x3");
+  }
+  Expected<Array> array = Array::create(type.dtype, sizes);
+  if (!array)
+    return array;
+  if (Error error = fill(*array, spec, seed))
+    return error;
+  return array;
+}

@@ -1,0 +1,194 @@
+//===- Program.cpp - A compiled module, called on host arrays -------------===//
+
+#include "Program.h"
+
+#include "CAPI/Frontend.h"
+#include "nvprims/Runtime/ABI.h"
+#include "llvm/Support/JSON.h"
+
+#include <chrono>
+
+using namespace llvm;
+using namespace mlir::nvprims;
+
+static Error unwrap(NvprimsError *error) {
+  if (!error)
+    return Error::success();
+  std::string message = nvprimsErrorGetMessage(error);
+  nvprimsErrorDestroy(error);
+  return createStringError(message);
+}
+
+Expected<Program> Program::load(const MemoryBuffer &file,
+                                NvprimsCompileOptions options) {
+  std::string name = file.getBufferIdentifier().str();
+  options.sourceName = name.c_str();
+  NvprimsModule *module = nullptr;
+  if (Error error = unwrap(nvprimsCompile(
+          file.getBufferStart(), file.getBufferSize(), &options, &module)))
+    return error;
+  Program program;
+  program.module = {module, nvprimsModuleDestroy};
+  return program;
+}
+
+std::vector<const NvprimsSignature *> Program::getFunctions() const {
+  std::vector<const NvprimsSignature *> functions;
+  for (int32_t i = 0; i < nvprimsModuleGetNumFunctions(module.get()); ++i)
+    functions.push_back(nvprimsModuleGetSignature(module.get(), i));
+  return functions;
+}
+
+StringRef Program::getDescription() const {
+  return nvprimsModuleDescribe(module.get());
+}
+
+namespace {
+
+/// One function with its tensors on the device.
+class Call {
+public:
+  Call(NvprimsInstance *instance, const json::Object &info)
+      : instance(instance), info(info), name(*info.getString("name")) {}
+  Call(const Call &) = delete;
+  ~Call() {
+    for (void *data : owned)
+      nvprimsResultFree(instance, data);
+    nvprimsInstanceDestroy(instance);
+  }
+
+  Error prepare(ArrayRef<Array> inputs, const NvprimsSignature &signature);
+  Error run();
+  Expected<std::vector<Array>> download();
+  Expected<double> measure();
+
+private:
+  int64_t getField(StringRef list, size_t index, StringRef key) const {
+    return *(*info.getArray(list))[index].getAsObject()->getInteger(key);
+  }
+  bool isScalar(StringRef list, size_t index) const {
+    return getField(list, index, "kind") ==
+           static_cast<int64_t>(mlir::nvprims::abi::ValueInfo::Kind::Scalar);
+  }
+
+  NvprimsInstance *instance;
+  const json::Object &info;
+  std::string name;
+  std::vector<NvprimsTensor> arguments, results;
+  std::vector<int64_t> scalars;
+  std::vector<void *> owned;
+};
+
+} // namespace
+
+Error Call::prepare(ArrayRef<Array> inputs, const NvprimsSignature &signature) {
+  for (auto [index, input] : enumerate(inputs)) {
+    NvprimsTensor &tensor = arguments.emplace_back(input.getTensor());
+    if (index >= size_t(signature.numArguments) || isScalar("arguments", index))
+      continue;
+    if (Error error = unwrap(nvprimsInstanceUpload(
+            instance, input.getBytes().data(),
+            static_cast<int64_t>(input.getBytes().size()), &tensor.data)))
+      return error;
+    owned.push_back(tensor.data);
+  }
+  results.assign(signature.results, signature.results + signature.numResults);
+  scalars.resize(results.size());
+  for (auto [index, result] : enumerate(results)) {
+    size_t overwritten = getField("results", index, "overwrites");
+    if (overwritten < arguments.size())
+      result = arguments[overwritten];
+    else if (isScalar("results", index))
+      result.data = &scalars[index];
+  }
+  return Error::success();
+}
+
+Error Call::run() {
+  SmallVector<NvprimsTensor *> fresh;
+  for (NvprimsTensor &result : results)
+    if (!result.data)
+      fresh.push_back(&result);
+  if (Error error = unwrap(nvprimsInstanceRun(
+          instance, name.c_str(), arguments.data(),
+          static_cast<int32_t>(arguments.size()), results.data(),
+          static_cast<int32_t>(results.size()), nullptr)))
+    return error;
+  for (NvprimsTensor *result : fresh)
+    owned.push_back(result->data);
+  return Error::success();
+}
+
+Expected<std::vector<Array>> Call::download() {
+  std::vector<Array> arrays;
+  for (auto [index, result] : enumerate(results)) {
+    // Results are dense, though their axes may lie in any order.
+    Expected<Array> memory =
+        Array::create(result.dtype, ArrayRef(result.sizes, result.rank));
+    if (!memory)
+      return memory.takeError();
+    NvprimsTensor view = result;
+    if (!isScalar("results", index)) {
+      view.data = memory->getBytes().data();
+      if (Error error = unwrap(nvprimsInstanceDownload(
+              instance, result.data,
+              static_cast<int64_t>(memory->getBytes().size()), view.data)))
+        return error;
+    }
+    if (Error error = Array::copy(view).moveInto(arrays.emplace_back()))
+      return error;
+  }
+  return arrays;
+}
+
+Expected<double> Call::measure() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kDuration(500);
+  constexpr size_t kMinCalls = 3;
+  std::vector<double> times;
+  for (auto end = Clock::now() + kDuration;
+       times.size() < kMinCalls || Clock::now() < end;) {
+    auto start = Clock::now();
+    if (Error error = run())
+      return error;
+    // Reading a byte waits for the device.
+    char byte = 0;
+    if (!owned.empty())
+      if (Error error =
+              unwrap(nvprimsInstanceDownload(instance, owned[0], 1, &byte)))
+        return error;
+    times.push_back(
+        std::chrono::duration<double>(Clock::now() - start).count());
+  }
+  llvm::sort(times);
+  return times[times.size() / 2];
+}
+
+Expected<std::vector<Array>> Program::run(StringRef function,
+                                          ArrayRef<Array> inputs, uint64_t seed,
+                                          double *seconds) const {
+  std::vector<const NvprimsSignature *> functions = getFunctions();
+  auto found = find_if(functions, [&](auto *f) { return f->name == function; });
+  if (found == functions.end())
+    return createStringError("the module has no function @" + function);
+  Expected<json::Value> description =
+      json::parse(json::fixUTF8(getDescription()));
+  if (!description)
+    return description.takeError();
+  const json::Array &infos = *description->getAsObject()->getArray("functions");
+
+  NvprimsInstance *instance = nullptr;
+  if (Error error = unwrap(nvprimsInstanceCreate(module.get(), &instance)))
+    return error;
+  Call call(instance, *infos[found - functions.begin()].getAsObject());
+  nvprimsInstanceSetSeed(instance, seed);
+  if (Error error = call.prepare(inputs, **found))
+    return error;
+  if (Error error = call.run())
+    return error;
+  Expected<std::vector<Array>> results = call.download();
+  if (results && seconds)
+    if (Error error = call.measure().moveInto(*seconds))
+      return error;
+  return results;
+}

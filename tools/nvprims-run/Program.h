@@ -1,0 +1,36 @@
+//===- Program.h - A compiled module, called on host arrays ---------------===//
+
+#ifndef NVPRIMS_TOOLS_NVPRIMS_RUN_PROGRAM_H
+#define NVPRIMS_TOOLS_NVPRIMS_RUN_PROGRAM_H
+
+#include "Array.h"
+#include "nvprims-c/Compiler.h"
+
+#include <vector>
+
+namespace mlir::nvprims {
+
+class Program {
+public:
+  /// Compiles MLIR, or opens a library from nvprims-compile.
+  static llvm::Expected<Program> load(const llvm::MemoryBuffer &file,
+                                      NvprimsCompileOptions options);
+
+  std::vector<const NvprimsSignature *> getFunctions() const;
+  /// As nvprimsModuleDescribe.
+  llvm::StringRef getDescription() const;
+
+  /// Leaves `inputs` as they are, even where the function overwrites them. If
+  /// `seconds` is not null, calls again and again and stores the median time.
+  llvm::Expected<std::vector<Array>> run(llvm::StringRef function,
+                                         llvm::ArrayRef<Array> inputs,
+                                         uint64_t seed,
+                                         double *seconds = nullptr) const;
+
+private:
+  std::shared_ptr<NvprimsModule> module;
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_TOOLS_NVPRIMS_RUN_PROGRAM_H

@@ -1,0 +1,252 @@
+//===- nvprims-run.cpp - Compiles a program and calls its functions -------===//
+
+#include "Inputs.h"
+#include "Npy.h"
+#include "Program.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace llvm;
+using namespace mlir::nvprims;
+
+static cl::OptionCategory category("nvprims-run options");
+
+template <typename T>
+struct Option : cl::opt<T> {
+  template <typename... Modifiers>
+  Option(const char *name, const char *help, Modifiers... modifiers)
+      : cl::opt<T>(StringRef(name), cl::desc(help), cl::cat(category),
+                   modifiers...) {}
+  std::optional<T> ifGiven() const {
+    return this->getNumOccurrences() ? std::optional<T>(*this) : std::nullopt;
+  }
+};
+
+static cl::opt<std::string> path(cl::Positional, cl::init("-"),
+                                 cl::desc("<file.mlir or library.so>"),
+                                 cl::cat(category));
+static Option<std::string>
+    functionName("function",
+                 "The function to call (default: @main, or else each in turn)");
+static Option<std::string> target("target", "cpu, cuda, cuda-sim or reference",
+                                  cl::init("cpu"));
+static Option<std::string> chip("chip", "A GPU such as sm_90, or a CPU");
+static Option<std::string> cacheDirectory("cache-dir",
+                                          "Keep compiled code in this folder");
+static cl::list<std::string> inputSpecs(
+    "input", cl::cat(category), cl::value_desc("file.npy or [SHAPE=]VALUES"),
+    cl::desc("The next argument. VALUES is random, random:LOW:HIGH, iota, a "
+             "number or a list like 1,2,3. Arguments left out are random"));
+static cl::list<std::string> outputPaths("output", cl::cat(category),
+                                         cl::value_desc("file.npy"),
+                                         cl::desc("Save the next result"));
+static cl::list<std::string>
+    expectedPaths("expect", cl::cat(category), cl::value_desc("file.npy"),
+                  cl::desc("Compare the next result with this"));
+static Option<uint64_t> seed("seed", "Seeds random inputs and random ops");
+static Option<unsigned> dynamicSize("dynamic-size",
+                                    "Stands for each ? in a made-up input",
+                                    cl::init(5));
+static Option<bool> check("check", "Compare with the reference target");
+static Option<std::string>
+    checkAgainst("check-against",
+                 "Compare with another program on the reference target");
+static Option<double>
+    relativeTolerance("rtol", "Relative tolerance (default: by type)");
+static Option<double>
+    absoluteTolerance("atol", "Absolute tolerance (default: rtol times "
+                              "the expected root mean square)");
+static Option<bool> benchmark("benchmark", "Print the median time of a call");
+static Option<bool> printAll("print-all", "Print every element of each result");
+
+static Error withContext(const Twine &context, Error error) {
+  return createStringError(context + ": " + toString(std::move(error)));
+}
+
+static Expected<std::unique_ptr<MemoryBuffer>> readFile(StringRef name) {
+  auto file = MemoryBuffer::getFileOrSTDIN(name);
+  if (!file)
+    return withContext("cannot read '" + name + "'",
+                       errorCodeToError(file.getError()));
+  return std::move(*file);
+}
+
+static Expected<std::vector<Array>>
+makeInputs(const NvprimsSignature &function) {
+  auto checkCount = [&](const cl::list<std::string> &list, size_t limit,
+                        StringRef noun) -> Error {
+    if (list.size() <= limit)
+      return Error::success();
+    return createStringError(
+        formatv("--{0} was given {1} times, but @{2} has {3} {4}", list.ArgStr,
+                list.size(), function.name, limit, noun));
+  };
+  if (Error error = joinErrors(
+          checkCount(inputSpecs, function.numArguments, "argument(s)"),
+          joinErrors(
+              checkCount(outputPaths, function.numResults, "result(s)"),
+              checkCount(expectedPaths, function.numResults, "result(s)"))))
+    return error;
+
+  std::vector<Array> inputs(function.numArguments);
+  for (auto [i, input] : enumerate(inputs))
+    if (Error error =
+            makeInput(i < inputSpecs.size() ? inputSpecs[i] : "random",
+                      function.arguments[i], dynamicSize, (seed << 16) + i)
+                .moveInto(input))
+      return withContext(formatv("argument {0} of @{1}", i, function.name),
+                         std::move(error));
+  return inputs;
+}
+
+static Error compareResults(StringRef function, ArrayRef<Array> results,
+                            ArrayRef<Array> expected, StringRef source) {
+  double largest = 0;
+  for (auto [i, wanted] : enumerate(expected)) {
+    Expected<double> difference =
+        compare(results[i], wanted, relativeTolerance.ifGiven(),
+                absoluteTolerance.ifGiven());
+    if (!difference)
+      return withContext(
+          formatv("result {0} of @{1} does not match {2}", i, function, source),
+          difference.takeError());
+    largest = std::max(largest, *difference);
+  }
+  outs() << formatv("@{0} matches {1} (largest difference {2:e1})\n", function,
+                    source, largest);
+  return Error::success();
+}
+
+static void printTime(StringRef function, StringRef where, double seconds) {
+  outs() << formatv(
+      "@{0} on {1}: {2:f4} ms{3}\n", function, where, seconds * 1e3,
+      where == "cuda-sim" ? " (the simulator's, not a GPU's)" : "");
+}
+
+static Error runFunction(const NvprimsSignature &function,
+                         const Program &program, const Program *reference) {
+  std::vector<Array> inputs, results, expected;
+  if (Error error = makeInputs(function).moveInto(inputs))
+    return error;
+  double seconds = 0;
+  double *time = benchmark ? &seconds : nullptr;
+  if (Error error =
+          program.run(function.name, inputs, seed, time).moveInto(results))
+    return error;
+  if (benchmark)
+    printTime(function.name, target, seconds);
+
+  for (StringRef file : expectedPaths)
+    if (Error error = readNpyFile(file).moveInto(expected.emplace_back()))
+      return error;
+  if (!expected.empty())
+    if (Error error = compareResults(function.name, results, expected,
+                                     join(expectedPaths, ", ")))
+      return error;
+
+  if (reference) {
+    if (Error error = reference->run(function.name, inputs, seed, time)
+                          .moveInto(expected))
+      return withContext("on the reference target", std::move(error));
+    if (benchmark)
+      printTime(function.name, "reference", seconds);
+    if (expected.size() != results.size())
+      return createStringError(
+          "the programs differ in their number of results");
+    if (Error error =
+            compareResults(function.name, results, expected, "reference"))
+      return error;
+  }
+
+  // Each goes to a temporary file first, so a failure leaves the old one.
+  for (auto [file, result] : zip(outputPaths, results))
+    if (Error error = writeToOutput(file, [&](raw_ostream &os) {
+          writeNpy(result, os);
+          return Error::success();
+        }))
+      return withContext("cannot write a result", std::move(error));
+
+  constexpr int64_t kMaxPrinted = 256;
+  if (printAll || (expected.empty() && outputPaths.empty() && !benchmark)) {
+    for (auto [i, result] : enumerate(results)) {
+      outs() << formatv("@{0} result {1}: {2}\n", function.name, i,
+                        result.getType());
+      result.print(outs(), printAll ? INT64_MAX : kMaxPrinted);
+    }
+  }
+  return Error::success();
+}
+
+static Expected<std::vector<const NvprimsSignature *>>
+chooseFunctions(const Program &program) {
+  std::vector<const NvprimsSignature *> all = program.getFunctions();
+  StringRef wanted = functionName.empty() ? StringRef("main")
+                                          : StringRef(functionName).ltrim('@');
+  std::string names;
+  for (const NvprimsSignature *function : all) {
+    if (function->name == wanted)
+      return std::vector{function};
+    names += std::string(" @") + function->name;
+  }
+  if (all.empty())
+    return createStringError("the program has no public function");
+  if (!functionName.empty())
+    return createStringError("there is no function @" + wanted +
+                             "; choose from" + names);
+  if (all.size() > 1 && !outputPaths.empty())
+    return createStringError("--output needs one --function from" + names);
+  return all;
+}
+
+static Error run() {
+  std::unique_ptr<MemoryBuffer> file;
+  if (Error error = readFile(path).moveInto(file))
+    return error;
+  NvprimsCompileOptions options = {};
+  options.target = target.c_str();
+  options.chip = chip.c_str();
+  options.cacheDirectory =
+      cacheDirectory.empty() ? nullptr : cacheDirectory.c_str();
+  Expected<Program> program = Program::load(*file, options);
+  if (!program)
+    return program.takeError();
+
+  std::optional<Program> reference;
+  if (!checkAgainst.empty())
+    if (Error error = readFile(checkAgainst).moveInto(file))
+      return error;
+  options.target = "reference";
+  options.chip = nullptr;
+  if (check || !checkAgainst.empty())
+    if (Error error = Program::load(*file, options).moveInto(reference))
+      return error;
+
+  auto functions = chooseFunctions(*program);
+  if (!functions)
+    return functions.takeError();
+  for (const NvprimsSignature *function : *functions)
+    if (Error error =
+            runFunction(*function, *program, reference ? &*reference : nullptr))
+      return error;
+  return Error::success();
+}
+
+int main(int argc, char **argv) {
+  InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter(
+      [](raw_ostream &os) { os << "nvprims " << nvprimsGetVersion() << "\n"; });
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles a program and calls its functions\n");
+  Error error = run();
+  if (!error)
+    return 0;
+  outs().flush();
+  // The compiler's diagnostics already say what they are.
+  std::string message = toString(std::move(error));
+  errs() << (StringRef(message).contains("error: ") ? "" : "error: ") << message
+         << "\n";
+  return 1;
+}
