@@ -17,7 +17,11 @@ def _for_each(op: Any) -> Any:
     return lowering
 
 
-for _name in ["abs", "acos", "add", "addcdiv", "addcmul", "asin", "atan", "ceil", "clamp_max", "clamp_min", "copy", "cos", "cosh", "div", "erf", "erfc", "exp", "expm1", "floor", "lerp", "lgamma", "log", "log10", "log1p", "log2", "maximum", "minimum", "mul", "neg", "pow", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sinh", "sqrt", "sub", "tan", "tanh", "trunc", "zero"]:
+for _name in """
+    abs acos add addcdiv addcmul asin atan ceil clamp_max clamp_min copy cos cosh div erf erfc exp
+    expm1 floor lerp lgamma log log10 log1p log2 maximum minimum mul neg pow reciprocal round
+    rsqrt sigmoid sign sin sinh sqrt sub tan tanh trunc zero
+""".split():
     _op = next(op for op in functional_overloads(getattr(aten, _name)) if op in LOWERINGS)
     for _overload in functional_overloads(getattr(aten, f"_foreach_{_name}")):
         # In these, one tensor holds a factor for each member of the lists.

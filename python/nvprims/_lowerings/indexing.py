@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .._errors import Unsupported
-from .._sizes import Shape, Size, inverse, product
+from .._sizes import Shape, Size, inverse, product, shape_of
 from .._value import Value, broadcast_shape
 from .shapes import overlay
 from .table import Call, aten, lowers
@@ -206,3 +206,77 @@ def nll_loss_backward(
     scale = -gradient * _class_weights(target, weight, ignored, gradient)
     scale = target.ne(ignored).where(scale, 0).unsqueeze(axis)
     return c.builder.iota(x.shape[axis], axis, x.rank).eq(target.unsqueeze(axis)).where(scale, 0)
+
+
+_BAG_MEAN, _BAG_MAX = 1, 2
+
+
+def _bag_of_each_id(c: Call, offsets: Value, count: Size) -> Value:
+    """Counts the offsets after the first that each position has reached."""
+    starts = offsets.narrow(0, 1, offsets.shape[0] - 1)
+    marks = c.builder.full(0, (count + 1,), torch.int64).scatter(0, starts, 1, accumulate=True)
+    return marks.cumsum(0).narrow(0, 0, count).unsqueeze(1)
+
+
+@lowers(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
+def embedding_bag(
+    c: Call,
+    table: Value,
+    ids: Value,
+    offsets: Value,
+    by_frequency: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    weights: Value | None = None,
+    includes_end: bool = False,
+    padding: int = -1,
+) -> list[Value | None]:
+    """The other results are only for the gradient, whose lowering works them out again."""
+    weight_gradient = weights and c.node.target == aten._embedding_bag.default and c.uses(1)
+    if mode == _BAG_MAX or sparse or by_frequency or weight_gradient or ids.rank != 1:
+        raise Unsupported("it takes maxima, or its gradient needs ATen's own results")
+    ids = ids.unsqueeze(1)
+    bags = _bag_of_each_id(c, offsets, ids.shape[0])
+    rows = table.gather(0, ids).widen()
+    rows = rows * weights.unsqueeze(1) if weights else rows
+    rows = rows if padding < 0 else ids.eq(padding).where(0, rows)
+    sums = c.builder.full(0, (offsets.shape[0], c.shape[1]), rows.dtype).scatter(
+        0, bags, rows, True
+    )
+    if mode == _BAG_MEAN:
+        sums = sums / _bag_sizes(c, bags, ids, offsets, padding)
+    rest = [c.builder.full(0, shape_of(fake.shape), fake.dtype) for fake in c.result[1:]]
+    return [sums.narrow(0, 0, c.shape[0]), *rest]
+
+
+def _bag_sizes(c: Call, bags: Value, ids: Value, offsets: Value, padding: int) -> Value:
+    sizes = c.builder.full(0, (offsets.shape[0], 1), torch.int64)
+    return sizes.scatter(0, bags, ids.ne(padding), accumulate=True).maximum(1)
+
+
+@lowers(aten._embedding_bag_backward.default)
+def embedding_bag_backward(
+    c: Call,
+    gradient: Value,
+    ids: Value,
+    offsets: Value,
+    offset_to_bag: Value,
+    bag_size: Value,
+    maxima: Value,
+    rows: Size,
+    by_frequency: bool,
+    mode: int,
+    sparse: bool,
+    weights: Value | None,
+    padding: int = -1,
+) -> Value:
+    if mode == _BAG_MAX or sparse or by_frequency or ids.rank != 1:
+        raise Unsupported("it takes maxima, or has a sparse or scaled gradient")
+    bags = _bag_of_each_id(c, offsets, ids.shape[0])
+    unused_bags = offsets.shape[0] - gradient.shape[0]
+    gradient = gradient.widen().pad(0, [0, 0], [unused_bags, 0])
+    if mode == _BAG_MEAN:
+        gradient = gradient / _bag_sizes(c, bags, ids.unsqueeze(1), offsets, padding)
+    gradient = gradient.gather(0, bags)
+    gradient = gradient * weights.unsqueeze(1) if weights else gradient
+    return embedding_backward(c, gradient, ids, rows, padding, False)

@@ -78,7 +78,11 @@ def _comparison(name: str) -> Callable[..., Value]:
     return lowering
 
 
-for _name in ["acos", "asin", "atan", "atan2", "atanh", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cos", "cosh", "erf", "erfc", "exp", "expm1", "fmod", "lgamma", "log", "log10", "log1p", "log2", "maximum", "minimum", "neg", "reciprocal", "remainder", "rsqrt", "sign", "sin", "sinh", "sqrt", "tan"]:
+for _name in """
+    acos asin atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor cos cosh erf erfc
+    exp expm1 fmod lgamma log log10 log1p log2 maximum minimum neg reciprocal remainder rsqrt sign
+    sin sinh sqrt tan
+""".split():
     lowers(getattr(aten, _name))(_primitive(_name))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     lowers(getattr(aten, _name))(_comparison(_name))
@@ -134,7 +138,7 @@ def _scale(c: Call, name: str, a: Any, b: Any) -> Value:
 lowers(aten.mul)(lambda c, a, b: _scale(c, "mul", a, b))
 
 
-@lowers(aten.div)
+@lowers(aten.div, aten.true_divide)
 def div(c: Call, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
         return _scale(c, "div", a, b)

@@ -1,0 +1,91 @@
+"""Sizes and control flow that are known only at run time."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import TARGET, assert_like_eager, compile_strictly, graphs_compiled
+from torch.testing import assert_close
+
+
+@pytest.fixture
+def data_dependent_sizes():
+    flags = {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}
+    with torch._dynamo.config.patch(flags):
+        yield
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x.t() + 1).flatten().repeat_interleave(2).flip(0),
+        lambda x: (x.mean(0), x.var(1), x.softmax(0), x.argmax()),
+        lambda x: torch.cat([x[1:], x[:-2], x[::2]]) * x.shape[1],
+        lambda x: F.pad(x, (1, 2)).tril() / x.shape[0] ** 0.5,
+        lambda x: (torch.arange(x.shape[1]) + x[-1], x.shape[0] // 2, x.t()[1:]),
+        lambda x: F.max_pool2d(x[None], 3, 2, ceil_mode=True),
+    ],
+)
+def test_one_compile_serves_all_sizes(function):
+    compiled = compile_strictly(function, dynamic=True)
+    for shape in ((7, 9), (12, 33), (21, 8)):
+        assert_like_eager(function, torch.randn(shape), compiled=compiled)
+    assert graphs_compiled() == 1
+
+
+def test_changing_sizes_and_numbers_become_dynamic():
+    def f(x, count, scale):
+        return x[:count] * scale + count
+
+    compiled = torch.compile(f, backend="nvprims", options={"fallback": False, "target": TARGET})
+    for n in range(4, 9):
+        assert_like_eager(f, torch.randn(2 * n), n, n / 7, compiled=compiled)
+    assert graphs_compiled() == 2
+
+
+def test_size_from_a_mask_goes_through_aten(data_dependent_sizes):
+    def f(x):
+        kept = x[x > 0]
+        return kept.exp(), kept.sum(), kept.shape[0]
+
+    compiled = compile_strictly(f, fallback=True)
+    for x in (torch.randn(20), torch.randn(20), -torch.ones(20)):
+        assert_like_eager(f, x, compiled=compiled)
+    assert graphs_compiled() == 1
+
+
+def test_number_read_from_a_tensor(data_dependent_sizes):
+    def f(x, count):
+        n = count.item()
+        torch._check(n >= 0)
+        torch._check(n <= 6)
+        return x[:n] * x.max().item(), n + 1
+
+    compiled = compile_strictly(f)
+    for n in (0, 2, 6):
+        assert_like_eager(f, torch.randn(6), torch.tensor(n), compiled=compiled)
+    with pytest.raises(RuntimeError, match="<= 6"):
+        compiled(torch.randn(6), torch.tensor(7))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_cond(dynamic):
+    def f(x):
+        return torch.cond(x.sum() > 0, lambda x: x.sin() @ x.t(), lambda x: x @ x.t() - 1, (x,)) * 2
+
+    compiled = compile_strictly(f, dynamic=dynamic)
+    for sign in (1, -1):
+        assert_close(compiled(x := sign * torch.rand(3, 4)), f(x))
+
+
+def test_while_loop():
+    def f(x, limit):
+        start = (torch.zeros((), dtype=torch.int64), x + 0)
+        return torch.while_loop(
+            lambda i, y: y.sum() < limit, lambda i, y: (i + 1, y * 2 + x), start
+        )
+
+    compiled = compile_strictly(f)
+    for limit, rounds in ((0.0, 0), (100.0, 4)):
+        count, y = compiled(torch.ones(5), torch.tensor(limit))
+        assert count == rounds
+        assert_close(y, torch.full((5,), 2.0 ** (rounds + 1) - 1))

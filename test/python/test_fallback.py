@@ -1,0 +1,112 @@
+"""Ops that nvprims leaves to ATen, options, and errors."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from harness import assert_like_eager, compile_strictly
+from torch.testing import assert_close
+
+seen = []
+
+
+@torch.library.custom_op("nvprims_test::record", mutates_args=())
+def record(x: torch.Tensor) -> torch.Tensor:
+    if x.isnan().any():
+        raise ArithmeticError("saw NaN")
+    seen.append(x)
+    return x.flatten() + 1
+
+
+record.register_fake(lambda x: x.new_empty(x.numel()))
+
+
+@torch.library.custom_op("nvprims_test::double_", mutates_args=["x"])
+def double_(x: torch.Tensor) -> None:
+    x.mul_(2)
+
+
+@torch.library.custom_op("nvprims_test::misdescribed", mutates_args=())
+def misdescribed(x: torch.Tensor) -> torch.Tensor:
+    return x[:1].clone()
+
+
+misdescribed.register_fake(torch.empty_like)
+
+
+def sorted_exp(x):
+    return (x.t() * 2).sort(0).values.exp()
+
+
+def test_unknown_op_runs_on_aten_and_is_logged(caplog):
+    with caplog.at_level(logging.INFO, "nvprims"):
+        assert_like_eager(sorted_exp, torch.randn(5, 6), fallback=True)
+    assert "aten.sort" in caplog.text
+
+
+def test_without_fallback_the_error_names_the_op_and_the_line():
+    line = sorted_exp.__code__.co_firstlineno + 1
+    with pytest.raises(Exception, match=rf"aten\.sort\S* at \S*test_fallback.py:{line}"):
+        compile_strictly(sorted_exp)(torch.randn(5, 6))
+
+
+def test_custom_ops_run_in_order_and_may_keep_their_operands():
+    def f(x):
+        return record(x.t() * 2) + record(x * 3).sum()
+
+    x = torch.randn(3, 4)
+    seen.clear()
+    compile_strictly(f, fallback=True)(x)
+    assert_close(seen, [x.t() * 2, x * 3], check_stride=True)
+
+
+def test_custom_op_changes_its_operand():
+    def f(x):
+        double_(x)
+        return x + 1
+
+    assert_like_eager(f, torch.randn(4), fallback=True)
+
+
+def test_exception_in_an_op_reaches_the_caller():
+    compiled = compile_strictly(lambda x: record(x.sqrt()) * 2, fallback=True)
+    with pytest.raises(ArithmeticError, match="saw NaN"):
+        compiled(-torch.ones(3))
+    assert_close(compiled(torch.ones(3)), torch.full((3,), 4.0))
+
+
+def test_op_that_contradicts_its_traced_shape_is_refused():
+    with pytest.raises(RuntimeError, match=r"of shape \[1\], but was traced"):
+        compile_strictly(lambda x: misdescribed(x) + 1, fallback=True)(torch.ones(9))
+
+
+def test_graph_with_an_unknown_type_runs_on_aten():
+    def f(x):
+        return x.to(torch.float8_e4m3fn).float()
+
+    assert_like_eager(f, torch.randn(4), fallback=True)
+    with pytest.raises(Exception, match="float8_e4m3fn"):
+        compile_strictly(f)(torch.randn(4))
+
+
+def test_threads_share_a_compiled_function():
+    compiled, inputs = compile_strictly(sorted_exp, fallback=True), list(torch.randn(64, 30, 40))
+    compiled(inputs[0])
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(compiled, inputs)), list(map(sorted_exp, inputs)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"options": {"freeze": True}}, "no option 'freeze'"),
+        ({"options": {"freezing": "yes"}}, "takes True or False"),
+        ({"options": {"target": "tpu"}}, "no target 'tpu'"),
+        ({"options": {"target": "cuda"}}, "does not take cpu tensors"),
+        ({"mode": "max-autotune"}, "no mode 'max-autotune'"),
+    ],
+)
+def test_bad_option_is_named(arguments, message):
+    with pytest.raises(Exception, match=message):
+        torch.compile(torch.sin, backend="nvprims", **arguments)(torch.ones(2))

@@ -1,0 +1,77 @@
+import copy
+import gc
+import weakref
+
+import torch
+from harness import compile_strictly, graphs_compiled
+from torch import nn
+from torch.testing import assert_close
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.head = nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.Linear(4, 3)
+        self.norm.running_mean.normal_()
+        self.norm.running_var.uniform_(0.5, 2)
+        self.eval()
+
+    def forward(self, x):
+        return self.head(self.norm(self.conv(x)).relu())
+
+
+def images():
+    return torch.randn(2, 2, 6, 6)
+
+
+@torch.no_grad()
+def test_module_is_left_unchanged():
+    model, x = Block(), images()
+    before = copy.deepcopy(model.state_dict())
+    assert_close(compile_strictly(model, freezing=True)(x), model(x))
+    assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+@torch.no_grad()
+def test_instances_share_code_and_keep_their_own_weights():
+    models, x = [Block(), Block()], images()
+    compiled = [compile_strictly(model, freezing=True) for model in models]
+    for i in (0, 1, 0, 1):
+        assert_close(compiled[i](x), models[i](x))
+    assert graphs_compiled() == 1
+
+
+@torch.no_grad()
+def test_new_weights_at_an_old_address_are_not_confused():
+    memory = {name: value.numpy().copy() for name, value in Block().state_dict().items()}
+    x = images()
+    for _ in range(3):
+        model = Block()
+        for name, value in model.state_dict().items():
+            memory[name][...] = value.numpy()
+        model.load_state_dict({k: torch.from_numpy(v) for k, v in memory.items()}, assign=True)
+        assert_close(compile_strictly(model, freezing=True)(x), model(x))
+        storage = weakref.ref(model.conv.weight.untyped_storage())
+        del model
+        torch._dynamo.utils.counters.clear()
+        gc.collect()
+        assert storage() is None
+
+
+@torch.no_grad()
+def test_without_freezing_each_change_shows():
+    model, x = Block(), images()
+    compiled = compile_strictly(model)
+    for tensor in (model.conv.weight, model.norm.running_mean, model.head.weight):
+        compiled(x)
+        tensor.data.mul_(-2)
+        assert_close(compiled(x), model(x))
+
+
+@torch.no_grad()
+def test_buffer_that_the_model_changes_is_not_frozen():
+    model, x = Block().train(), images()
+    eager, compiled = copy.deepcopy(model), compile_strictly(model, freezing=True)
+    for _ in range(2):
+        assert_close(compiled(x), eager(x))
+    assert_close(model.state_dict(), eager.state_dict())
