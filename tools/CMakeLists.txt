@@ -9,3 +9,5 @@ nvprims_tool(nvprims-run
   nvprims-run/Program.cpp
   nvprims-run/nvprims-run.cpp
   LINK nvprims)
+
+nvprims_tool(nvprims-compile nvprims-compile/nvprims-compile.cpp LINK nvprims)

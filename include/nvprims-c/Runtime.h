@@ -96,6 +96,11 @@ typedef struct NvprimsModule NvprimsModule;
 /// runtime and this machine can run it.
 NVPRIMS_API NvprimsError *nvprimsModuleLoad(const char *path,
                                             NvprimsModule **module);
+/// The same for a library that the program is linked with. Its header declares
+/// `library`.
+typedef struct NvprimsLibrary NvprimsLibrary;
+NVPRIMS_API NvprimsError *nvprimsModuleOpen(const NvprimsLibrary *library,
+                                            NvprimsModule **module);
 /// Instances keep their module's code alive, so any order of destruction works.
 NVPRIMS_API void nvprimsModuleDestroy(NvprimsModule *module);
 

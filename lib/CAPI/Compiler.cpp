@@ -1,7 +1,9 @@
 //===- Compiler.cpp - C API for compiling MLIR into modules ---------------===//
 
+#include "Compiler/Cache.h"
 #include "Compiler/Compilation.h"
 #include "Compiler/Jit.h"
+#include "Compiler/SharedLibrary.h"
 #include "Frontend.h"
 #include "Runtime/Module.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -50,10 +52,23 @@ static llvm::Expected<Executable> compile(StringRef source,
                                           const NvprimsCompileOptions &options,
                                           const Target &target,
                                           Report &report) {
+  // Whoever asks for dumps wants to see the compiler run.
+  std::optional<CacheEntry> entry;
+  if (!StringRef(options.cacheDirectory).empty() &&
+      StringRef(std::getenv("NVPRIMS_DUMP_DIR")).empty()) {
+    entry.emplace(source, options, target, nvprimsGetVersion());
+    std::optional<Executable> cached = entry->load(report);
+    report.endStage("cache");
+    if (cached)
+      return std::move(*cached);
+  }
   Compilation compilation(options, report);
   if (llvm::Error error = compilation.parse(source))
     return error;
-  return compilation.compile(target);
+  llvm::Expected<Executable> executable = compilation.compile(target);
+  if (executable && entry)
+    entry->store(*executable, report);
+  return executable;
 }
 
 NvprimsError *nvprimsCompile(const char *source, size_t size,
@@ -76,6 +91,23 @@ NvprimsError *nvprimsCompile(const char *source, size_t size,
     return toCError(lookup.takeError());
   report.endStage("link");
   return runtime::createModule(std::move(*lookup), report.toJson(), module);
+}
+
+NvprimsError *nvprimsCompileToLibrary(const char *source, size_t size,
+                                      const NvprimsCompileOptions *givenOptions,
+                                      const char *path) {
+  const NvprimsCompileOptions &options = orDefault(givenOptions);
+  if (llvm::Error error = checkPointers(source, path, options))
+    return toCError(std::move(error));
+  Report report;
+  llvm::Expected<Target> target = Target::get(options.target, options.chip);
+  if (!target)
+    return toCError(target.takeError());
+  llvm::Expected<Executable> executable =
+      compile({source, size}, options, *target, report);
+  if (!executable)
+    return toCError(executable.takeError());
+  return toCError(writeSharedLibrary(*executable, *target, path));
 }
 
 NvprimsError *nvprimsTransform(const char *source, size_t size,

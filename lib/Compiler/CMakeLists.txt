@@ -4,11 +4,15 @@ nvprims_library(NVPrimsSource Source.cpp)
 
 nvprims_library(NVPrimsCompiler
   Backend.cpp
+  Cache.cpp
   Compilation.cpp
   Jit.cpp
   ObjectCode.cpp
+  RemoteCache.cpp
+  SharedLibrary.cpp
   Targets.cpp
   LINK
+  NVPrimsABI
   NVPrimsPipelines
   NVPrimsRuntime
   NVPrimsSource)

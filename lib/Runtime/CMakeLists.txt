@@ -6,6 +6,7 @@ target_compile_options(NVPrimsABI PRIVATE ${NVPRIMS_WARNINGS})
 include(${PROJECT_SOURCE_DIR}/cmake/FindOneDNN.cmake)
 
 add_library(NVPrimsRuntime SHARED
+  Artifact.cpp
   Context.cpp
   Describe.cpp
   Error.cpp

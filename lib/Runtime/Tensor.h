@@ -33,7 +33,7 @@ bool mayOverlapItself(const Tensor &tensor);
 bool haveSameStrides(const Tensor &lhs, const Tensor &rhs);
 
 /// Returns what is known of a value before a call.
-Tensor getStaticTensor(const abi::ValueInfo &info);
+NVPRIMS_API Tensor getStaticTensor(const abi::ValueInfo &info);
 
 /// Reads the slots of a tensor, and advances `slots` past them.
 Tensor readSlots(const abi::ValueInfo &info, const int64_t *&slots);
@@ -42,7 +42,7 @@ Tensor readSlots(const abi::ValueInfo &info, const int64_t *&slots);
 void copyElements(const Tensor &destination, const Tensor &source);
 
 /// Spells a type as MLIR does, as in "tensor<2x?xf32>".
-std::string describeType(const Tensor &tensor);
+NVPRIMS_API std::string describeType(const Tensor &tensor);
 
 } // namespace mlir::nvprims::runtime
 

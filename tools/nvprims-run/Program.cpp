@@ -24,8 +24,11 @@ Expected<Program> Program::load(const MemoryBuffer &file,
   std::string name = file.getBufferIdentifier().str();
   options.sourceName = name.c_str();
   NvprimsModule *module = nullptr;
-  if (Error error = unwrap(nvprimsCompile(
-          file.getBufferStart(), file.getBufferSize(), &options, &module)))
+  if (Error error =
+          unwrap(file.getBuffer().starts_with("\177ELF")
+                     ? nvprimsModuleLoad(name.c_str(), &module)
+                     : nvprimsCompile(file.getBufferStart(),
+                                      file.getBufferSize(), &options, &module)))
     return error;
   Program program;
   program.module = {module, nvprimsModuleDestroy};
