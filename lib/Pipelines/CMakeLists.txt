@@ -5,4 +5,5 @@ nvprims_library(NVPrimsPipelines
   NVPrimsExpandMath
   NVPrimsReference
   NVTensorToNVPrims
+  NVPrimsCudaTarget
   NVTensorDialect)

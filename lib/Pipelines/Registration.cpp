@@ -10,6 +10,7 @@
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Pipelines/Pipelines.h"
+#include "nvprims/Target/Cuda/Passes.h"
 
 using namespace mlir;
 
@@ -28,4 +29,5 @@ void nvprims::registerPasses() {
       "nvprims-reference-pipeline",
       "Compile with no rewrite or fusion, through linalg",
       buildReferencePipeline);
+  registerCudaTargetPasses();
 }

@@ -34,3 +34,4 @@ target_link_libraries(NVPrimsRuntime PRIVATE NVPrimsABI OneDNN::OneDNN
 # Threads keep arenas whose destructors live here, so it is never unloaded.
 target_link_options(NVPrimsRuntime PRIVATE LINKER:--exclude-libs,ALL
                                            LINKER:-z,nodelete)
+add_subdirectory(Cuda)

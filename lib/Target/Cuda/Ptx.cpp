@@ -1,0 +1,134 @@
+//===- Ptx.cpp - Compiles LLVM IR to PTX ----------------------------------===//
+
+#include "Ptx.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
+
+using namespace llvm;
+using namespace mlir::nvprims;
+
+static Expected<std::unique_ptr<TargetMachine>> createMachine(Chip chip) {
+  static std::once_flag initialized;
+  std::call_once(initialized, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+  Triple triple("nvptx64-nvidia-cuda");
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return createStringError(error);
+  // Strict gives `mul.rn` and `add.rn`, which ptxas may not contract either.
+  TargetOptions options;
+  options.AllowFPOpFusion = FPOpFusion::Strict;
+  // With no features LLVM picks the oldest PTX version that has the chip, which
+  // the most drivers accept.
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, chip.getName(), /*Features=*/"", options, std::nullopt));
+}
+
+static bool usesBFloat16(Module &module) {
+  auto isBFloat16 = [](Value *value) {
+    return value->getType()->getScalarType()->isBFloatTy();
+  };
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (isBFloat16(&instruction) ||
+          any_of(instruction.operands(), isBFloat16))
+        return true;
+  return false;
+}
+
+static Function *findLibdeviceCall(Module &module) {
+  for (Function &function : module)
+    if (function.isDeclaration() && function.getName().starts_with("__nv_"))
+      return &function;
+  return nullptr;
+}
+
+static Error linkLibdevice(Module &module, StringRef path) {
+  Function *needed = findLibdeviceCall(module);
+  if (!needed)
+    return Error::success();
+  if (path.empty())
+    return createStringError(
+        "a kernel calls " + needed->getName() +
+        ", but libdevice.10.bc was not found: install the CUDA toolkit or set "
+        "CUDA_HOME");
+  SMDiagnostic diagnostic;
+  std::unique_ptr<Module> library =
+      getLazyIRFileModule(path, diagnostic, module.getContext());
+  if (!library)
+    return createStringError("cannot read " + path + ": " +
+                             diagnostic.getMessage());
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  if (Linker::linkModules(module, std::move(library), Linker::LinkOnlyNeeded))
+    return createStringError("cannot link " + path);
+  if (Function *missing = findLibdeviceCall(module))
+    return createStringError(path + " has no " + missing->getName());
+  for (GlobalObject &object : module.global_objects()) {
+    auto *function = dyn_cast<Function>(&object);
+    if (!object.isDeclaration() &&
+        !(function && function->hasKernelCallingConv()))
+      object.setLinkage(GlobalValue::InternalLinkage);
+  }
+  return Error::success();
+}
+
+static void optimize(Module &module, TargetMachine &machine) {
+  // The schedules have already chosen how far to unroll and vectorise.
+  PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = tuning.LoopInterleaving = false;
+  tuning.LoopVectorization = tuning.SLPVectorization = false;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
+      .run(module, modules);
+}
+
+Expected<std::string> mlir::nvprims::compileToPtx(Module &module, Chip chip,
+                                                  StringRef libdevice) {
+  if (!chip.hasBFloat16() && usesBFloat16(module))
+    return createStringError("bf16 needs sm_80 or later, but the chip is " +
+                             chip.getName());
+  Expected<std::unique_ptr<TargetMachine>> machine =
+      createMachine(chip.getPtxChip());
+  if (!machine)
+    return machine.takeError();
+  module.setTargetTriple((*machine)->getTargetTriple());
+  module.setDataLayout((*machine)->createDataLayout());
+  if (Error error = linkLibdevice(module, libdevice))
+    return error;
+  optimize(module, **machine);
+
+  SmallString<0> ptx;
+  raw_svector_ostream stream(ptx);
+  legacy::PassManager passes;
+  if ((*machine)->addPassesToEmitFile(passes, stream, nullptr,
+                                      CodeGenFileType::AssemblyFile))
+    return createStringError("this LLVM cannot emit PTX");
+  passes.run(module);
+  return std::string(ptx);
+}
