@@ -92,6 +92,10 @@ NVPRIMS_API NvprimsTensor nvprimsTensorMake(void *data, NvprimsDType dtype,
 
 typedef struct NvprimsModule NvprimsModule;
 
+/// Returns the compute capability of this thread's GPU, such as 90 for sm_90,
+/// or 0 if there is no GPU to run on.
+NVPRIMS_API int32_t nvprimsGetGpuCapability(void);
+
 /// Opens a shared library written by nvprims-compile, after checking that this
 /// runtime and this machine can run it.
 NVPRIMS_API NvprimsError *nvprimsModuleLoad(const char *path,

@@ -6,6 +6,7 @@ nvprims_library(NVPrimsCompiler
   Backend.cpp
   Cache.cpp
   Compilation.cpp
+  GpuObject.cpp
   Jit.cpp
   ObjectCode.cpp
   RemoteCache.cpp

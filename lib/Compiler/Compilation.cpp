@@ -2,6 +2,7 @@
 
 #include "Compilation.h"
 
+#include "GpuObject.h"
 #include "ObjectCode.h"
 #include "Source.h"
 #include "mlir/IR/Verifier.h"
@@ -164,11 +165,17 @@ llvm::Expected<Executable> Compilation::compile(const Target &target) {
   target.buildPipeline(pm);
   if (failed(checkLimits(*module)) || failed(run(pm)))
     return takeDiagnostics();
+  FailureOr<std::string> gpuObject =
+      emitGpuObject(*module, target, dumpDirectory);
+  if (failed(gpuObject))
+    return takeDiagnostics();
   FailureOr<Executable> executable =
       emitExecutable(*module, target, {options.resources, options.numResources},
                      dumpDirectory);
   if (failed(executable))
     return takeDiagnostics();
+  if (!gpuObject->empty())
+    executable->objects.push_back(std::move(*gpuObject));
   report.endStage("machine code");
   return std::move(*executable);
 }

@@ -2,6 +2,7 @@
 
 #include "Targets.h"
 
+#include "nvprims-c/Runtime.h"
 #include "nvprims/Pipelines/Pipelines.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -43,6 +44,8 @@ llvm::Expected<Target> Target::get(StringRef name, StringRef chip) {
   if (*kind == Kind::Cuda || *kind == Kind::CudaSim)
     target.gpu = std::exchange(chip, "");
   if (*kind == Kind::Cuda) {
+    if (int capability = target.gpu.empty() ? nvprimsGetGpuCapability() : 0)
+      target.gpu = "sm_" + std::to_string(capability);
     // Only host functions run on the CPU, so any x86-64 will do.
     target.cpu = "x86-64";
   } else if (chip.empty() || chip == "native") {

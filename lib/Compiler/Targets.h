@@ -22,8 +22,8 @@ namespace nvprims {
 struct Target {
   enum class Kind { Cpu, Cuda, CudaSim, Reference };
 
-  /// An empty `name` is "cpu". An empty `chip` is this machine's CPU, and the
-  /// pipeline's default GPU.
+  /// An empty `name` is "cpu". An empty `chip` is this machine's CPU or GPU, or
+  /// else the pipeline's default GPU.
   static llvm::Expected<Target> get(StringRef name, StringRef chip);
 
   /// Adds the passes that end in the LLVM dialect.

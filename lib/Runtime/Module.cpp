@@ -83,11 +83,7 @@ Error *runtime::createModule(SymbolLookup lookup, std::string report,
     if (module->info.device == abi::ModuleInfo::Device::Cpu)
       module->device = createCpuDevice(module->info);
     else
-#ifdef NVPRIMS_HAS_CUDA_RUNTIME
       module->device = createCudaDevice(module->info, module->lookup);
-#else
-      throw Error{NvprimsErrorDevice, "this runtime has no CUDA support"};
-#endif
     *result = new NvprimsModule{std::move(module)};
   });
 }

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from ._errors import CompileError
+from ._toolkit import offer_wheel_toolkit
 from ._syntax import resource_name
 
 # In the order of NvprimsDType.
@@ -113,6 +114,7 @@ def runtime() -> ctypes.CDLL:
 
 @cache
 def compiler() -> ctypes.CDLL:
+    offer_wheel_toolkit()
     return _open("libnvprims.so", _COMPILER)
 
 

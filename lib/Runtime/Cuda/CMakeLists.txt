@@ -7,15 +7,14 @@ add_library(NVPrimsCudaRuntime OBJECT
   Simulator.cpp)
 set_target_properties(NVPrimsCudaRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                     VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(NVPrimsCudaRuntime PRIVATE ${NVPRIMS_WARNINGS})
+target_compile_options(NVPrimsCudaRuntime PRIVATE ${NVPRIMS_WARNINGS} -O2)
 target_include_directories(NVPrimsCudaRuntime PRIVATE ${PROJECT_SOURCE_DIR}/lib
                                                       ${CMAKE_CURRENT_BINARY_DIR})
-# The simulator's checks run once for each memory access of each thread.
-set_source_files_properties(SimulatedGrid.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 find_library(NVPRIMS_BOOST_CONTEXT libboost_context.a REQUIRED)
 target_link_libraries(NVPrimsCudaRuntime
                       PRIVATE NVPrimsABI ${NVPRIMS_BOOST_CONTEXT} ${CMAKE_DL_LIBS})
+target_link_libraries(NVPrimsRuntime PRIVATE NVPrimsCudaRuntime)
 
 file(READ StridedCopy.ptx ptx)
 file(CONFIGURE OUTPUT StridedCopy.ptx.inc CONTENT "R\"ptx(@ptx@)ptx\"\n" @ONLY)

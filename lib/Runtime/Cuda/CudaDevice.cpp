@@ -13,6 +13,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <utility>
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
@@ -65,8 +66,10 @@ public:
   void *allocateTemporary(DeviceCall &call, int64_t bytes) override {
     enter(call);
     if (call.host.allocate) {
-      if (void *address = call.host.allocate(call.host.user, bytes))
+      if (void *address = call.host.allocate(call.host.user, bytes)) {
+        declareMemory(call, address, bytes);
         return address;
+      }
       throw Error{NvprimsErrorOutOfMemory, "cannot allocate " +
                                                std::to_string(bytes) +
                                                " bytes on the GPU"};
@@ -278,7 +281,8 @@ private:
       return module;
     Result result = driver.cuModuleLoadData(&module, cubin + image->cubinBytes);
     if (result != Result::Success)
-      driver.fail(result, "load the kernels on this " + driver.getChip() +
+      driver.fail(result, "load the kernels on this sm_" +
+                              std::to_string(driver.getCapability()) +
                               " GPU, which may be older than the chip that "
                               "they were compiled for");
     return module;

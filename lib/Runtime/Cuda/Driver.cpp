@@ -74,7 +74,7 @@ Context Driver::getContext() const {
   return context;
 }
 
-std::string Driver::getChip() const {
+int Driver::getCapability() const {
   getContext();
   int device = 0, major = 0, minor = 0;
   check(cuCtxGetDevice(&device), "find the GPU");
@@ -82,5 +82,13 @@ std::string Driver::getChip() const {
         "identify the GPU");
   check(cuDeviceGetAttribute(&minor, DeviceAttribute::Minor, device),
         "identify the GPU");
-  return "sm_" + std::to_string(major * 10 + minor);
+  return major * 10 + minor;
+}
+
+int32_t nvprimsGetGpuCapability() {
+  try {
+    return Driver::load().getCapability();
+  } catch (const Error &) {
+    return 0;
+  }
 }

@@ -93,8 +93,8 @@ struct Driver {
   /// of the first GPU, as it would from the CUDA runtime.
   Context getContext() const;
 
-  /// Names the chip of this thread's context, such as "sm_90".
-  std::string getChip() const;
+  /// Identifies the chip of this thread's context, as 90 does sm_90.
+  int getCapability() const;
 
 #define NVPRIMS_MEMBER(name, ...) Result (*name)(__VA_ARGS__) = nullptr;
   NVPRIMS_DRIVER_FUNCTIONS(NVPRIMS_MEMBER)

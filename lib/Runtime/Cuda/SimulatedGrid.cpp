@@ -18,7 +18,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-using namespace mlir::nvprims;
+using mlir::nvprims::abi::SimulatedKernel;
+using mlir::nvprims::abi::SimulatedThread;
 using namespace mlir::nvprims::runtime::cuda;
 // The bare context switch, because a failed thread is abandoned where it is.
 // The classes above it would unwind through generated code.
@@ -62,7 +63,7 @@ private:
 
 class Grid;
 
-struct Thread : abi::SimulatedThread {
+struct Thread : SimulatedThread {
   enum class State { Ready, AtShuffle, AtBarrier, Done };
 
   Grid *grid = nullptr;
@@ -84,14 +85,14 @@ struct SharedUse {
 
 class Grid {
 public:
-  Grid(const abi::SimulatedKernel &kernel, void **parameters, int64_t blocks,
+  Grid(const SimulatedKernel &kernel, void **parameters, int64_t blocks,
        int64_t threadsPerBlock, std::span<const MemoryRange> memory)
       : kernel(kernel), parameters(parameters), blocks(blocks), memory(memory),
         threads(threadsPerBlock), order(threadsPerBlock),
         shared(kernel.sharedBytes / sizeof(SharedChunk) + 1),
         sharedUses(kernel.sharedBytes) {
     for (int64_t id = 0; id < threadsPerBlock; ++id) {
-      static_cast<abi::SimulatedThread &>(threads[id]) = {
+      static_cast<SimulatedThread &>(threads[id]) = {
           id, 0, threadsPerBlock, blocks, access, barrier, shuffle};
       threads[id].grid = this;
     }
@@ -229,12 +230,12 @@ private:
     }
   }
 
-  static void barrier(abi::SimulatedThread *base, int64_t site) {
+  static void barrier(SimulatedThread *base, int64_t site) {
     Thread &thread = *static_cast<Thread *>(base);
     thread.grid->suspend(thread, Thread::State::AtBarrier, site);
   }
 
-  static uint32_t shuffle(abi::SimulatedThread *base, int64_t site,
+  static uint32_t shuffle(SimulatedThread *base, int64_t site,
                           int64_t mode, uint32_t members, uint32_t value,
                           uint32_t operand, uint32_t clamp) {
     Thread &thread = *static_cast<Thread *>(base);
@@ -261,7 +262,7 @@ private:
            (flags & Thread::Write ? "write" : "read");
   }
 
-  static void *access(abi::SimulatedThread *base, int64_t signedAddress,
+  static void *access(SimulatedThread *base, int64_t signedAddress,
                       int64_t bytes, int64_t alignment, int64_t flags) {
     Thread &thread = *static_cast<Thread *>(base);
     Grid &grid = *thread.grid;
@@ -308,7 +309,7 @@ private:
     return reinterpret_cast<char *>(shared.data()) + offset;
   }
 
-  const abi::SimulatedKernel &kernel;
+  const SimulatedKernel &kernel;
   void **parameters;
   int64_t blocks;
   std::span<const MemoryRange> memory;
@@ -325,7 +326,7 @@ private:
 } // namespace
 
 std::string mlir::nvprims::runtime::cuda::runGrid(
-    const abi::SimulatedKernel &kernel, void **parameters, int64_t blocks,
+    const SimulatedKernel &kernel, void **parameters, int64_t blocks,
     int64_t threadsPerBlock, std::span<const MemoryRange> memory,
     uint64_t seed) {
   return Grid(kernel, parameters, blocks, threadsPerBlock, memory).run(seed);

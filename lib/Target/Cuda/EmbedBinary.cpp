@@ -1,16 +1,20 @@
 //===- EmbedBinary.cpp - Stores a gpu.binary where the runtime looks ------===//
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "nvprims/Runtime/CudaImage.h"
 #include "nvprims/Target/Cuda/Embedding.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
 
 using namespace mlir;
 
-LogicalResult nvprims::embedBinary(ModuleOp module) {
+std::unique_ptr<llvm::Module>
+nvprims::extractBinary(ModuleOp module, llvm::LLVMContext &context) {
   auto binaries = module.getOps<gpu::BinaryOp>();
-  if (!llvm::hasSingleElement(binaries))
-    return emitError(module.getLoc(), "expected one gpu.binary");
+  if (!llvm::hasSingleElement(binaries)) {
+    emitError(module.getLoc(), "expected one gpu.binary");
+    return nullptr;
+  }
   gpu::BinaryOp binary = *binaries.begin();
 
   StringRef cubin, ptx;
@@ -22,12 +26,14 @@ LogicalResult nvprims::embedBinary(ModuleOp module) {
   std::string bytes(reinterpret_cast<const char *>(&header), sizeof(header));
   bytes.append(cubin).append(ptx).push_back('\0');
 
-  OpBuilder builder(binary);
-  LLVM::GlobalOp::create(
-      builder, binary.getLoc(),
-      LLVM::LLVMArrayType::get(builder.getI8Type(), bytes.size()),
-      /*isConstant=*/true, LLVM::Linkage::External, abi::kCudaImageSymbol,
-      builder.getStringAttr(bytes), /*alignment=*/16);
+  auto result = std::make_unique<llvm::Module>(binary.getName(), context);
+  llvm::Constant *data =
+      llvm::ConstantDataArray::getString(context, bytes, /*AddNull=*/false);
+  auto *image = new llvm::GlobalVariable(data->getType(), /*isConstant=*/true,
+                                         llvm::GlobalValue::ExternalLinkage,
+                                         data, abi::kCudaImageSymbol);
+  image->setAlignment(llvm::Align(16));
+  result->insertGlobalVariable(image);
   binary.erase();
-  return success();
+  return result;
 }

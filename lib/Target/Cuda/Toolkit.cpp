@@ -30,6 +30,9 @@ static std::vector<std::string> getUsualRoots() {
     if (!sys::fs::real_path(*found, ptxas))
       roots.emplace_back(sys::path::parent_path(sys::path::parent_path(ptxas)));
   roots.emplace_back("/usr/local/cuda");
+  if (std::optional<std::string> root =
+          sys::Process::GetEnv("NVPRIMS_FALLBACK_TOOLKIT"))
+    roots.push_back(*root);
   return roots;
 }
 

@@ -1,7 +1,7 @@
 //===- Embedding.h - Hands GPU kernels to the runtime ---------------------===//
 //
-// Both functions leave a module in the LLVM dialect alone, and define the
-// symbols of Runtime/CudaImage.h.
+// Both functions leave only the LLVM dialect in `module`. What they return
+// defines a symbol of Runtime/CudaImage.h, and is null after an error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,12 +17,13 @@ class Module;
 
 namespace mlir::nvprims {
 
-/// For the `cuda` target: replaces the `gpu.binary` with a global.
-LogicalResult embedBinary(ModuleOp module);
+/// For the `cuda` target: removes the `gpu.binary`, and returns it as data for
+/// the host.
+std::unique_ptr<llvm::Module> extractBinary(ModuleOp module,
+                                            llvm::LLVMContext &context);
 
 /// For the `cuda-sim` target: removes the `gpu.module`, which is in the LLVM
-/// and NVVM dialects, and returns its kernels as code for the host. Returns
-/// null after an error.
+/// and NVVM dialects, and returns its kernels as code for the host.
 std::unique_ptr<llvm::Module>
 extractSimulatedKernels(ModuleOp module, llvm::LLVMContext &context);
 

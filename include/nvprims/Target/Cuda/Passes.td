@@ -25,8 +25,8 @@ def KernelsToBinaryPass : Pass<"nvprims-kernels-to-binary", "::mlir::ModuleOp"> 
     newer than LLVM or `ptxas`. No multiply and add are contracted.
 
     `ptxas` and libdevice come from `toolkit` if that is given. Otherwise they
-    are looked for under `CUDA_HOME`, `CUDA_PATH`, the folders of `PATH` and
-    `/usr/local/cuda`, in that order.
+    are looked for under `CUDA_HOME`, `CUDA_PATH`, the folders of `PATH`,
+    `/usr/local/cuda` and `NVPRIMS_FALLBACK_TOOLKIT`, in that order.
   }];
   let options = [
     Option<"chip", "chip", "std::string", [{"sm_90"}],
