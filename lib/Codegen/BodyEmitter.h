@@ -17,6 +17,7 @@ namespace mlir::nvprims {
 /// depend on it are vectors, and all others are scalars. Values have the types
 /// of getRegisterType().
 class BodyEmitter {
+public:
   /// What is known at the current point.
   struct State {
     SmallVector<Value> positions;
@@ -31,7 +32,6 @@ class BodyEmitter {
     SmallVector<Value> unrounded;
   };
 
-public:
   /// `buffers` are pointers and `symbols` are integers.
   BodyEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel, ValueRange buffers,
               ValueRange symbols, Type indexType);
@@ -51,6 +51,9 @@ public:
   };
 
   const Integers &getIntegers() const { return integers; }
+  /// Leaves a point and returns to it, where its values still dominate.
+  const State &getState() const { return state; }
+  void setState(State saved) { state = std::move(saved); }
 
   void bindAxis(unsigned axis, Value position);
   /// Binds `axes` to the point whose row-major position among them is `linear`.
