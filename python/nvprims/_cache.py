@@ -1,9 +1,13 @@
 """Where compiled code and reproducers go on disk."""
 
+import hashlib
 import os
 import shlex
 import tempfile
+from functools import cache
 from pathlib import Path
+
+from . import _library
 
 _PIPELINES = {
     "cpu": "--nvprims-cpu-pipeline",
@@ -19,6 +23,15 @@ def directory() -> Path | None:
     if chosen is not None:
         return Path(chosen) if chosen else None
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nvprims")
+
+
+@cache
+def version() -> str:
+    """Changes with the compiler's build, and with any line of this package."""
+    digest = hashlib.sha256(_library.compiler().nvprimsGetVersion())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"nvprims {digest.hexdigest()}"
 
 
 def save_reproducer(mlir: str, target: str, chip: str | None) -> str:

@@ -1,6 +1,5 @@
 """Turns the nodes of an ATen graph into MLIR ops."""
 
-import logging
 import operator
 import os
 import re
@@ -21,8 +20,6 @@ from ._options import Options
 from ._signature import Signature
 from ._sizes import SYMBOLIC, Size, plain, shape_of
 from ._value import Value
-
-log = logging.getLogger("nvprims")
 
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
@@ -157,8 +154,7 @@ class Importer:
             self.builder.roll_back(start)
             if not self.options.fallback:
                 raise CompileError(f"nvprims cannot compile {describe(node)}: {reason}") from None
-            log.info("%s runs on ATen: %s", describe(node), reason)
-            self.fallbacks.append(describe(node))
+            self.fallbacks.append(f"{describe(node)} ({reason})")
             return self.call_host(node)
 
     def call_host(self, node: Node) -> Any:

@@ -31,6 +31,9 @@ class Program:
     device: torch.device
     options: Options
     fallbacks: list[str]
+    num_inputs: int
+    # All sizes are static, and nothing calls PyTorch but to allocate the outputs.
+    only_computes: bool
 
 
 def import_graph(
@@ -43,8 +46,16 @@ def import_graph(
     importer.builder.suffix = ""
     caller = _Caller(importer, graph.graph.output_node().args[0])
     mlir = importer.module_text(caller.results)
-    objects = importer.signature.objects
-    return Program(mlir, caller.source(), objects, importer.device, options, importer.fallbacks)
+    return Program(
+        mlir,
+        caller.source(),
+        importer.signature.objects,
+        importer.device,
+        options,
+        importer.fallbacks,
+        len(inputs),
+        caller.only_computes(),
+    )
 
 
 class _Caller:
@@ -140,6 +151,11 @@ class _Caller:
         if fake.device != self.importer.device:
             self._after.append(f"{name} = {name}.to({str(fake.device)!r})")
         return name
+
+    def only_computes(self) -> bool:
+        staged = any(argument.source for argument in self.signature.arguments)
+        dynamic = self.signature.symbols or self._late
+        return not (staged or dynamic or self._after or self.importer.externs.functions)
 
     def source(self) -> str:
         """Call this after the module's text is final, which drops the unused arguments."""

@@ -1,6 +1,7 @@
 """Everything that nvprims uses of PyTorch's private interface."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch._functorch.config as functorch_config
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import BackendCompilerFailed
+from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import (
     _extract_fwd_bwd_modules as extract_forward_and_backward,
@@ -64,6 +66,34 @@ def static_input_indices() -> Sequence[int]:
     """The positions of parameters and buffers among the inputs of the graph being compiled."""
     context = TracingContext.try_get()
     return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
+
+
+def needs_no_epilogue() -> bool:
+    """Whether the inference graph being compiled takes and gives just what its caller does."""
+    context = TracingContext.try_get()
+    facts = context.fw_metadata if context else None
+    return bool(
+        facts
+        and not (facts.tokens or facts.num_intermediate_bases or facts.is_rng_op_functionalized)
+        and facts.grad_enabled_mutation is None
+        and not any(x.mutates_data or x.mutates_metadata for x in facts.input_info)
+        and all(y.output_type == OutputType.non_alias for y in facts.output_info)
+        and all(isinstance(y, PlainTensorMeta) for y in facts.subclass_fw_graph_out_meta)
+    )
+
+
+@contextmanager
+def autograd_cache(tag: str | None) -> Iterator[None]:
+    """Has AOTAutograd cache whole graphs under `tag` or, without one, cache nothing."""
+    settings = {
+        "enable_autograd_cache": bool(tag) and functorch_config.enable_autograd_cache,
+        "enable_remote_autograd_cache": False,
+        "bundled_autograd_cache": True,
+        "force_non_lazy_backward_lowering": True,
+    }
+    tag = f"{torch.compiler.config.cache_key_tag} {tag}"
+    with functorch_config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):
+        yield
 
 
 def storage_id(tensor: torch.Tensor) -> int:
