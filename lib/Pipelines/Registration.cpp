@@ -2,7 +2,12 @@
 
 #include "nvprims/Pipelines/Registration.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
@@ -15,6 +20,9 @@
 using namespace mlir;
 
 void nvprims::registerDialects(DialectRegistry &registry) {
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, scf::SCFDialect, tensor::TensorDialect>();
   registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
                   nvtensor::NVTensorDialect>();
 }
