@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(NVPrims VERSION 0.1.0 LANGUAGES C CXX)
 
+option(NVPRIMS_ENABLE_COMPILER
+       "Build the code generator, the runtime and the tools, beside the dialects and rewrites" ON)
+option(NVPRIMS_ENABLE_TESTS "Add the target check-nvprims" ${PROJECT_IS_TOP_LEVEL})
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -25,5 +29,11 @@ include(cmake/AddNVPrims.cmake)
 
 add_subdirectory(include/nvprims)
 add_subdirectory(lib)
-add_subdirectory(tools)
-add_subdirectory(test)
+if(NVPRIMS_ENABLE_COMPILER)
+  add_subdirectory(tools)
+  if(NVPRIMS_ENABLE_TESTS)
+    add_subdirectory(test)
+  endif()
+endif()
+
+include(cmake/InstallNVPrims.cmake)

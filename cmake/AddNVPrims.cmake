@@ -37,15 +37,52 @@ function(nvprims_use_mlir target)
   target_link_libraries(${target} PUBLIC MLIR LLVM)
 endfunction()
 
-# nvprims_library(<name> <source>... [DEPENDS <tablegen target>...]
+# Makes <target> NVPrims::<target>, both in the build tree and when installed.
+function(nvprims_export target)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(NVPrims::${target} ALIAS ${target})
+  else()
+    add_library(NVPrims::${target} ALIAS ${target})
+    target_compile_features(${target} INTERFACE cxx_std_20)
+  endif()
+  if(NOT type STREQUAL STATIC_LIBRARY)
+    # RPATH, unlike RUNPATH, also finds what the wheel's own libraries need.
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+    target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  endif()
+  install(TARGETS ${target} EXPORT NVPrimsTargets
+          ARCHIVE DESTINATION lib COMPONENT Development
+          LIBRARY DESTINATION lib COMPONENT Programs
+          RUNTIME DESTINATION bin COMPONENT Programs
+          INCLUDES DESTINATION include)
+endfunction()
+
+# Parsing MLIR's headers takes most of the time of a small file.
+if(NOT NVPRIMS_EXTRA_FLAGS)
+  file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
+  add_library(NVPrimsPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+  nvprims_use_mlir(NVPrimsPrecompiled)
+  target_precompile_headers(NVPrimsPrecompiled PRIVATE cmake/Precompiled.h)
+endif()
+
+# nvprims_library(<name> <source>... [INTERNAL] [DEPENDS <tablegen target>...]
 #                 [LINK <library>...])
+#
+# An INTERNAL library is not installed.
 function(nvprims_library name)
-  cmake_parse_arguments(ARG "" "" "DEPENDS;LINK" ${ARGN})
+  cmake_parse_arguments(ARG "INTERNAL" "" "DEPENDS;LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   nvprims_use_mlir(${name})
   target_link_libraries(${name} PUBLIC ${ARG_LINK})
   if(ARG_DEPENDS)
     add_dependencies(${name} ${ARG_DEPENDS})
+  endif()
+  if(TARGET NVPrimsPrecompiled)
+    target_precompile_headers(${name} REUSE_FROM NVPrimsPrecompiled)
+  endif()
+  if(NOT ARG_INTERNAL)
+    nvprims_export(${name})
   endif()
 endfunction()
 
@@ -58,4 +95,5 @@ function(nvprims_tool name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
+  nvprims_export(${name})
 endfunction()

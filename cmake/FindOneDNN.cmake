@@ -1,7 +1,7 @@
 # Defines OneDNN::OneDNN from the copy that `make` puts in .deps, from
 # OneDNN_ROOT, or from the system.
 
-set(hints ${OneDNN_ROOT} ${PROJECT_SOURCE_DIR}/.deps/onednn)
+set(hints ${OneDNN_ROOT} $ENV{OneDNN_ROOT} ${PROJECT_SOURCE_DIR}/.deps/onednn)
 find_path(OneDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp HINTS ${hints}
           PATH_SUFFIXES include)
 find_library(OneDNN_LIBRARY NAMES libdnnl.so.3 HINTS ${hints} PATH_SUFFIXES lib)

@@ -1,6 +1,10 @@
 include_directories(${PROJECT_SOURCE_DIR}/lib)
 
-nvprims_tool(nvprims-opt nvprims-opt/nvprims-opt.cpp LINK NVPrimsPipelines)
+nvprims_tool(nvprims-opt nvprims-opt/nvprims-opt.cpp
+             LINK NVPrimsPipelines NVPrimsSource)
+
+nvprims_tool(nvprims-lsp-server nvprims-lsp-server/nvprims-lsp-server.cpp
+             LINK NVPrimsPipelines)
 
 nvprims_tool(nvprims-run
   nvprims-run/Array.cpp

@@ -1,6 +1,6 @@
 include_directories(${PROJECT_SOURCE_DIR}/lib)
 
-nvprims_library(NVPrimsSource Source.cpp)
+nvprims_library(NVPrimsSource Source.cpp INTERNAL)
 
 nvprims_library(NVPrimsCompiler
   Backend.cpp
@@ -12,6 +12,7 @@ nvprims_library(NVPrimsCompiler
   RemoteCache.cpp
   SharedLibrary.cpp
   Targets.cpp
+  INTERNAL
   LINK
   NVPrimsABI
   NVPrimsPipelines

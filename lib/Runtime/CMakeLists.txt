@@ -2,6 +2,7 @@ add_library(NVPrimsABI STATIC ABI.cpp)
 target_include_directories(
   NVPrimsABI PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_options(NVPrimsABI PRIVATE ${NVPRIMS_WARNINGS})
+nvprims_export(NVPrimsABI)
 
 include(${PROJECT_SOURCE_DIR}/cmake/FindOneDNN.cmake)
 
@@ -35,3 +36,11 @@ target_link_libraries(NVPrimsRuntime PRIVATE NVPrimsABI OneDNN::OneDNN
 target_link_options(NVPrimsRuntime PRIVATE LINKER:--exclude-libs,ALL
                                            LINKER:-z,nodelete)
 add_subdirectory(Cuda)
+nvprims_export(NVPrimsRuntime)
+
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${OneDNN_LIBRARY} is_own_copy)
+if(is_own_copy)
+  install(FILES ${OneDNN_LIBRARY} DESTINATION lib COMPONENT Programs)
+  install(DIRECTORY ${OneDNN_INCLUDE_DIR}/../licenses/
+          DESTINATION share/licenses/onednn COMPONENT Programs)
+endif()

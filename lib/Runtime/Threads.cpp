@@ -6,7 +6,6 @@
 #include <pthread.h>
 
 // Called directly, because clang's -fopenmp would bring in a second pool.
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 void GOMP_parallel(void (*body)(void *), void *state, unsigned threads,
                    unsigned flags);
@@ -16,7 +15,6 @@ int omp_get_thread_num();
 int omp_in_parallel();
 void omp_set_num_threads(int count);
 }
-// NOLINTEND(readability-identifier-naming)
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;

@@ -50,7 +50,6 @@ float runtime::widenBFloat16(uint16_t bits) {
 
 // LLVM calls these where the CPU has no instruction, and the system's libgcc
 // may lack them. Both 16-bit types travel in the same register.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 NVPRIMS_API _Float16 __truncsfbf2(float value) {
   return std::bit_cast<_Float16>(roundToBFloat16(value));
@@ -68,4 +67,3 @@ NVPRIMS_API float __extendhfsf2(_Float16 value) {
   return widenFloat16(std::bit_cast<uint16_t>(value));
 }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,90 @@
+# Each target does its own set-up, and is quick when run again.
+
+PYTHON ?= python3
+CMAKE_FLAGS ?=
+VENV := .venv/bin
+TOOLS := .deps/tools/bin
+PACKAGES := sh scripts/system_packages.sh install
+SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h')
+
+# No build type, so assertions stay on. The compiler's time goes to LLVM's own libraries, and the
+# runtime sets its own optimisation level.
+CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+  $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld-22)
+
+.NOTPARALLEL:
+.PHONY: build packages onednn python demo test check-nvprims test-python test-slow \
+  test-sanitize test-wheel lint format wheel clean
+
+build: packages onednn
+	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
+	@cmake --build build
+
+packages:
+	@$(PACKAGES) build
+
+$(TOOLS)/uv: | packages
+	@echo "Installing uv and py-rattler into .deps/tools"
+	@$(PYTHON) -m venv .deps/tools
+	@$(TOOLS)/pip install --quiet uv py-rattler==0.30.0
+
+onednn:
+	@test -d .deps/onednn || test -n "$(OneDNN_ROOT)" || \
+	  grep -qsE 'DNNL_VERSION_MAJOR +3' /usr/include/oneapi/dnnl/dnnl_version.h || { \
+	  $(MAKE) -s $(TOOLS)/uv && echo "Installing oneDNN 3 from conda-forge into .deps/onednn" && \
+	  $(TOOLS)/python scripts/fetch_onednn.py .deps/onednn; }
+
+.venv/installed: pyproject.toml | $(TOOLS)/uv
+	@echo "Installing PyTorch and the test dependencies into .venv"
+	@test -x $(VENV)/python || $(PYTHON) -m venv .venv
+	@$(TOOLS)/uv pip install --quiet --python $(VENV)/python torch==2.13.0 --editable '.[test]'
+	@touch $@
+
+python: build .venv/installed
+
+demo: build
+	@PATH="$(CURDIR)/build/bin:$$PATH" bash docs/examples/demo.sh
+
+test: check-nvprims test-python
+
+check-nvprims: build
+	@$(PACKAGES) test
+	@cmake --build build --target check-nvprims
+
+test-python: python
+	$(VENV)/pytest -q
+
+test-slow: python
+	$(VENV)/pytest -q -m slow
+
+# The lit suite, with our own C++ under AddressSanitizer and UndefinedBehaviorSanitizer. The
+# packaged MLIR is not instrumented, so our copies of its allocators must not poison memory.
+test-sanitize: packages onednn
+	@$(PACKAGES) test sanitize
+	@test -f build-sanitize/build.ninja || $(CONFIGURE) -B build-sanitize \
+	  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all"
+	@ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_leaks=0 \
+	  cmake --build build-sanitize --target check-nvprims
+
+wheel: build $(TOOLS)/uv
+	$(TOOLS)/uv build --quiet --wheel --python $(TOOLS)/python --out-dir dist
+	@ls -lh dist/*.whl
+
+test-wheel: wheel
+	sh test/Embedding/wheel.sh $(TOOLS)/uv
+
+lint: python
+	@$(PACKAGES) lint
+	@echo clang-format && clang-format-22 --dry-run --Werror $(SOURCES)
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+	run-clang-tidy-22 -quiet -hide-progress -p build '$(CURDIR)/(lib|tools)/'
+
+format: .venv/installed
+	@$(PACKAGES) lint
+	@clang-format-22 -i $(SOURCES)
+	$(VENV)/ruff format
+
+clean:
+	rm -rf build build-* dist
