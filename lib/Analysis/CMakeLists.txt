@@ -1,4 +1,5 @@
 nvprims_library(NVPrimsAnalysis
+  Cost.cpp
   Polynomial.cpp
   ReductionShape.cpp
   SizeAnalysis.cpp

@@ -14,7 +14,7 @@ namespace mlir::nvprims {
 /// math and vector ops and LLVM loads and stores there.
 ///
 /// One axis may have *lanes*: consecutive positions computed at once. Nodes that
-/// depend on it are vectors, and all others are scalars. Values have the types
+/// differ between lanes are vectors, and all others are scalars. Values have the types
 /// of getRegisterType().
 class BodyEmitter {
 public:
@@ -113,6 +113,8 @@ protected:
 private:
   bool hasLanes(AxisSet axes) const { return (axes & state.laneAxis) != 0; }
   std::optional<Poly> getLaneStride(const Poly &index) const;
+  /// Whether the first lane of a consecutive `index` is a multiple of `factor`.
+  bool startsAtMultiple(const Poly &index, int64_t factor) const;
   Value spread(Value value);
   Value getAtomValue(const Atom *atom);
   Value emitLaneIndices(const Poly &index);
@@ -121,6 +123,7 @@ private:
 
   Value emitUnrounded(const Node *node);
   Value emitPointwise(const Node *node);
+  Value emitInRange(const Node *node);
   Value emitChecked(const Node *node);
   Value emitRandom(const Node *node);
   Value emitLoad(unsigned buffer, const Poly &index, const Node *guard);

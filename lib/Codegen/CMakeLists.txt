@@ -4,3 +4,13 @@ nvprims_library(NVPrimsModuleInterface
 # Private headers are named from lib/, as in "Codegen/Kernel.h".
 target_include_directories(NVPrimsModuleInterface
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)
+
+nvprims_library(NVPrimsCodegen
+  AxisOrder.cpp
+  BodyEmitter.cpp
+  BodyEmitterMemory.cpp
+  Integers.cpp
+  Kernel.cpp
+  KernelBuilder.cpp
+  NodeBuilder.cpp
+  LINK NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface NVTensorDialect)

@@ -1,0 +1,41 @@
+//===- KernelBuilder.h - From tensor ops to a Kernel ----------------------===//
+
+#ifndef NVPRIMS_LIB_CODEGEN_KERNELBUILDER_H
+#define NVPRIMS_LIB_CODEGEN_KERNELBUILDER_H
+
+#include "Analysis/SizeAnalysis.h"
+#include "Codegen/Kernel.h"
+
+namespace mlir::nvprims {
+
+/// A tensor that a kernel writes, with strides in the function's sizes.
+struct KernelOutput {
+  Value value;
+  SmallVector<Poly> strides;
+};
+
+/// A kernel, and what its parameters stand for in the function.
+struct BoundKernel {
+  Kernel kernel;
+  /// The tensors that it reads. Their buffers follow those of the outputs.
+  SmallVector<Value> inputs;
+  SmallVector<Poly> symbols;
+};
+
+/// Returns the strides of a tensor that is in memory, or else null.
+using StrideLookup = function_ref<const SmallVector<Poly> *(Value)>;
+
+/// Builds the kernel that computes `outputs` from the tensors in memory,
+/// looking into fusions on the way. The output of a scatter must already hold
+/// the scatter's input.
+FailureOr<std::unique_ptr<BoundKernel>>
+buildKernel(ArrayRef<KernelOutput> outputs, StrideLookup getStrides,
+            SizeAnalysis &sizes);
+
+/// Returns the value inside a fusion for one of its results, the value outside
+/// for one of its arguments, and any other value itself.
+Value lookThroughFusion(Value value);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_CODEGEN_KERNELBUILDER_H
