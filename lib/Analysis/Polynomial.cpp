@@ -38,8 +38,6 @@ static int64_t multiply(int64_t lhs, int64_t rhs) {
 
 Poly::Poly(int64_t value) : Poly(Term{value, {}}) {}
 
-Poly::Poly(const Atom *atom) : Poly(Term{1, {atom}}) {}
-
 Poly::Poly(Term term) {
   if (term.coefficient != 0)
     terms.push_back(std::move(term));
@@ -141,8 +139,9 @@ std::optional<Poly> Poly::getCoefficient(const Atom *atom) const {
   bool nested = false;
   for (const Term &term : terms) {
     std::optional<Poly> rest = Poly(term).divideExactly(Poly(atom));
-    rest.value_or(Poly(term)).walk(
-        [&](const Atom *other) { nested |= other == atom; });
+    rest.value_or(Poly(term)).walk([&](const Atom *other) {
+      nested |= other == atom;
+    });
     coefficient = coefficient + rest.value_or(0);
   }
   return nested ? std::nullopt : std::optional(coefficient);

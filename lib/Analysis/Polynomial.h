@@ -16,6 +16,7 @@
 #include "llvm/ADT/SmallVector.h"
 
 #include <compare>
+#include <concepts>
 #include <deque>
 #include <map>
 #include <optional>
@@ -33,7 +34,9 @@ struct Term {
 class Poly {
 public:
   Poly(int64_t value = 0);
-  explicit Poly(const Atom *atom);
+  /// A template, so that the literal 0 is never taken for a null atom.
+  template <std::same_as<Atom> T>
+  explicit Poly(const T *atom) : Poly(Term{1, {atom}}) {}
   explicit Poly(Term term);
 
   ArrayRef<Term> getTerms() const { return terms; }

@@ -20,11 +20,10 @@ static SmallVector<const Poly *> getAccesses(const Kernel &kernel) {
     accesses.insert(kernel.getNumStages() == 0 ? accesses.begin()
                                                : accesses.end(),
                     &store.index);
-  llvm::stable_sort(accesses, [&](const Poly *lhs, const Poly *rhs) {
-    return std::popcount(kernel.getAxesOf(*lhs)) >
-           std::popcount(kernel.getAxesOf(*rhs));
-  });
-  return accesses;
+  std::multimap<int, const Poly *, std::greater<>> byAxes;
+  for (const Poly *index : accesses)
+    byAxes.emplace(std::popcount(kernel.getAxesOf(*index)), index);
+  return llvm::to_vector(llvm::make_second_range(byAxes));
 }
 
 static SmallVector<unsigned> sortAxes(const Kernel &kernel) {
@@ -114,8 +113,9 @@ void nvprims::orderAxes(Kernel &kernel) {
   }
   for (Poly *index : indices)
     *index = kernel.context.substitute(*index, [&](const Atom *atom) {
-      return atom->kind == Atom::Kind::Axis ? std::optional(renamed.lookup(atom))
-                                            : std::nullopt;
+      return atom->kind == Atom::Kind::Axis
+                 ? std::optional(renamed.lookup(atom))
+                 : std::nullopt;
     });
   for (const auto &node : kernel.nodes)
     kernel.update(*node);

@@ -144,8 +144,8 @@ void BodyEmitter::emitFaultIf(Value condition, const Node *guard,
   if (lanes)
     condition = spread(condition);
   if (Value active = getActiveLanes(guard, lanes))
-    condition = arith::AndIOp::create(b, condition,
-                                      lanes ? spread(active) : active);
+    condition =
+        arith::AndIOp::create(b, condition, lanes ? spread(active) : active);
   if (lanes)
     condition =
         vector::ReductionOp::create(b, vector::CombiningKind::OR, condition);
@@ -241,8 +241,9 @@ Value BodyEmitter::emitUnrounded(const Node *node) {
 Value BodyEmitter::emitInRange(const Node *node) {
   // A bound that is a multiple of the lanes never falls between them.
   std::optional<Poly> stride = getLaneStride(node->index);
-  if (stride == 0 || (stride == 1 && startsAtMultiple(node->index, state.lanes) &&
-                      node->limit.divideExactly(state.lanes)))
+  if (stride == 0 ||
+      (stride == 1 && startsAtMultiple(node->index, state.lanes) &&
+       node->limit.divideExactly(state.lanes)))
     return integers.below(emitIndex(node->index), emitIndex(node->limit));
   return Integers(b, getLaneType(laneIndexType, state.lanes))
       .below(emitLaneIndices(node->index), emitLaneIndices(node->limit));
@@ -288,11 +289,10 @@ Value BodyEmitter::emitRandom(const Node *node) {
     int64_t blocks = state.lanes / 4;
     Value block = scalars.div(emitIndex(node->index), 4);
     if (blocks == 1)
-      return emitUniform(
-          b, node->type,
-          vector::FromElementsOp::create(
-              b, VectorType::get(4, b.getI32Type()),
-              emitPhilox(b, seed, node->offset, block)));
+      return emitUniform(b, node->type,
+                         vector::FromElementsOp::create(
+                             b, VectorType::get(4, b.getI32Type()),
+                             emitPhilox(b, seed, node->offset, block)));
     block = arith::AddIOp::create(
         b, createSteps(b, b.getI64Type(), blocks),
         vector::BroadcastOp::create(b, getLaneType(block.getType(), blocks),

@@ -13,9 +13,9 @@ namespace mlir::nvprims {
 /// builds loops and says where each axis stands. This turns nodes into arith,
 /// math and vector ops and LLVM loads and stores there.
 ///
-/// One axis may have *lanes*: consecutive positions computed at once. Nodes that
-/// differ between lanes are vectors, and all others are scalars. Values have the types
-/// of getRegisterType().
+/// One axis may have *lanes*: consecutive positions computed at once. Nodes
+/// that differ between lanes are vectors, and all others are scalars. Values
+/// have the types of getRegisterType().
 class BodyEmitter {
 public:
   /// What is known at the current point.
@@ -50,6 +50,8 @@ public:
     State saved;
   };
 
+  const State &getState() const { return state; }
+  void setState(State other) { state = std::move(other); }
   const Integers &getIntegers() const { return integers; }
   /// Leaves a point and returns to it, where its values still dominate.
   const State &getState() const { return state; }

@@ -151,7 +151,8 @@ Value BodyEmitter::loadLanes(unsigned buffer, const Poly &index, Value mask) {
     Value run = loadRun(index, count, active, width);
     return shuffle(b, run, run, lanes, [&](int64_t i) { return i * stride; });
   }
-  Value addresses = getAddress(buffers[buffer], element, emitLaneIndices(index));
+  Value addresses =
+      getAddress(buffers[buffer], element, emitLaneIndices(index));
   return LLVM::masked_gather::create(b, type, addresses, active,
                                      ValueRange(createZero(b, type)), width);
 }
@@ -171,9 +172,9 @@ void BodyEmitter::storeBits(const Store &store, Value bits) {
   }
 
   Value address = getAddress(base, element, emitIndex(store.index));
-  unsigned alignment = state.lanes == 1
-                           ? width
-                           : getAlignment(store.buffer, store.index, state.lanes);
+  unsigned alignment =
+      state.lanes == 1 ? width
+                       : getAlignment(store.buffer, store.index, state.lanes);
   if (active && isa<VectorType>(active.getType())) {
     LLVM::MaskedStoreOp::create(b, bits, address, active, alignment);
     return;

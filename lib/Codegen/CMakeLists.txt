@@ -9,8 +9,22 @@ nvprims_library(NVPrimsCodegen
   AxisOrder.cpp
   BodyEmitter.cpp
   BodyEmitterMemory.cpp
+  CPU/ConvertToVector.cpp
+  CPU/KernelEmitter.cpp
+  CPU/Reductions.cpp
+  CPU/Schedule.cpp
+  Host/Arena.cpp
+  Host/Buffers.cpp
+  Host/Calls.cpp
+  Host/ControlFlow.cpp
+  Host/HostFunction.cpp
+  Host/Launches.cpp
+  Host/Layouts.cpp
+  Host/Strides.cpp
   Integers.cpp
   Kernel.cpp
   KernelBuilder.cpp
+  LowerToLLVM.cpp
   NodeBuilder.cpp
+  DEPENDS NVPrimsCodegenPassesIncGen NVTensorTransforms
   LINK NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface NVTensorDialect)

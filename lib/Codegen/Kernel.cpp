@@ -100,12 +100,10 @@ static bool isTrivial(const Node *node,
                       function_ref<bool(const Node *)> isAtHand) {
   if (node->getCost() > 1 || node->kind == Node::Kind::Checked)
     return false;
-  auto perElement = llvm::make_filter_range(node->inputs, [&](const Node *in) {
-    return !isAtHand(in);
-  });
-  return perElement.empty() ||
-         (llvm::hasSingleElement(perElement) &&
-          (*perElement.begin())->inputs.empty());
+  auto perElement = llvm::make_filter_range(
+      node->inputs, [&](const Node *in) { return !isAtHand(in); });
+  return perElement.empty() || (llvm::hasSingleElement(perElement) &&
+                                (*perElement.begin())->inputs.empty());
 }
 
 SmallVector<std::pair<const Node *, unsigned>>
@@ -165,10 +163,9 @@ bool Kernel::hasSmallIndices() const {
 }
 
 /// Lists `operands`, `guard` and the nodes that `index` reads.
-static SmallVector<const Node *, 3> collectInputs(const Kernel &kernel,
-                                                  ArrayRef<const Node *> operands,
-                                                  const Node *guard,
-                                                  const Poly &index) {
+static SmallVector<const Node *, 3>
+collectInputs(const Kernel &kernel, ArrayRef<const Node *> operands,
+              const Node *guard, const Poly &index) {
   SmallVector<const Node *, 3> inputs(operands);
   if (guard)
     inputs.push_back(guard);

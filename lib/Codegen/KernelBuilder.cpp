@@ -128,9 +128,9 @@ FailureOr<Store> KernelBuilder::buildStore(NodeBuilder &nodes,
         nodes.check(nodes.get(scatter.getIndex(), index),
                     sizes.getSizes(value)[scatter.getDim()], nullptr);
     index[scatter.getDim()] = position;
-    Store result = store(
-        scatter.getAccumulate() ? Store::Mode::Add : Store::Mode::Set, index,
-        update);
+    Store result =
+        store(scatter.getAccumulate() ? Store::Mode::Add : Store::Mode::Set,
+              index, update);
     result.guard = guard;
     return result;
   }
@@ -156,9 +156,10 @@ FailureOr<Store> KernelBuilder::buildStore(NodeBuilder &nodes,
   bool perElement =
       count == rows * kernel.getExtent(kernel.getAxes(/*reduced=*/true));
   if (!perElement && (count != rows || kernel.serial))
-    return emitError(value.getLoc(),
-                     "the results of a fusion need the same number of elements, "
-                     "or one for each row that it reduces");
+    return emitError(
+        value.getLoc(),
+        "the results of a fusion need the same number of elements, "
+        "or one for each row that it reduces");
   NodeBuilder::Index index = nodes.getIndex(value, true, perElement);
   return store(Store::Mode::Set, index, nodes.get(value, index), perElement);
 }
@@ -213,8 +214,9 @@ bool KernelBuilder::splitExtents() {
   for (const auto &[number, inner] : splits) {
     Extent whole = extents[number];
     extents[number].size = inner;
-    extents.insert(extents.begin() + number,
-                   {whole.size.divideExactly(inner).value_or(1), whole.reduced});
+    extents.insert(
+        extents.begin() + number,
+        {whole.size.divideExactly(inner).value_or(1), whole.reduced});
   }
   return true;
 }

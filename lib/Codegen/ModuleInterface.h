@@ -50,6 +50,9 @@ public:
   FailureOr<Value> getConstantAddress(ImplicitLocOpBuilder &b, Value context,
                                       ElementsAttr value);
 
+  /// Returns an id for nvprimsRtCallOnce that no other call has.
+  int64_t createOnceId() { return numOnceIds++; }
+
   /// Stores the ModuleInfo in the module. Call it last.
   void finish();
 
@@ -58,6 +61,7 @@ private:
 
   ModuleOp module;
   abi::ModuleInfo info;
+  int64_t numOnceIds = 0;
   llvm::StringMap<LLVM::LLVMFuncOp> declarations;
   DenseMap<Attribute, std::pair<int64_t, LLVM::GlobalOp>> constants;
 };

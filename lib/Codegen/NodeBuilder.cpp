@@ -111,6 +111,14 @@ const Node *NodeBuilder::reject(OpResult result, StringRef why) {
 // Memory
 //===----------------------------------------------------------------------===//
 
+/// A kernel can only copy complex numbers, which it does as integers.
+static Type getStoredType(Value tensor) {
+  Type type = getElementTypeOrSelf(tensor);
+  return isa<ComplexType>(type)
+             ? IntegerType::get(type.getContext(), 8 * getByteWidth(type))
+             : type;
+}
+
 NodeBuilder::Index NodeBuilder::getIndex(Value tensor, bool parallel,
                                          bool reduced) {
   Poly linear;
@@ -133,7 +141,7 @@ unsigned NodeBuilder::addBuffer(Value tensor, ArrayRef<Poly> strides) {
   for (Poly &size : last)
     size = size - 1;
   kernel.buffers.push_back(
-      {getElementTypeOrSelf(tensor), getOffset(last, strides) + 1});
+      {getStoredType(tensor), getOffset(last, strides) + 1});
   return kernel.buffers.size() - 1;
 }
 
@@ -144,7 +152,7 @@ const Node *NodeBuilder::buildLoad(Value tensor, ArrayRef<Poly> strides,
     bound.inputs.push_back(tensor);
   }
   return create({.kind = Kind::Load,
-                 .type = getElementTypeOrSelf(tensor),
+                 .type = getStoredType(tensor),
                  .guard = guard,
                  .index = getOffset(index, strides),
                  .buffer = buffers[tensor]});
@@ -177,13 +185,13 @@ const Node *NodeBuilder::build(OpResult result, const Index &index,
                                const Node *guard) {
   Operation *op = result.getOwner();
   Type type = getElementTypeOrSelf(result);
+  if (op->hasTrait<Rearranges>())
+    return get(op->getOperand(0), getOperandIndex(op, index), guard);
   if (isa<ComplexType>(type) ||
       llvm::any_of(op->getOperands(), [](Value operand) {
         return isa<ComplexType>(getElementTypeOrSelf(operand));
       }))
     return reject(result, "is complex: run --nvprims-expand-complex first");
-  if (op->hasTrait<Rearranges>())
-    return get(op->getOperand(0), getOperandIndex(op, index), guard);
   if (getReducedAxes(op))
     return buildReduction(result, index, guard);
   if (op->hasTrait<Pointwise>() && isa<NVPrimsDialect>(op->getDialect())) {
@@ -197,8 +205,9 @@ const Node *NodeBuilder::build(OpResult result, const Index &index,
 
   return TypeSwitch<Operation *, const Node *>(op)
       .Case([&](FullOp full) {
-        return create(
-            {.kind = Kind::Constant, .type = type, .constant = full.getValue()});
+        return create({.kind = Kind::Constant,
+                       .type = type,
+                       .constant = full.getValue()});
       })
       .Case([&](IotaOp iota) {
         return create(
@@ -284,7 +293,8 @@ const Node *NodeBuilder::buildPad(Operation *op, Index index,
     Poly shifted = position - sizes.getIndex(low);
     position = kernel.context.floorDiv(shifted, interior + 1);
     inside = conjoin(inside, getInRange(position, size));
-    inside = conjoin(inside, getInRange(shifted - position * (interior + 1), 1));
+    inside =
+        conjoin(inside, getInRange(shifted - position * (interior + 1), 1));
   }
   const Node *value = get(pad.getInput(), index, conjoin(guard, inside));
   return inside ? apply<WhereOp>({inside, value, fill}) : value;
@@ -315,7 +325,8 @@ const Node *NodeBuilder::buildReduction(OpResult result, const Index &index,
   Value input = op->getOperand(0);
   Type type = getComputeType(getElementTypeOrSelf(input));
   Index inputSizes = sizes.getSizes(input);
-  SmallVector<int64_t> reduced = getReducedAxes(op).value_or(SmallVector<int64_t>());
+  SmallVector<int64_t> reduced =
+      getReducedAxes(op).value_or(SmallVector<int64_t>());
   Index rowSizes = llvm::map_to_vector(
       reduced, [&](int64_t axis) { return inputSizes[axis]; });
   Poly count = getProduct(rowSizes);
@@ -392,8 +403,8 @@ const Node *NodeBuilder::buildReduction(OpResult result, const Index &index,
     const Node *residue = reduce(Combiner::Sum, deviate);
     const Node *error = apply<DivOp>({residue, n});
     if (result.getResultNumber() == 1)
-      return apply<WhereOp>({apply<IsFiniteOp>(error, i1),
-                             apply<AddOp>({mean, error}), mean});
+      return apply<WhereOp>(
+          {apply<IsFiniteOp>(error, i1), apply<AddOp>({mean, error}), mean});
     const Node *squares =
         reduce(Combiner::Sum, [&](const Node *x, const Index &point) {
           return apply<MulOp>({deviate(x, point), deviate(x, point)});

@@ -38,7 +38,8 @@ public:
         getStrides(getStrides) {}
 
   /// Returns the node for `tensor[index]`. It is read only where `guard` holds.
-  const Node *get(Value tensor, const Index &index, const Node *guard = nullptr);
+  const Node *get(Value tensor, const Index &index,
+                  const Node *guard = nullptr);
 
   /// Returns the index into `tensor` of the current point of the parallel axes,
   /// of the reduction axes, or of both. It has as many elements as they do.
@@ -84,7 +85,8 @@ private:
   MLIRContext *context = nullptr;
 
   using Pointers = std::vector<const void *>;
-  std::map<std::pair<Pointers, std::vector<Poly>>, const Node *> elements, nodes;
+  std::map<std::pair<Pointers, std::vector<Poly>>, const Node *> elements,
+      nodes;
   DenseMap<Value, unsigned> buffers;
 };
 

@@ -2,6 +2,8 @@ nvprims_library(NVPrimsPipelines
   Pipelines.cpp
   Registration.cpp
   LINK
+  NVPrimsCodegen
+  NVPrimsFusion
   NVPrimsExpandMath
   NVPrimsReference
   NVTensorToNVPrims

@@ -3,8 +3,12 @@
 #include "nvprims/Pipelines/Pipelines.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "nvprims/Codegen/Passes.h"
+#include "nvprims/Conversion/ExpandComplex/Passes.h"
+#include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "nvprims/Fusion/Passes.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -20,10 +24,15 @@ void nvprims::buildGraphPipeline(OpPassManager &pm) {
   // same numbers on every target.
   pm.addPass(nvtensor::createLowerDropoutPass());
   pm.addPass(createConvertNVTensorToNVPrimsPass());
+  pm.addPass(createExpandComplexPass());
   addCleanup(pm);
+  pm.addPass(createFusePass());
 }
 
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {
   buildGraphPipeline(pm);
+  pm.addPass(createConvertNVPrimsToVectorPass({options.vectorBits}));
+  pm.addPass(createExpandMathPass());
+  pm.addPass(createLowerToLLVMPass());
 }

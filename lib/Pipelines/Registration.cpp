@@ -8,12 +8,14 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "nvprims/Fusion/Passes.h"
 #include "nvprims/Pipelines/Pipelines.h"
 #include "nvprims/Target/Cuda/Passes.h"
 
@@ -33,6 +35,11 @@ void nvprims::registerPasses() {
   registerExpandComplexPasses();
   registerExpandMathPasses();
   registerNVPrimsToLinalgPasses();
+  registerFusionPasses();
+  registerCodegenPasses();
+  PassPipelineRegistration<CpuPipelineOptions>(
+      "nvprims-cpu-pipeline", "Compile for a CPU, to the LLVM dialect",
+      buildCpuPipeline);
   PassPipelineRegistration<>(
       "nvprims-reference-pipeline",
       "Compile with no rewrite or fusion, through linalg",

@@ -1,0 +1,2 @@
+nvprims_tablegen(NVPrimsCodegenPassesIncGen Passes.td
+  Passes.h.inc "-gen-pass-decls -name Codegen")

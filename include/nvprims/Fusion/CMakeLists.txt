@@ -1,0 +1,2 @@
+nvprims_tablegen(NVPrimsFusionPassesIncGen Passes.td
+  Passes.h.inc "-gen-pass-decls -name Fusion")

@@ -1,0 +1,178 @@
+//===- Schedule.cpp - Chooses how a CPU walks a kernel --------------------===//
+
+#include "Codegen/CPU/Schedule.h"
+
+#include "Codegen/AxisOrder.h"
+#include "nvprims/Conversion/Elementwise.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::cpu;
+
+/// Elements in one pointwise item: enough to hide the divisions that place it.
+constexpr int64_t kPointwiseTile = 4096;
+/// The side of a transposed tile. Two such tiles of f32 fit the L1 cache.
+constexpr int64_t kTransposeTile = 64;
+/// Terms that an accumulator takes before it is added to the total. This bounds
+/// the rounding error of long sums.
+constexpr int64_t kBlockSteps = 128;
+/// Bodies up to this cost are bound by the latency of their accumulators, and
+/// those from the next have more live values than there are registers.
+constexpr int64_t kLightCost = 24;
+constexpr int64_t kHeavyCost = 200;
+/// A reduction with fewer items than this and more elements than the next is
+/// split into about kSplitTasks tasks.
+constexpr double kFewItems = 8;
+constexpr double kLeastSplitElements = 1 << 16;
+constexpr int64_t kSplitTasks = 32;
+/// Tasks of a kernel in which each has scratch memory of its own.
+constexpr int64_t kScratchTasks = 128;
+/// Rows that add to one partial column sum, at least.
+constexpr int64_t kLeastRowsPerSum = 32;
+/// Carried values stay on the stack up to the first size. Past the second they
+/// would leave the L2 cache, and are computed again instead.
+constexpr double kMaxStackBytes = 128 << 10;
+constexpr double kMaxCarriedBytes = 1 << 20;
+
+static ScheduleKind chooseKind(const Kernel &kernel, int64_t registerLanes) {
+  if (kernel.serial)
+    return ScheduleKind::Serial;
+  if (kernel.has(Store::Mode::SumOverRows))
+    return ScheduleKind::RowAndColumn;
+  if (kernel.axes.back().reduced)
+    return ScheduleKind::RowReduction;
+  if (kernel.getAxisSet(/*reduced=*/true) != 0)
+    return ScheduleKind::ColumnReduction;
+  TransposedLoads transposed = findTransposedLoads(kernel);
+  bool fillsTiles = 2 * kernel.axes[transposed.axis].getExtent().estimate() >=
+                    static_cast<double>(registerLanes);
+  return !transposed.loads.empty() && fillsTiles ? ScheduleKind::Transpose
+                                                 : ScheduleKind::Pointwise;
+}
+
+/// Returns how many of the widest values that vary along `axis` fill a
+/// register.
+static int64_t countRegisterLanes(const Kernel &kernel, unsigned axis,
+                                  unsigned vectorBits) {
+  unsigned widest = 32;
+  for (const auto &node : kernel.nodes)
+    if ((node->axes >> axis & 1) != 0 && isa<FloatType>(node->type))
+      widest = std::max(widest, node->type.getIntOrFloatBitWidth());
+  return vectorBits / widest;
+}
+
+static int64_t chooseLanes(const Kernel &kernel, const Schedule &schedule) {
+  if (kernel.serial && kernel.axes.back().reduced)
+    return 1;
+  int64_t cost = kernel.getCost(), registers = 2;
+  // One register of Philox blocks gives four of elements.
+  if (kernel.has(Node::Kind::Random) ||
+      (schedule.kind != ScheduleKind::Pointwise && cost <= kLightCost))
+    registers = 4;
+  else if (cost >= kHeavyCost)
+    registers = 1;
+
+  int64_t lanes = registers * schedule.registerLanes;
+  std::optional<int64_t> extent =
+      kernel.axes[schedule.laneAxis].getExtent().getConstant();
+  if (!extent)
+    return lanes;
+  while (lanes > 1 && lanes / 2 >= *extent)
+    lanes /= 2;
+  // A narrower vector that leaves no tail halves the code.
+  for (int64_t even = lanes; even >= schedule.registerLanes; even /= 2)
+    if (*extent % even == 0 && (even >= lanes / 2 || *extent < 4 * lanes))
+      return even;
+  return lanes;
+}
+
+Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
+  Schedule schedule;
+  SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  schedule.kind = chooseKind(kernel, vectorBits / 32);
+  schedule.laneAxis =
+      schedule.hasReducedLanes() ? reduced.back() : parallel.back();
+  schedule.registerLanes =
+      countRegisterLanes(kernel, schedule.laneAxis, vectorBits);
+  schedule.lanes = chooseLanes(kernel, schedule);
+  schedule.tile.assign(parallel.size(), 1);
+  schedule.block = kBlockSteps;
+
+  if (schedule.kind == ScheduleKind::Pointwise) {
+    schedule.tile.back() = kPointwiseTile;
+  } else if (schedule.kind == ScheduleKind::Transpose) {
+    schedule.tile.back() = kTransposeTile;
+    schedule.tile[findTransposedLoads(kernel).axis] = kTransposeTile;
+  } else if (schedule.hasReducedLanes()) {
+    schedule.block *= schedule.lanes;
+  } else {
+    schedule.tile.back() = schedule.lanes;
+  }
+
+  double rows = kernel.getExtent(parallel).estimate();
+  double row = kernel.getExtent(reduced).estimate();
+  bool isDynamicRow = !kernel.getExtent(reduced).getConstant();
+  schedule.split =
+      (schedule.kind == ScheduleKind::RowReduction ||
+       schedule.kind == ScheduleKind::ColumnReduction) &&
+      rows < kFewItems * static_cast<double>(schedule.tile.back()) &&
+      (isDynamicRow || rows * row >= kLeastSplitElements);
+
+  if (schedule.hasReducedLanes() && !schedule.split) {
+    auto carried = kernel.getCarriedNodes(/*loads=*/false);
+    double run = kernel.axes[reduced.back()].getExtent().estimate();
+    auto lanes = static_cast<double>(schedule.lanes);
+    double bytes = 0;
+    for (auto [node, stage] : carried)
+      bytes +=
+          row / std::max(run, 1.0) * std::ceil(run / lanes) * lanes *
+          std::ceil(getRegisterType(node->type).getIntOrFloatBitWidth() / 8.0);
+    if (isDynamicRow || bytes <= kMaxCarriedBytes)
+      schedule.carried = carried;
+    schedule.carriesOnStack = !isDynamicRow && bytes <= kMaxStackBytes;
+  }
+  return schedule;
+}
+
+ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
+  return ScheduleAttr::get(context, kind, lanes, /*threads=*/1,
+                           /*cached=*/!carried.empty(), split);
+}
+
+Partition::Partition(const Kernel &kernel, const Schedule &schedule,
+                     const Integers &integers, ValueRange symbols) {
+  auto getExtent = [&](ArrayRef<unsigned> axes) {
+    return integers.evaluate(kernel.getExtent(axes), symbols);
+  };
+  items = integers.get(1);
+  for (auto [axis, tile] :
+       llvm::zip(kernel.getAxes(/*reduced=*/false), schedule.tile)) {
+    tiles.push_back(integers.ceilDiv(getExtent(axis), tile));
+    items = integers.mul(items, tiles.back());
+  }
+
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  runLength = getExtent(ArrayRef(reduced).take_back());
+  if (!reduced.empty())
+    reduced.pop_back();
+  Value runs = getExtent(reduced);
+  blocksPerRun = integers.ceilDiv(runLength, schedule.block);
+  blocks = integers.mul(runs, blocksPerRun);
+  paddedRun =
+      integers.mul(integers.ceilDiv(runLength, schedule.lanes), schedule.lanes);
+  paddedRow = integers.mul(runs, paddedRun);
+
+  splits = itemsPerTask = integers.get(1);
+  if (schedule.split)
+    splits = integers.max(
+        integers.min(blocks, integers.ceilDiv(kSplitTasks, items)), 1);
+  if (schedule.kind == ScheduleKind::RowAndColumn)
+    itemsPerTask =
+        integers.max(integers.ceilDiv(items, kScratchTasks), kLeastRowsPerSum);
+  else if (!schedule.carried.empty() && !schedule.carriesOnStack)
+    itemsPerTask = integers.ceilDiv(items, kScratchTasks);
+  tasks = integers.mul(integers.ceilDiv(items, itemsPerTask), splits);
+}

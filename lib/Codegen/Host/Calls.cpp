@@ -1,0 +1,251 @@
+//===- Calls.cpp - Calls of libraries, the host and other functions -------===//
+
+#include "Codegen/Host/HostFunction.h"
+
+#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvtensor;
+using CallKind = abi::CallInfo::Kind;
+
+FailureOr<HostFunction::CallOperand> HostFunction::getCallOperand(Value value) {
+  if (!value || value.getType().isIndex())
+    return CallOperand{value, {}, {}};
+  FailureOr<Buffer> buffer = getBuffer(value);
+  if (failed(buffer))
+    return failure();
+  return CallOperand{value, sizes.getSizes(value), *buffer};
+}
+
+/// A library writes elsewhere than in its own layout only if that costs
+/// nothing.
+HostFunction::CallOperand HostFunction::getCallResult(Operation *op) {
+  Value result = op->getResult(0);
+  CallOperand own{result, sizes.getSizes(result), createTemporary(result)};
+  std::optional<Buffer> place = getPlace(result, op);
+  if (!place)
+    return own;
+  ArrayRef<Poly> strides = place->layout.strides;
+  bool suits = isa<MatmulOp>(op)
+                   ? llvm::is_contained(strides.take_back(2), Poly(1))
+                   : isa<ConvBackwardWeightOp>(op) ||
+                         own.buffer.layout.matches({0, place->layout.strides},
+                                                   own.sizes);
+  if (suits)
+    own.buffer = *place;
+  return own;
+}
+
+/// Describes `operand`, and appends its slots to `values`.
+abi::ValueInfo HostFunction::pass(const CallOperand &operand,
+                                  SmallVector<Value> &values) {
+  abi::ValueInfo info;
+  if (!operand.value) {
+    info.kind = abi::ValueInfo::Kind::Absent;
+    return info;
+  }
+  if (!operand.buffer.storage) {
+    info.kind = abi::ValueInfo::Kind::Scalar;
+    info.dtype = abi::DType::Int64;
+    values.push_back(getScalar(operand.value));
+    return info;
+  }
+  info.dtype =
+      getDType(getElementTypeOrSelf(operand.value)).value_or(info.dtype);
+  // A slice at a varying offset is another weight in each call.
+  info.constant = operand.buffer.storage->isConstant &&
+                  operand.buffer.layout.offset.getConstant();
+  values.push_back(getAddress(operand.buffer));
+  auto passList = [&](ArrayRef<Poly> list, std::vector<int64_t> &stated) {
+    for (const Poly &entry : list) {
+      stated.push_back(entry.getConstant().value_or(abi::kDynamic));
+      if (stated.back() == abi::kDynamic)
+        values.push_back(evaluate(entry));
+    }
+  };
+  passList(operand.sizes, info.sizes);
+  passList(operand.buffer.layout.strides, info.strides);
+  return info;
+}
+
+Value HostFunction::emitCall(abi::CallInfo call, ValueRange values) {
+  std::vector<abi::CallInfo> &calls = interface.getInfo().calls;
+  call.location = describeLocation(b.getLoc());
+  calls.push_back(std::move(call));
+  Value slots = storeSlots(values);
+  interface.callRuntime(
+      b, "nvprimsRtCall", {},
+      {getContext(), integers.get(std::ssize(calls) - 1), slots});
+  return slots;
+}
+
+template <typename OpTy>
+static abi::CallInfo describeConv(OpTy op, CallKind kind) {
+  abi::CallInfo call;
+  call.kind = kind;
+  call.stride = op.getStride().vec();
+  call.padding = op.getPadding().vec();
+  call.dilation = op.getDilation().vec();
+  call.groups = static_cast<int64_t>(op.getGroups());
+  call.transposed = op.getTransposed();
+  return call;
+}
+
+LogicalResult HostFunction::lowerLibraryCall(Operation *op) {
+  abi::CallInfo call;
+  SmallVector<Value> inputs;
+  auto addEpilogue = [&](auto fused) {
+    call.activation = static_cast<abi::Activation>(fused.getActivation());
+    inputs = {op->getOperand(0), op->getOperand(1), fused.getBias(),
+              fused.getResidual()};
+  };
+  TypeSwitch<Operation *>(op)
+      .Case([&](MatmulOp matmul) { addEpilogue(matmul); })
+      .Case([&](ConvOp conv) {
+        call = describeConv(conv, CallKind::Conv);
+        addEpilogue(conv);
+      })
+      .Case([&](ConvBackwardInputOp conv) {
+        call = describeConv(conv, CallKind::ConvBackwardInput);
+        inputs = {conv.getGradient(), conv.getWeight()};
+      })
+      .Case([&](ConvBackwardWeightOp conv) {
+        call = describeConv(conv, CallKind::ConvBackwardWeight);
+        inputs = {conv.getGradient(), conv.getInput()};
+      });
+  if (inputs.empty() || !isLibraryType(getElementTypeOrSelf(inputs[0])))
+    return op->emitOpError(
+        "must be decomposed first: run --convert-nvtensor-to-nvprims");
+
+  SmallVector<CallOperand, 4> operands;
+  for (Value input : inputs) {
+    FailureOr<CallOperand> operand = getCallOperand(input);
+    if (failed(operand))
+      return failure();
+    operands.push_back(*operand);
+  }
+  CallOperand result = getCallResult(op);
+  bind(result.value, result.buffer);
+
+  // The library sees transposition and a shared operand only as strides.
+  if (auto matmul = dyn_cast<MatmulOp>(op)) {
+    auto adapt = [&](CallOperand &matrix, bool transposed) {
+      SmallVector<Poly> &strides = matrix.buffer.layout.strides;
+      if (matrix.value && transposed) {
+        std::swap(matrix.sizes.back(), matrix.sizes.end()[-2]);
+        std::swap(strides.back(), strides.end()[-2]);
+      }
+      if (matrix.sizes.size() == 2 && result.sizes.size() > 2) {
+        matrix.sizes.insert(matrix.sizes.begin(), result.sizes.begin(),
+                            result.sizes.end() - 2);
+        strides.insert(strides.begin(), result.sizes.size() - 2, Poly(0));
+      }
+    };
+    adapt(operands[0], matmul.getTransposeLhs());
+    adapt(operands[1], matmul.getTransposeRhs());
+    adapt(operands[3], matmul.getTransposeResult());
+    adapt(result, matmul.getTransposeResult());
+  }
+
+  SmallVector<Value> values;
+  for (const CallOperand &operand : operands)
+    call.operands.push_back(pass(operand, values));
+  call.results.push_back(pass(result, values));
+  emitCall(std::move(call), values);
+  return success();
+}
+
+LogicalResult HostFunction::lowerExtern(Operation *op) {
+  abi::CallInfo call;
+  call.kind = CallKind::Extern;
+  call.target = cast<ExternOp>(op).getTarget().str();
+  SmallVector<Value> values;
+  for (Value input : op->getOperands()) {
+    FailureOr<CallOperand> operand = getCallOperand(input);
+    if (failed(operand))
+      return failure();
+    call.operands.push_back(pass(*operand, values));
+  }
+  int64_t slot = std::ssize(values);
+  for (Value result : op->getResults()) {
+    FailureOr<abi::ValueInfo> info =
+        describeValue(b.getLoc(), result.getType());
+    if (failed(info))
+      return failure();
+    if (!result.getType().isIndex())
+      llvm::copy(layouts.getOrder(result), info->order.begin());
+    values.append(info->getNumSlots(), integers.get(0));
+    call.results.push_back(*info);
+  }
+
+  Value slots = emitCall(std::move(call), values);
+  auto next = [&] { return loadSlot(slots, slot++, b.getI64Type()); };
+  for (Value result : op->getResults()) {
+    if (result.getType().isIndex()) {
+      bindScalar(result, next());
+      continue;
+    }
+    Value address = loadSlot(slots, slot++, pointer);
+    bindSizes(result, next);
+    bind(result, adopt(Storage::Kind::Temporary, result, address,
+                       layouts.getOrder(result)));
+  }
+  return success();
+}
+
+LogicalResult HostFunction::lowerCallOnce(Operation *op) {
+  StringRef name = cast<CallOnceOp>(op).getCallee();
+  auto callee = functions.find(name);
+  if (callee == functions.end() || name == function.getName())
+    return op->emitOpError("must call another func.func of its module");
+  const abi::FunctionInfo &info = callee->second.info;
+
+  SmallVector<Value> values;
+  for (auto [input, expected] : llvm::zip(op->getOperands(), info.arguments)) {
+    FailureOr<Buffer> buffer = getBuffer(input);
+    if (failed(buffer))
+      return failure();
+    SmallVector<Poly> shape = sizes.getSizes(input);
+    Buffer copy = createBuffer(Storage::Kind::Temporary, input, expected.order);
+    for (auto [stride, actual, stated] : llvm::zip(
+             copy.layout.strides, buffer->layout.strides, expected.strides))
+      stride = stated == abi::kDynamic ? actual : Poly(stated);
+    if (!copy.layout.matches({0, buffer->layout.strides}, shape)) {
+      if (!expected.strides.empty())
+        return op->emitOpError("has an operand with other strides than @")
+               << name << " states";
+      if (failed(copyInto(input, copy)))
+        return failure();
+      buffer = copy;
+    }
+    values.push_back(getAddress(*buffer));
+    auto passDynamic = [&](ArrayRef<Poly> list, ArrayRef<int64_t> stated) {
+      for (auto [entry, known] : llvm::zip(list, stated))
+        if (known == abi::kDynamic)
+          values.push_back(evaluate(entry));
+    };
+    passDynamic(shape, expected.sizes);
+    passDynamic(buffer->layout.strides, expected.strides);
+  }
+  if (llvm::any_of(info.results,
+                   [](const auto &result) { return result.overwrites >= 0; }))
+    return op->emitOpError("cannot call a function that overwrites arguments");
+  int64_t slot = std::ssize(values);
+  values.append(op->getNumResults(), integers.get(0));
+
+  Value slots = storeSlots(values);
+  interface.callRuntime(b, "nvprimsRtCallOnce", {},
+                        {getContext(), integers.get(interface.createOnceId()),
+                         LLVM::AddressOfOp::create(b, callee->second.host),
+                         slots, integers.get(std::ssize(values))});
+  for (auto [result, stated] : llvm::zip(op->getResults(), info.results)) {
+    Buffer buffer = adopt(Storage::Kind::Borrowed, result,
+                          loadSlot(slots, slot++, pointer), stated.order);
+    buffer.storage->isConstant = true;
+    bind(result, buffer);
+  }
+  return success();
+}

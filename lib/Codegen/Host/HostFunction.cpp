@@ -1,0 +1,388 @@
+//===- HostFunction.cpp - Lowers a function on tensors to host code -------===//
+
+#include "Codegen/Host/HostFunction.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+constexpr int64_t kWholeValue = SizeRule::Symbol::kWholeValue;
+
+HostFunction::HostFunction(FunctionOpInterface function,
+                           const llvm::StringMap<LoweredFunction> &functions,
+                           ModuleInterface &interface, KernelTarget &target)
+    : function(function), functions(functions),
+      lowered(functions.at(function.getName())), interface(interface),
+      target(target), sizes(function), layouts(function, sizes),
+      b(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
+                                         &lowered.host.getBody().front())),
+      integers(b, b.getI64Type()), pointer(b.getType<LLVM::LLVMPointerType>()) {
+}
+
+//===----------------------------------------------------------------------===//
+// Slots, sizes and scalars
+//===----------------------------------------------------------------------===//
+
+Value HostFunction::getSlot(Value base, int64_t slot) {
+  return b.createOrFold<LLVM::GEPOp>(
+      pointer, b.getI64Type(), base,
+      ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)});
+}
+
+Value HostFunction::loadSlot(Value base, int64_t slot, Type type) {
+  return LLVM::LoadOp::create(b, type, getSlot(base, slot));
+}
+
+Value HostFunction::storeSlots(ValueRange values) {
+  numCallSlots = std::max<int64_t>(numCallSlots, std::ssize(values));
+  for (int64_t slot : llvm::seq(std::ssize(values)))
+    LLVM::StoreOp::create(b, values[slot], getSlot(callSlots, slot));
+  return callSlots;
+}
+
+Value HostFunction::evaluate(const Poly &poly) {
+  return integers.evaluate(
+      poly, [&](const Atom *atom) { return leaves.lookup(atom); });
+}
+
+bool HostFunction::canEvaluate(const Poly &poly) const {
+  bool known = true;
+  poly.walk([&](const Atom *atom) {
+    known &= atom->kind == Atom::Kind::Name ||
+             atom->kind == Atom::Kind::Quotient || leaves.contains(atom);
+  });
+  return known;
+}
+
+/// Returns the host's value for a scalar. That of an index is an i64.
+Value HostFunction::getScalar(Value scalar) {
+  return scalar.getType().isIndex() ? evaluate(sizes.getIndex(scalar))
+                                    : scalars.lookup(scalar);
+}
+
+void HostFunction::bindScalar(Value scalar, Value host) {
+  if (scalar.getType().isIndex())
+    leaves[sizes.getLeaf(scalar, kWholeValue)] = host;
+  else if (scalar.getType().isInteger())
+    scalars.map(scalar, Integers(b, scalar.getType()).get(host));
+  else
+    scalars.map(scalar, host);
+}
+
+void HostFunction::bindSizes(Value tensor, function_ref<Value()> next) {
+  for (int64_t axis : llvm::seq(getTensorType(tensor).getRank()))
+    if (const Atom *leaf = sizes.getLeaf(tensor, axis))
+      leaves[leaf] = next();
+}
+
+void HostFunction::addChecks(Block &block) {
+  auto addReplacements = [&](ValueRange values) {
+    for (Value value : values) {
+      auto tensor = dyn_cast<RankedTensorType>(value.getType());
+      for (int64_t axis : llvm::seq(kWholeValue, tensor ? tensor.getRank() : 0))
+        if (auto check = sizes.getReplacement(sizes.getLeaf(value, axis)))
+          checks.push_back(*check);
+    }
+  };
+  std::set<std::tuple<SizeRule::Constraint::Kind, Poly, Poly>> seen;
+  auto addConstraints = [&](Operation *op) {
+    for (const SizeAnalysis::Constraint &check : sizes.getConstraints(op))
+      if (seen.emplace(check.kind, check.lhs, check.rhs).second)
+        checks.push_back(check);
+  };
+  addReplacements(block.getArguments());
+  for (Operation &op : block) {
+    addReplacements(op.getResults());
+    addConstraints(&op);
+    if (auto fusion = dyn_cast<FusionOp>(op))
+      for (Operation &inner : *fusion.getBody())
+        addConstraints(&inner);
+  }
+}
+
+/// Sizes are checked as soon as they are known, and not at the op that needs
+/// it, because earlier kernels and buffers are planned on the same assumptions.
+void HostFunction::emitReadyChecks() {
+  llvm::erase_if(checks, [&](const SizeAnalysis::Constraint &check) {
+    if (!canEvaluate(check.lhs) || !canEvaluate(check.rhs))
+      return false;
+    Value lhs = evaluate(check.lhs), rhs = evaluate(check.rhs);
+    auto predicate = check.kind == SizeRule::Constraint::Kind::Equal
+                         ? arith::CmpIPredicate::eq
+                         : arith::CmpIPredicate::sle;
+    ImplicitLocOpBuilder here(check.op->getLoc(), b);
+    interface.emitCheck(
+        here, getContext(), arith::CmpIOp::create(here, predicate, lhs, rhs),
+        "'" + check.op->getName().getStringRef() + "' op " + check.message, lhs,
+        rhs);
+    return true;
+  });
+}
+
+LogicalResult HostFunction::lowerScalarOp(Operation *op) {
+  Value result = op->getResult(0);
+  bool isIndex = result.getType().isIndex();
+  if (isIndex && !sizes.getLeaf(result, kWholeValue))
+    return success();
+  if (!isa<arith::ArithDialect>(op->getDialect()) ||
+      !llvm::all_of(llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                                       llvm::to_vector(op->getResultTypes())),
+                    [](Type type) { return type.isIntOrIndexOrFloat(); }))
+    return op->emitOpError("cannot be compiled by nvprims in this form");
+
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value operand) { return getScalar(operand); });
+  // The host must not trap, not even on the zeros that follow a failure.
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+          arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op)) {
+    Integers same(b, operands[1].getType());
+    unsigned width = same.getType().getIntOrFloatBitWidth();
+    Value overflows =
+        arith::AndIOp::create(b, same.equal(operands[0], llvm::minIntN(width)),
+                              same.equal(operands[1], -1));
+    Value traps =
+        arith::OrIOp::create(b, same.equal(operands[1], 0), overflows);
+    interface.emitCheck(b, getContext(),
+                        Integers(b, b.getI1Type()).equal(traps, 0),
+                        "integer division by zero, or overflow");
+    operands[1] = arith::SelectOp::create(b, traps, same.get(1), operands[1]);
+  }
+  IRMapping mapping;
+  for (auto [from, to] : llvm::zip(op->getOperands(), operands))
+    mapping.map(from, from.getType().isIndex()
+                          ? arith::IndexCastOp::create(b, from.getType(), to)
+                          : to);
+  for (auto [from, to] :
+       llvm::zip(op->getResults(), b.clone(*op, mapping)->getResults()))
+    bindScalar(from, isIndex ? arith::IndexCastOp::create(b, b.getI64Type(), to)
+                             : Value(to));
+  return success();
+}
+
+LogicalResult HostFunction::lowerExtract(Operation *op) {
+  auto extract = cast<tensor::ExtractOp>(op);
+  Type type = extract.getType();
+  if (!extract.getIndices().empty() || !type.isSignlessIntOrFloat())
+    return op->emitOpError("can be compiled only on a 0-d tensor of a signless "
+                           "integer or float type");
+  FailureOr<Buffer> buffer = getBuffer(extract.getTensor());
+  if (failed(buffer))
+    return failure();
+  Value bits = interface.callRuntime(
+      b, "nvprimsRtRead", b.getI64Type(),
+      {getContext(), getAddress(*buffer), integers.get(getByteWidth(type))});
+  bits = Integers(b, b.getIntegerType(type.getIntOrFloatBitWidth())).get(bits);
+  bindScalar(extract, b.createOrFold<arith::BitcastOp>(type, bits));
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Ops and blocks
+//===----------------------------------------------------------------------===//
+
+LogicalResult HostFunction::lowerOp(Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (isa<ShapedType>(type) && failed(describeValue(op->getLoc(), type)))
+      return failure();
+
+  // What no buffer is bound to is computed inside whichever kernel reads it.
+  if (isa<FullOp, IotaOp, FromIndexOp>(op))
+    return success();
+  if (isAliasOp(op)) {
+    auto from = buffers.find(op->getOperand(0));
+    if (from != buffers.end())
+      if (auto layout = getResultAlias(op, from->second.layout, sizes))
+        bind(op->getResult(0), {from->second.storage, *layout});
+    return success();
+  }
+  if (ElementsAttr value; matchPattern(op, m_Constant(&value))) {
+    FailureOr<Value> address =
+        interface.getConstantAddress(b, getContext(), value);
+    if (failed(address))
+      return failure();
+    Value result = op->getResult(0);
+    Buffer buffer = adopt(Storage::Kind::Borrowed, result, *address,
+                          layouts.getOrder(result));
+    buffer.storage->isConstant = true;
+    bind(result, buffer);
+    return success();
+  }
+  if (auto seed = dyn_cast<PhiloxSeedLikeOp>(op)) {
+    Buffer buffer = getPlace(seed, op).value_or(createTemporary(seed));
+    bind(seed, buffer);
+    interface.callRuntime(b, "nvprimsRtSeed", {},
+                          {getContext(), getAddress(buffer)});
+    return success();
+  }
+  if (auto check = dyn_cast<cf::AssertOp>(op)) {
+    interface.emitCheck(b, getContext(), getScalar(check.getArg()),
+                        check.getMsg());
+    return success();
+  }
+  if (isa<CatOp, ComplexOp>(op))
+    return lowerJoin(op);
+  if (isa<CallOnceOp>(op))
+    return lowerCallOnce(op);
+  if (isa<RandLikeOp, NativeBatchNormOp>(op) ||
+      isa_and_nonnull<nvtensor::NVTensorDialect>(op->getDialect()))
+    return isa<nvtensor::ExternOp>(op) ? lowerExtern(op) : lowerLibraryCall(op);
+  if (isa_and_nonnull<NVPrimsDialect>(op->getDialect()))
+    return lowerKernel(op);
+  if (isa<scf::IfOp>(op))
+    return lowerIf(op);
+  if (isa<scf::WhileOp>(op))
+    return lowerWhile(op);
+  if (isa<tensor::ExtractOp>(op))
+    return lowerExtract(op);
+  if (isa<tensor::DimOp, affine::AffineApplyOp>(op) ||
+      isa_and_nonnull<arith::ArithDialect>(op->getDialect()))
+    return lowerScalarOp(op);
+  return op->emitOpError("cannot be compiled by nvprims");
+}
+
+/// `destinations` says where the terminator's operands go. That of a scalar has
+/// no storage.
+LogicalResult HostFunction::lowerBlock(Block &block,
+                                       ArrayRef<Buffer> destinations) {
+  addChecks(block);
+  emitReadyChecks();
+  findPlaces(block, destinations);
+  for (Operation &op : block) {
+    current = &op;
+    b.setLoc(op.getLoc());
+    size_t known = leaves.size();
+    if (failed(&op == &block.back() ? storeTerminatorOperands(&op, destinations)
+                                    : lowerOp(&op)))
+      return failure();
+    if (leaves.size() != known)
+      emitReadyChecks();
+    releaseAfter(&op);
+  }
+  current = block.getParentOp();
+  return success();
+}
+
+void HostFunction::lowerArguments() {
+  Value slots = lowered.host.getArgument(1);
+  int64_t slot = 0;
+  auto next = [&] { return loadSlot(slots, slot++, b.getI64Type()); };
+  for (auto [argument, info] :
+       llvm::zip(function.getArguments(), lowered.info.arguments)) {
+    if (info.kind == abi::ValueInfo::Kind::Scalar) {
+      bindScalar(argument, next());
+      continue;
+    }
+    Value address = loadSlot(slots, slot++, pointer);
+    bindSizes(argument, next);
+    Buffer buffer =
+        adopt(Storage::Kind::Borrowed, argument, address, info.order);
+    buffer.storage->isConstant = info.constant;
+    for (auto [stride, stated] :
+         llvm::zip(buffer.layout.strides, info.strides)) {
+      if (stated != abi::kDynamic) {
+        stride = stated;
+        continue;
+      }
+      const Atom *leaf = sizes.createLeaf(Atom::Kind::Size);
+      leaves[leaf] = next();
+      stride = Poly(leaf);
+    }
+    bind(argument, buffer);
+  }
+  for (const abi::ValueInfo &info : lowered.info.results) {
+    resultSlots.push_back(slot);
+    slot += info.getNumSlots();
+  }
+}
+
+LogicalResult HostFunction::lowerBody() {
+  Block &body = function.front();
+  findLastUses(body);
+  lowerArguments();
+  SmallVector<Buffer> destinations;
+  ValueRange results = body.getTerminator()->getOperands();
+  for (auto [number, value, info] :
+       llvm::enumerate(results, lowered.info.results)) {
+    if (info.kind == abi::ValueInfo::Kind::Scalar) {
+      destinations.push_back({});
+    } else if (info.overwrites >= 0) {
+      Value argument = function.getArgument(info.overwrites);
+      destinations.push_back(buffers.at(argument));
+      destinations.back().storage->overwritten = argument;
+      for (auto [has, needs] :
+           llvm::zip(sizes.getSizes(value), sizes.getSizes(argument)))
+        if (has != needs)
+          checks.push_back({SizeRule::Constraint::Kind::Equal, has, needs,
+                            function,
+                            "overwrites an axis of size {1} with one of {0}"});
+    } else {
+      destinations.push_back(
+          createBuffer(Storage::Kind::Result, value, info.order));
+      destinations.back().storage->resultNumber = number;
+    }
+  }
+  if (failed(lowerBlock(body, destinations)))
+    return failure();
+  for (auto [value, slot] : llvm::zip(results, resultSlots)) {
+    if (isa<RankedTensorType>(value.getType()))
+      continue;
+    Value scalar = getScalar(value);
+    if (scalar.getType().isInteger(1))
+      scalar = arith::ExtUIOp::create(b, b.getI64Type(), scalar);
+    LLVM::StoreOp::create(b, integers.get(scalar),
+                          getSlot(lowered.host.getArgument(1), slot));
+  }
+  return success();
+}
+
+LogicalResult HostFunction::lower() {
+  // These two sizes are known only at the end.
+  auto slotCount = arith::ConstantIntOp::create(b, 0, 64);
+  auto arenaSize = arith::ConstantIntOp::create(b, 0, 64);
+  callSlots = LLVM::AllocaOp::create(b, pointer, b.getI64Type(), slotCount);
+  arenaAddress = interface.callRuntime(b, "nvprimsRtAlloc", pointer,
+                                       {getContext(), arenaSize});
+  if (failed(lowerBody()))
+    return failure();
+  slotCount.setValueAttr(b.getI64IntegerAttr(numCallSlots));
+  arenaSize.setValueAttr(b.getI64IntegerAttr(arena.getSize()));
+  if (arenaAddress.use_empty())
+    arenaAddress.getDefiningOp()->erase();
+  else
+    interface.callRuntime(b, "nvprimsRtFree", {}, {getContext(), arenaAddress});
+  LLVM::ReturnOp::create(b, ValueRange());
+  return success();
+}
+
+LogicalResult nvprims::lowerToHostFunctions(ModuleInterface &interface,
+                                            KernelTarget &target) {
+  auto sources = llvm::to_vector(interface.getModule().getOps<func::FuncOp>());
+  llvm::StringMap<LoweredFunction> functions;
+  for (func::FuncOp source : sources) {
+    if (!source.getBody().hasOneBlock())
+      return source.emitOpError("needs a body of one block to be compiled");
+    FailureOr<abi::FunctionInfo> info = describeFunction(source);
+    if (failed(info))
+      return failure();
+    functions[source.getName()] = {
+        *info, interface.createHostFunction(source.getLoc(), source.getName())};
+    if (source.isPublic())
+      interface.getInfo().functions.push_back(*info);
+  }
+  for (func::FuncOp source : sources)
+    if (failed(HostFunction(source, functions, interface, target).lower()))
+      return failure();
+  for (func::FuncOp source : sources)
+    source.erase();
+  return success();
+}

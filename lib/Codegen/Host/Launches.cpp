@@ -1,0 +1,134 @@
+//===- Launches.cpp - The kernels that a host function runs ---------------===//
+
+#include "Codegen/Host/HostFunction.h"
+
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+Value HostFunction::getScatterInput(Operation *op) {
+  if (op->getNumResults() != 1)
+    return {};
+  auto scatter = lookThroughFusion(op->getResult(0)).getDefiningOp<ScatterOp>();
+  return scatter ? lookThroughFusion(scatter.getInput()) : Value();
+}
+
+FailureOr<std::unique_ptr<BoundKernel>>
+HostFunction::build(ValueRange tensors, ArrayRef<Buffer> destinations) {
+  SmallVector<KernelOutput> outputs;
+  for (auto [tensor, destination] : llvm::zip_equal(tensors, destinations))
+    outputs.push_back({tensor, destination.layout.strides});
+  auto getStrides = [&](Value tensor) -> const SmallVector<Poly> * {
+    auto found = buffers.find(tensor);
+    return found == buffers.end() ? nullptr : &found->second.layout.strides;
+  };
+  return buildKernel(outputs, getStrides, sizes);
+}
+
+void HostFunction::launch(const BoundKernel &bound,
+                          ArrayRef<Buffer> destinations) {
+  SmallVector<Value> addresses = llvm::map_to_vector(
+      destinations, [&](const Buffer &buffer) { return getAddress(buffer); });
+  const Kernel &kernel = bound.kernel;
+  if (kernel.getExtent(kernel.getAxes(/*reduced=*/false)) == 0)
+    return;
+  for (Value input : bound.inputs)
+    addresses.push_back(getAddress(buffers.at(input)));
+  SmallVector<Value> symbols = llvm::map_to_vector(
+      bound.symbols, [&](const Poly &symbol) { return evaluate(symbol); });
+  target.launch(kernel, addresses, symbols, *this);
+}
+
+/// Whether each element of `output` is read, if at all, only where it is
+/// written.
+bool HostFunction::readsBeforeWriting(const BoundKernel &bound,
+                                      ArrayRef<Buffer> destinations,
+                                      unsigned output) {
+  const Kernel &kernel = bound.kernel;
+  const Buffer &destination = destinations[output];
+  return llvm::all_of(kernel.nodes, [&](const auto &node) {
+    if (node->kind != Node::Kind::Load)
+      return true;
+    const Buffer &source =
+        buffers.at(bound.inputs[node->buffer - destinations.size()]);
+    return source.storage != destination.storage ||
+           (kernel.getAxisSet(/*reduced=*/true) == 0 &&
+            source.layout.offset == destination.layout.offset &&
+            node->index == kernel.stores[output].index);
+  });
+}
+
+LogicalResult HostFunction::lowerKernel(Operation *op) {
+  if (Value input = getScatterInput(op))
+    return lowerScatter(op, input);
+  if (op->getNumResults() == 0)
+    return success();
+  ValueRange results = op->getResults();
+  SmallVector<Buffer> destinations;
+  for (Value result : results)
+    destinations.push_back(
+        getPlace(result, op).value_or(createTemporary(result)));
+  auto bound = build(results, destinations);
+  if (failed(bound))
+    return failure();
+
+  bool moved = false;
+  for (auto [number, destination] : llvm::enumerate(destinations)) {
+    if (destination.storage->overwritten &&
+        !readsBeforeWriting(**bound, destinations, number)) {
+      destination = createTemporary(results[number]);
+      moved = true;
+    }
+  }
+  if (moved && failed(bound = build(results, destinations)))
+    return failure();
+  launch(**bound, destinations);
+  for (auto [result, destination] : llvm::zip(results, destinations))
+    bind(result, destination);
+  return success();
+}
+
+LogicalResult HostFunction::lowerScatter(Operation *op, Value input) {
+  Value result = op->getResult(0);
+  Buffer destination = getPlace(result, op).value_or(createTemporary(result));
+  // It overwrites an argument only if that is its input and nothing else.
+  if (destination.storage->overwritten) {
+    auto reads = llvm::count_if(op->getOperands(), [&](Value operand) {
+      return isa<RankedTensorType>(operand.getType()) &&
+             getStorage(operand) == destination.storage;
+    });
+    Operation *scatter = lookThroughFusion(result).getDefiningOp();
+    if (!liesAt(input, destination) || reads != 1 ||
+        !scatter->getOperand(0).hasOneUse())
+      destination = createTemporary(result);
+  }
+  auto bound = build(result, destination);
+  if (failed(bound) || failed(copyInto(input, destination)))
+    return failure();
+  launch(**bound, destination);
+  bind(result, destination);
+  return success();
+}
+
+/// Lowers a cat or a complex op, copying the pieces that are not in place yet.
+LogicalResult HostFunction::lowerJoin(Operation *op) {
+  Value result = op->getResult(0);
+  Buffer whole = getPlace(result, op).value_or(createTemporary(result));
+  for (auto [operand, piece] :
+       llvm::zip(op->getOperands(), getPieces(op, whole.layout, sizes)))
+    if (failed(copyInto(operand, {whole.storage, piece})))
+      return failure();
+  bind(result, whole);
+  return success();
+}
+
+LogicalResult HostFunction::copyInto(Value tensor, const Buffer &destination) {
+  if (liesAt(tensor, destination))
+    return success();
+  auto bound = build(tensor, destination);
+  if (failed(bound))
+    return failure();
+  launch(**bound, destination);
+  return success();
+}

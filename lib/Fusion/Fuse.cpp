@@ -1,0 +1,55 @@
+//===- Fuse.cpp - The fusion pass -----------------------------------------===//
+
+#include "Fusion/FusionPlan.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "nvprims/Fusion/Passes.h"
+
+namespace mlir::nvprims {
+#define GEN_PASS_DEF_FUSEPASS
+#include "nvprims/Fusion/Passes.h.inc"
+} // namespace mlir::nvprims
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+/// A constant of one repeated number needs no memory.
+static void replaceSplat(ConstantOp constant) {
+  auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+  if (!splat || isa<ComplexType>(splat.getElementType()))
+    return;
+  OpBuilder builder(constant);
+  constant->replaceAllUsesWith(
+      FullOp::create(builder, constant.getLoc(), constant.getType(),
+                     splat.getSplatValue<TypedAttr>(), ValueRange()));
+  constant.erase();
+}
+
+namespace {
+struct FusePass : nvprims::impl::FusePassBase<FusePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    getOperation()->walk(replaceSplat);
+    getOperation()->walk<WalkOrder::PreOrder>(
+        [&](FunctionOpInterface function) {
+          fuse(function);
+          return WalkResult::skip();
+        });
+  }
+
+  void fuse(FunctionOpInterface function) {
+    // All blocks are planned first, while the analysis still fits the ops.
+    SizeAnalysis sizes(function);
+    SmallVector<std::pair<Block *, FusionPlan>> plans;
+    function->walk([&](Block *block) {
+      if (!isa<FusionOp>(block->getParentOp()) &&
+          block->getParent()->hasOneBlock() && block->mightHaveTerminator())
+        plans.emplace_back(block, planFusion(*block, sizes, explain));
+    });
+    for (auto &[block, plan] : plans)
+      applyFusionPlan(*block, plan);
+    function->walk([&](FusionOp) { ++numKernels; });
+  }
+};
+} // namespace

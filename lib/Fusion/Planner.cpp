@@ -1,0 +1,475 @@
+//===- Planner.cpp - Groups the ops of a block into kernels ---------------===//
+//
+// There are two ways to fuse. Groups *merge* when they walk the same elements
+// in the same order, so each element is computed once and may also be stored.
+// Failing that, a group without reductions is *inlined*: its users compute the
+// elements that they need, at whatever index, where that adds little work.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Analysis/Cost.h"
+#include "Analysis/ReductionShape.h"
+#include "Fusion/DependenceGraph.h"
+#include "Fusion/FusionPlan.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "nvprims/Dialect/NVPrims/IR/Builders.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+/// Past this many ops a kernel gains little more, and LLVM's time grows faster
+/// than its size.
+constexpr int64_t kMaxKernelOps = 160;
+/// A longer chain of shape ops is cut, which bounds the work for one operand.
+constexpr unsigned kMaxChain = 32;
+/// A cat of more pieces is left to its producers, which write it in place.
+constexpr size_t kMaxFusedPieces = 4;
+/// A group of at most this cost is quicker to compute again than to store and
+/// load.
+constexpr int64_t kCheapCost = 4;
+/// Each round can lift the obstacle to another merge.
+constexpr unsigned kMaxRounds = 6;
+
+namespace {
+
+/// An operand of a fusible op, followed back through shape ops.
+struct Edge {
+  enum class Kind {
+    /// Element for element, in row-major order.
+    Aligned,
+    /// Each element is repeated along the reduced runs of `shape`.
+    Broadcast,
+    /// At any other index.
+    Indexed,
+    /// The operand must lie in memory.
+    Stored,
+  };
+  Value source;
+  Operation *user;
+  Kind kind;
+  ReductionShape shape = {};
+  /// How many elements the user reads, and in how many places of its code.
+  double reads = 0;
+  int64_t copies = 1;
+  /// Why the two ends last failed to fuse.
+  StringRef refusal = "";
+};
+
+/// A summary of the ops that are one node of the graph.
+struct Group {
+  SmallVector<Operation *, 1> ops;
+  bool isFusible = false;
+  /// The points of its loops.
+  Poly elements = 0;
+  /// What its reductions reduce, and how many results each has.
+  std::optional<ReductionShape> shape = {};
+  Poly rows = 0;
+  /// It ends in a scan or a scatter.
+  bool isSerial = false;
+  /// All that it computes for each row are sums that it does not use itself, so
+  /// they can be the column sums of a kernel with other rows.
+  bool onlySums = true;
+  /// Some user is no kernel, so results must reach memory.
+  bool isStored = false;
+  bool isInlined = false;
+  int64_t size = 1, cost = 0;
+  /// The edges that come from outside, and those that leave.
+  SmallVector<unsigned, 2> inputs = {}, outputs = {};
+  /// For an inlined group: how often each element is computed, in how many
+  /// places, and by which kernels.
+  double repeats = 1;
+  int64_t copies = 1;
+  SmallVector<unsigned, 1> hosts = {};
+};
+
+class Planner {
+public:
+  Planner(Block &block, SizeAnalysis &sizes) : block(block), sizes(sizes) {}
+
+  FusionPlan run(bool explain);
+
+private:
+  bool isFusedCat(CatOp cat);
+  void addOp(Operation *op);
+  void addDependences(Value value, unsigned node);
+  void addEdge(OpOperand &operand, unsigned node);
+  Value getSource(Value value);
+  std::optional<unsigned> getNode(Value value);
+
+  StringRef checkEdges(unsigned from, unsigned to,
+                       const std::optional<ReductionShape> &shape);
+  StringRef tryMerge(unsigned lhs, unsigned rhs);
+  void mergeEdges(bool fromColumns);
+  void mergeSiblings();
+  StringRef tryInline(unsigned node);
+
+  Block &block;
+  SizeAnalysis &sizes;
+  DependenceGraph graph;
+  SmallVector<Group, 0> groups;
+  SmallVector<Edge, 0> edges;
+  DenseMap<Operation *, unsigned> nodes;
+  /// The ops that only stand for an index or a constant, by their chain's
+  /// length.
+  DenseMap<Operation *, unsigned> free;
+  std::optional<unsigned> lastEffect;
+};
+
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// The graph
+//===----------------------------------------------------------------------===//
+
+static bool isReal(Operation *op) {
+  auto isComplex = [](Type type) {
+    return isa<ComplexType>(getElementTypeOrSelf(type));
+  };
+  return llvm::none_of(op->getOperandTypes(), isComplex) &&
+         llvm::none_of(op->getResultTypes(), isComplex);
+}
+
+static bool computesElements(Operation *op) {
+  return isa_and_nonnull<NVPrimsDialect>(op->getDialect()) && isReal(op) &&
+         (op->hasTrait<Pointwise>() || getReducedAxes(op) ||
+          isa<GatherOp, ScatterOp, PadOp, CumsumOp, PhiloxRandLikeOp>(op));
+}
+
+bool Planner::isFusedCat(CatOp cat) {
+  if (cat->getNumOperands() > kMaxFusedPieces || !isReal(cat))
+    return false;
+  SmallVector<Operation *> users(cat->getUsers());
+  for (size_t i = 0; i < users.size(); ++i) {
+    if (users[i]->hasTrait<Rearranges>() && users.size() < kMaxChain)
+      llvm::append_range(users, users[i]->getUsers());
+    else if (!computesElements(users[i]) || users[i]->getBlock() != &block)
+      return false;
+  }
+  return true;
+}
+
+Value Planner::getSource(Value value) {
+  while (free.contains(value.getDefiningOp()) &&
+         value.getDefiningOp()->hasTrait<Rearranges>())
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+std::optional<unsigned> Planner::getNode(Value value) {
+  auto found = nodes.find(value.getDefiningOp());
+  return found == nodes.end() ? std::nullopt
+                              : std::optional(graph.find(found->second));
+}
+
+void Planner::addDependences(Value value, unsigned node) {
+  if (std::optional<unsigned> producer = getNode(value))
+    graph.addEdge(*producer, node);
+  else if (free.contains(value.getDefiningOp()))
+    for (Value operand : value.getDefiningOp()->getOperands())
+      addDependences(operand, node);
+}
+
+/// Returns the axes along which `op` repeats its operand.
+static SmallVector<int64_t> getRepeatedAxes(BroadcastInDimOp op) {
+  SmallVector<int64_t> kept;
+  for (auto [axis, size] :
+       llvm::zip(op.getDims(), op.getInput().getType().getShape()))
+    if (size != 1)
+      kept.push_back(axis);
+  return getOtherAxes(kept, op.getType().getRank());
+}
+
+void Planner::addEdge(OpOperand &operand, unsigned node) {
+  Operation *op = operand.getOwner();
+  unsigned number = operand.getOperandNumber();
+  Value value = operand.get();
+  Edge edge{getSource(value), op, Edge::Kind::Aligned};
+  edge.reads = groups[node].elements.estimate();
+  if (isa<ScatterOp>(op) && number == 0) {
+    edge.kind = Edge::Kind::Stored;
+  } else if (isa<PadOp, CatOp, PhiloxRandLikeOp>(op) ||
+             (isa<GatherOp>(op) && number == 0)) {
+    edge.kind = Edge::Kind::Indexed;
+  } else if (isUnrolledReduction(op)) {
+    edge.kind = Edge::Kind::Indexed;
+    edge.copies = std::llround(sizes.getNumElements(value).estimate() /
+                               std::max(edge.reads, 1.0));
+    edge.reads = sizes.getNumElements(value).estimate();
+  }
+
+  for (; value != edge.source; value = value.getDefiningOp()->getOperand(0)) {
+    Operation *shapeOp = value.getDefiningOp();
+    auto broadcast = dyn_cast<BroadcastInDimOp>(shapeOp);
+    if (isa<ViewOp, ViewOfOp, SqueezeOp, BroadcastInDimOp>(shapeOp) &&
+        sizes.getNumElements(value) ==
+            sizes.getNumElements(shapeOp->getOperand(0)))
+      continue;
+    if (broadcast && edge.kind == Edge::Kind::Aligned) {
+      edge.kind = Edge::Kind::Broadcast;
+      edge.shape = ReductionShape::get(sizes.getSizes(value),
+                                       getRepeatedAxes(broadcast));
+    } else {
+      edge.kind = std::max(edge.kind, Edge::Kind::Indexed);
+    }
+  }
+  groups[node].inputs.push_back(edges.size());
+  if (std::optional<unsigned> producer = getNode(edge.source))
+    groups[*producer].outputs.push_back(edges.size());
+  edges.push_back(edge);
+}
+
+void Planner::addOp(Operation *op) {
+  if (isa<FullOp, IotaOp, FromIndexOp>(op) || op->hasTrait<Rearranges>()) {
+    unsigned chain = op->hasTrait<Rearranges>()
+                         ? free.lookup(op->getOperand(0).getDefiningOp()) + 1
+                         : 1;
+    if (chain <= kMaxChain && isReal(op)) {
+      free[op] = chain;
+      return;
+    }
+  }
+
+  unsigned node = graph.addNode();
+  Group &group = groups.emplace_back(Group{{op}});
+  auto cat = dyn_cast<CatOp>(op);
+  group.isFusible = cat ? isFusedCat(cat) : computesElements(op);
+  SetVector<Value> operands(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), operands);
+  for (Value operand : operands) {
+    addDependences(operand, node);
+    if (std::optional<unsigned> producer = getNode(getSource(operand)))
+      groups[*producer].isStored |= !group.isFusible;
+  }
+  nodes[op] = node;
+
+  if (!group.isFusible) {
+    if (!isMemoryEffectFree(op) && lastEffect)
+      graph.addEdge(*lastEffect, node);
+    if (!isMemoryEffectFree(op))
+      lastEffect = node;
+    return;
+  }
+  group.cost = getInstructionCost(op->getName());
+  group.isSerial = isa<CumsumOp, ScatterOp>(op);
+  group.shape = getReductionShape(op, sizes);
+  group.onlySums = !group.shape || isa<SumOp>(op);
+  group.rows = sizes.getNumElements(op->getResult(0));
+  group.elements = group.shape || group.isSerial
+                       ? sizes.getNumElements(op->getOperands().back())
+                       : group.rows;
+  for (OpOperand &operand : op->getOpOperands())
+    if (isa<RankedTensorType>(operand.get().getType()))
+      addEdge(operand, node);
+}
+
+//===----------------------------------------------------------------------===//
+// Merging
+//===----------------------------------------------------------------------===//
+
+/// Checks the edges from `from` to `to` for one kernel that reduces `shape`.
+StringRef Planner::checkEdges(unsigned from, unsigned to,
+                              const std::optional<ReductionShape> &shape) {
+  for (unsigned number : groups[to].inputs) {
+    const Edge &edge = edges[number];
+    if (getNode(edge.source) != from)
+      continue;
+    auto reduces = getReductionShape(edge.source.getDefiningOp(), sizes);
+    if (reduces && reduces != shape)
+      return "it is complete only after all rows of its user";
+    if (edge.kind == Edge::Kind::Broadcast && edge.shape != shape)
+      return "it is broadcast along axes that its kernel does not reduce";
+    if (edge.kind >= Edge::Kind::Indexed)
+      return "its user reads it in another order";
+  }
+  return "";
+}
+
+/// Returns the reason why the two do not merge, or "" once they have.
+StringRef Planner::tryMerge(unsigned lhs, unsigned rhs) {
+  // The left one is to give the merged group its loops.
+  if (groups[rhs].shape &&
+      (!groups[lhs].shape || groups[lhs].shape->crosses(*groups[rhs].shape)))
+    std::swap(lhs, rhs);
+  Group &main = groups[lhs], &other = groups[rhs];
+  if (main.isSerial || other.isSerial)
+    return "a scan or scatter runs in an order of its own";
+  if (main.size + other.size > kMaxKernelOps)
+    return "the kernel would be too large";
+  bool addsColumnSums = other.shape && other.shape != main.shape;
+  if (addsColumnSums &&
+      !(main.shape && other.onlySums && other.shape->crosses(*main.shape)))
+    return "the two reduce different axes";
+  bool isPerRow = other.elements != main.elements;
+  if (isPerRow && (!main.shape || other.elements != main.rows))
+    return "the two have different numbers of elements";
+  for (auto [from, to] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
+    if (StringRef reason = checkEdges(from, to, main.shape); !reason.empty())
+      return reason;
+  if (!graph.tryMerge(lhs, rhs))
+    return "another op must run between the two";
+
+  main.ops.append(other.ops);
+  main.size += other.size;
+  main.cost += other.cost;
+  main.isStored |= other.isStored;
+  main.onlySums &= other.onlySums && !isPerRow && !addsColumnSums;
+  main.inputs.append(other.inputs);
+  main.outputs.append(other.outputs);
+  auto isInside = [&](unsigned number) {
+    const Edge &edge = edges[number];
+    bool inside =
+        getNode(edge.source) == lhs && graph.find(nodes.at(edge.user)) == lhs;
+    main.onlySums &= !inside || edge.kind == Edge::Kind::Aligned;
+    return inside;
+  };
+  llvm::erase_if(main.inputs, isInside);
+  llvm::erase_if(main.outputs, isInside);
+  other = {};
+  return "";
+}
+
+/// Merges along edges, those that save the most bytes first. A sum over the
+/// leading axes takes in its users only with `fromColumns`, because that keeps
+/// it from joining a kernel that reduces the rows.
+void Planner::mergeEdges(bool fromColumns) {
+  SmallVector<std::pair<double, unsigned>> queue;
+  for (auto [number, edge] : llvm::enumerate(edges)) {
+    std::optional<unsigned> producer = getNode(edge.source);
+    if (!producer || !groups[*producer].isFusible)
+      continue;
+    Operation *op = edge.source.getDefiningOp();
+    auto shape = isa<SumOp>(op) ? getReductionShape(op, sizes) : std::nullopt;
+    if (!fromColumns && shape && shape->runs.size() == 2 &&
+        shape->runs[0].reduced)
+      continue;
+    auto width = getByteWidth(getElementTypeOrSelf(edge.source));
+    queue.emplace_back(-sizes.getNumElements(edge.source).estimate() *
+                           static_cast<double>(width),
+                       number);
+  }
+  llvm::sort(queue);
+
+  bool merged = true;
+  for (unsigned round = 0; merged && round < kMaxRounds; ++round) {
+    merged = false;
+    for (auto [bytes, number] : queue) {
+      Edge &edge = edges[number];
+      unsigned from = graph.find(nodes.at(edge.source.getDefiningOp()));
+      unsigned to = graph.find(nodes.at(edge.user));
+      if (from == to)
+        continue;
+      edge.refusal = tryMerge(from, to);
+      merged |= edge.refusal.empty();
+    }
+  }
+}
+
+/// Merges groups that read all of one tensor, which is then read once.
+void Planner::mergeSiblings() {
+  DenseMap<Value, Operation *> lastReaders;
+  for (const Edge &edge : edges) {
+    if (edge.kind != Edge::Kind::Aligned ||
+        free.contains(edge.source.getDefiningOp()))
+      continue;
+    Operation *previous = std::exchange(lastReaders[edge.source], edge.user);
+    if (!previous)
+      continue;
+    unsigned lhs = graph.find(nodes.at(previous));
+    unsigned rhs = graph.find(nodes.at(edge.user));
+    if (lhs != rhs && groups[lhs].elements == groups[rhs].elements)
+      tryMerge(lhs, rhs);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Inlining
+//===----------------------------------------------------------------------===//
+
+/// Returns the reason why the group is not inlined, or "" once it is. Its users
+/// have been decided.
+StringRef Planner::tryInline(unsigned node) {
+  Group &group = groups[node];
+  if (group.shape || group.isSerial)
+    return "a reduction cannot be computed again for each user";
+  if (group.isStored)
+    return "it must reach memory anyway";
+
+  double reads = 0;
+  llvm::SmallMapVector<unsigned, int64_t, 4> copies;
+  // Aligned reads of one group are all of the same element.
+  llvm::SmallDenseSet<unsigned> alignedUsers;
+  for (unsigned number : group.outputs) {
+    const Edge &edge = edges[number];
+    if (edge.kind == Edge::Kind::Stored)
+      return "a scatter changes it in memory";
+    unsigned userNode = graph.find(nodes.at(edge.user));
+    if (edge.kind == Edge::Kind::Aligned &&
+        !alignedUsers.insert(userNode).second)
+      continue;
+    const Group &user = groups[userNode];
+    reads += edge.reads * user.repeats;
+    for (unsigned host : user.isInlined ? user.hosts : ArrayRef(userNode))
+      copies[host] += std::max<int64_t>(edge.copies, 1) * user.copies;
+  }
+
+  double elements = group.elements.estimate();
+  auto tensors = llvm::count_if(group.inputs, [&](unsigned number) {
+    return edges[number].kind != Edge::Kind::Broadcast &&
+           !free.contains(edges[number].source.getDefiningOp());
+  });
+  // A single element is computed once, outside the loops.
+  if (reads > elements && group.elements != 1 &&
+      (group.cost > kCheapCost || tensors > 1))
+    return "its users would compute each element more than once";
+  for (auto [host, count] : copies)
+    if (groups[host].size + count * group.size > kMaxKernelOps)
+      return "the kernel would be too large";
+
+  group.isInlined = true;
+  group.repeats = reads / std::max(elements, 1.0);
+  for (auto [host, count] : copies) {
+    groups[host].size += count * group.size;
+    group.copies = std::max(group.copies, count);
+    group.hosts.push_back(host);
+  }
+  return "";
+}
+
+FusionPlan Planner::run(bool explain) {
+  for (Operation &op : block)
+    addOp(&op);
+  for (bool fromColumns : {false, true}) {
+    mergeEdges(fromColumns);
+    mergeSiblings();
+  }
+
+  FusionPlan plan;
+  plan.copied.insert_range(llvm::make_first_range(free));
+  SmallVector<unsigned> order = graph.getOrder();
+  for (unsigned node : llvm::reverse(order)) {
+    Group &group = groups[node];
+    StringRef refusal = group.isFusible ? tryInline(node) : "";
+    if (group.isInlined) {
+      plan.copied.insert_range(group.ops);
+      continue;
+    }
+    llvm::sort(group.ops, std::mem_fn(&Operation::isBeforeInBlock));
+    if (group.ops.back() != block.getTerminator())
+      plan.steps.push_back({group.ops, group.isFusible});
+    for (unsigned number : group.outputs)
+      if (const Edge &edge = edges[number]; explain && group.isFusible)
+        emitRemark(edge.source.getLoc())
+            << "'" << edge.source.getDefiningOp()->getName()
+            << "' is not fused into '" << edge.user->getName()
+            << "': " << edge.refusal << ", and " << refusal;
+  }
+  std::ranges::reverse(plan.steps);
+  return plan;
+}
+
+FusionPlan nvprims::planFusion(Block &block, SizeAnalysis &sizes,
+                               bool explain) {
+  return Planner(block, sizes).run(explain);
+}
