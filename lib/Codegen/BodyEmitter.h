@@ -50,8 +50,6 @@ public:
     State saved;
   };
 
-  const State &getState() const { return state; }
-  void setState(State other) { state = std::move(other); }
   const Integers &getIntegers() const { return integers; }
   /// Leaves a point and returns to it, where its values still dominate.
   const State &getState() const { return state; }
