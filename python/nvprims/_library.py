@@ -13,8 +13,8 @@ from typing import Any
 import torch
 
 from ._errors import CompileError
-from ._toolkit import offer_wheel_toolkit
 from ._syntax import resource_name
+from ._toolkit import offer_wheel_toolkit
 
 # In the order of NvprimsDType.
 DTYPES = (

@@ -19,10 +19,19 @@ import textwrap
 import warnings
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 DTYPES = ["float32", "float64", "bfloat16", "int64", "bool"]
 FAILURES = ("wrong", "crashed")
+
+
+def apply_to_each(op, calls):
+    return [op(first, *args, **kwargs) for first, args, kwargs in calls]
+
+
+def describe(sample):
+    return " ".join(sample.summary().split())
 
 
 class CountFallbacks(logging.Handler):
@@ -65,7 +74,8 @@ class Checker:
 
     def run_compiled(self, function, arguments, backend, **kwargs):
         self.torch._dynamo.reset()
-        compiled = self.torch.compile(function, backend=backend, fullgraph=True, **kwargs)
+        kwargs.update(backend=backend, fullgraph=True, dynamic=self.args.dynamic)
+        compiled = self.torch.compile(function, **kwargs)
         return self.run(compiled, arguments)
 
     def in_double(self, function, arguments):
@@ -98,36 +108,43 @@ class Checker:
                 if not error <= 4 * max(eager_error, rounding):
                     raise
 
-    def check(self, op, sample):
-        arguments = (sample.input, sample.args, sample.kwargs)
+    def runs_eagerly(self, op, sample):
+        try:
+            self.run(partial(apply_to_each, op.op), [[(sample.input, sample.args, sample.kwargs)]])
+        except Exception:
+            return False
+        return True
 
-        def function(first, args, kwargs):
-            return op.op(first, *args, **kwargs)
+    def check(self, op, samples):
+        """Yields verdicts. Samples share one graph, which is quicker, unless that fails."""
+        arguments = [[(sample.input, sample.args, sample.kwargs) for sample in samples]]
 
-        def verify(got):
-            exact = lambda: self.in_double(function, arguments)  # noqa: E731
+        def function(calls):
+            return apply_to_each(op.op, calls)
+
+        def verify(backend, **kwargs):
+            got = self.run_compiled(function, arguments, backend, **kwargs)
+            exact = cache(lambda: self.in_double(function, arguments))
             self.compare(got, want, exact, values="empty" not in op.name)
 
+        self.fallbacks.count = 0
         try:
             want = self.run(function, arguments)
-            state = self.torch.get_rng_state()
-            draws = not state.equal(self.torch.manual_seed(0).get_state())
-        except Exception:
-            return None, ""
-        self.fallbacks.count = 0
-        options = {"target": self.args.target, "fallback_random": draws}
-        dynamic = self.args.dynamic
-        try:
-            verify(
-                self.run_compiled(function, arguments, "nvprims", options=options, dynamic=dynamic)
-            )
+            draws = not self.torch.get_rng_state().equal(self.torch.manual_seed(0).get_state())
+            verify("nvprims", options={"target": self.args.target, "fallback_random": draws})
         except Exception as error:
+            if len(samples) > 1:
+                for sample in samples:
+                    yield from self.check(op, [sample])
+                return
             try:
-                verify(self.run_compiled(function, arguments, "aot_eager", dynamic=dynamic))
+                verify("aot_eager")
             except Exception:
-                return "untraceable", ""
-            return "wrong", f"{sample.summary()}: {' '.join(str(error).split())[:400]}"
-        return "fallback" if self.fallbacks.count else "native", ""
+                yield "untraceable", ""
+            else:
+                yield "wrong", f"{describe(samples[0])}: {' '.join(str(error).split())[:400]}"
+        else:
+            yield "fallback" if self.fallbacks.count else "native", ""
 
     def samples(self, op, dtype):
         self.torch.manual_seed(self.args.seed)
@@ -144,6 +161,7 @@ class Checker:
 def work(args):
     """Prints a line as each operator starts, and one for each verdict."""
     warnings.simplefilter("ignore")
+    os.environ["NVPRIMS_CACHE_DIR"] = ""
     import torch
     from torch.testing._internal import common_methods_invocations as database
 
@@ -158,14 +176,12 @@ def work(args):
     checker = Checker(args)
     for name in names[names.index(args.after) + 1 :] if args.after else names:
         op = ops[name]
-        print("@" + json.dumps([name, None, "started", ""]), flush=True)
+        print("@" + json.dumps([name, "started", ""]), flush=True)
         supported = op.supported_backward_dtypes if args.gradients else op.supported_dtypes
-        for dtype in args.dtypes:
-            if getattr(torch, dtype) in supported("cpu"):
-                for sample in checker.samples(op, getattr(torch, dtype)):
-                    verdict, detail = checker.check(op, sample)
-                    if verdict:
-                        print("@" + json.dumps([name, dtype, verdict, detail]), flush=True)
+        dtypes = [d for d in map(torch.__dict__.get, args.dtypes) if d in supported("cpu")]
+        samples = [s for d in dtypes for s in checker.samples(op, d) if checker.runs_eagerly(op, s)]
+        for verdict, detail in checker.check(op, samples) if samples else ():
+            print("@" + json.dumps([name, verdict, detail]), flush=True)
 
 
 def supervise(worker, verdicts):
@@ -177,10 +193,10 @@ def supervise(worker, verdicts):
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
             for line in child.stdout:
                 if line.startswith("@"):
-                    name, dtype, verdict, detail = json.loads(line[1:])
+                    name, verdict, detail = json.loads(line[1:])
                     verdicts[name].add(verdict)
                     if verdict == "wrong":
-                        print(f"WRONG {name} {dtype} {detail}", flush=True)
+                        print(f"WRONG {name} {detail}", flush=True)
         if child.returncode == 0:
             return
         verdicts[name].add("crashed")
@@ -203,7 +219,7 @@ def write_page(args, groups, total):
 
     sections = {
         "native": ("Native", "Every sample compiled without a fallback."),
-        "fallback": ("With ATen", "At least one sample ran an op on ATen, or drew random numbers."),
+        "fallback": ("With ATen", "At least one sample ran an op on ATen."),
         "untraceable": ("Not traced", "PyTorch's own `aot_eager` fails on each sample."),
         "unsampled": ("Not sampled", "These have no CPU sample in these types."),
         "wrong": ("Wrong", "At least one sample raised or differed from eager."),
@@ -213,7 +229,8 @@ def write_page(args, groups, total):
         f"`make test-opinfo` generates this page from the {total} operators of `op_db` in PyTorch "
         f"{torch.__version__.split('+')[0]}, on the `{args.target}` target. It ran up to "
         f"{args.samples} samples of each operator in each of {', '.join(args.dtypes)}, half of "
-        "them not contiguous.",
+        "them not contiguous. Random operators run with `fallback_random`, and count as native "
+        "where they have a lowering.",
         100,
     )
     for verdict, (title, meaning) in sections.items():

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 from harness import compile_strictly
+from nvprims import _cache
 from torch._dynamo.utils import counters
 from torch.testing import assert_close
-
-from nvprims import _cache
 
 
 @pytest.fixture(autouse=True)

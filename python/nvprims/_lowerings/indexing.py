@@ -58,7 +58,9 @@ def gather(c: Call, x: Value, dim: int, index: Value, **_: Any) -> Value:
     return _leading(x, index, x.axis(dim)).gather(x.axis(dim), index).view(c.shape)
 
 
-def _scatter(c: Call, x: Value, dim: int, index: Value, updates: Any, accumulate: bool) -> Value:
+def _scatter(
+    c: Call, x: Value, dim: int, index: Value, updates: Any, *, accumulate: bool = False
+) -> Value:
     if 0 in index.shape:
         return x
     x, index, updates = map(_with_an_axis, (x, index, updates))
@@ -68,7 +70,7 @@ def _scatter(c: Call, x: Value, dim: int, index: Value, updates: Any, accumulate
     return overlay(x, part, [0] * x.rank).view(c.shape)
 
 
-lowers(aten.scatter.src, aten.scatter.value)(lambda *args: _scatter(*args, accumulate=False))
+lowers(aten.scatter.src, aten.scatter.value)(lambda *args: _scatter(*args))
 lowers(aten.scatter_add.default)(lambda *args: _scatter(*args, accumulate=True))
 
 
@@ -77,6 +79,32 @@ def scatter_reduce(c: Call, x: Value, dim: int, index: Value, updates: Any, redu
     if reduce != "add":
         raise Unsupported(f"it reduces by {reduce}")
     return _scatter(c, x, dim, index, updates, accumulate=True)
+
+
+@lowers(aten.scatter_reduce.two)
+def scatter_sum(
+    c: Call,
+    x: Value,
+    dim: int,
+    index: Value,
+    updates: Value,
+    reduce: str,
+    include_self: bool = True,
+) -> Value:
+    if reduce != "sum":
+        raise Unsupported(f"it reduces by {reduce}")
+    x = x if include_self else _scatter(c, x, dim, index, 0)
+    return _scatter(c, x, dim, index, updates, accumulate=True)
+
+
+@lowers(aten.masked_scatter.default)
+def masked_scatter(c: Call, x: Value, mask: Value, source: Value) -> Value:
+    if 0 in source.shape:
+        raise Unsupported("its source is empty")
+    mask = mask.expand(c.shape)
+    flat = mask.view([product(c.shape)])
+    places = flat.where(flat.to(torch.int64).cumsum(0) - 1, 0)
+    return mask.where(source.view([product(source.shape)]).gather(0, places).view(c.shape), x)
 
 
 def _scatter_slices(
