@@ -85,7 +85,8 @@ void Outliner::copy(Operation *op) {
   for (OpOperand &operand : op->getOpOperands())
     inputs.push_back(import(
         operand.get(), !isa<ScatterOp>(op) || operand.getOperandNumber() != 0));
-  Operation *clone = OpBuilder::atBlockEnd(body).clone(*op, mapping);
+  Operation *clone = op->clone(mapping);
+  body->push_back(clone);
   clone->setOperands(inputs);
 }
 
@@ -106,7 +107,8 @@ void Outliner::outline(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     copy(op);
   Location loc = results.back().getLoc();
-  auto inside = OpBuilder::atBlockEnd(body);
+  OpBuilder inside(loc.getContext());
+  inside.setInsertionPointToEnd(body);
   YieldOp::create(inside, loc, llvm::map_to_vector(results, [&](Value result) {
                     return mapping.lookup(result);
                   }));

@@ -80,7 +80,7 @@ func.func @dropout(%a: tensor<5x128xf32>, %b: tensor<7x33xf64>) -> (tensor<5x128
 }
 
 func.func @layouts(%a: tensor<4x20x9xf32> {nvprims.layout = affine_map<(n, c, w) -> (n, w, c)>},
-                   %b: tensor<4x20x9xf32> {nvprims.layout = strided<[?, 0, 2]>})
+                   %b: tensor<4x20x9xf32> {nvprims.layout = strided<[400, 19, 2]>})
     -> (tensor<4x20x9xf32> {nvprims.layout = affine_map<(n, c, w) -> (w, n, c)>}) {
   %0 = nvprims.add %a, %b : tensor<4x20x9xf32>
   return %0 : tensor<4x20x9xf32>
