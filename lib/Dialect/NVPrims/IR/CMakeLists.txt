@@ -1,6 +1,7 @@
 nvprims_library(NVPrimsDialect
   BroadcastPatterns.cpp
   Builders.cpp
+  BytecodeVersion.cpp
   Evaluate.cpp
   FillPatterns.cpp
   NVPrimsAttrs.cpp

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
+#include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -26,7 +27,7 @@ struct Inliner : DialectInlinerInterface {
 void NVPrimsDialect::initialize() {
   registerAttributes();
   registerOperations();
-  addInterfaces<Inliner>();
+  addInterfaces<Inliner, VersionedBytecode>();
 }
 
 Operation *NVPrimsDialect::materializeConstant(OpBuilder &builder,

@@ -15,6 +15,15 @@ static std::optional<int64_t> getStatic(AffineExpr expr) {
   return std::nullopt;
 }
 
+/// Arithmetic on constants folds unless it overflows.
+static bool overflows(AffineExpr expr) {
+  bool hasSymbol = false;
+  expr.walk([&](AffineExpr part) { hasSymbol |= isa<AffineSymbolExpr>(part); });
+  return !hasSymbol && !getStatic(expr);
+}
+
+static constexpr StringLiteral kOverflow = "has sizes that overflow 64 bits";
+
 static LogicalResult define(Operation *op, SizeRule &rule) {
   if (failed(cast<SizeRuleOpInterface>(op).defineSizes(rule)))
     return failure();
@@ -77,7 +86,9 @@ void SizeRule::require(Constraint constraint) {
     return;
   std::optional<int64_t> lhs = getStatic(constraint.lhs);
   std::optional<int64_t> rhs = getStatic(constraint.rhs);
-  if (!lhs || !rhs) {
+  if (overflows(constraint.lhs) || overflows(constraint.rhs)) {
+    (void)fail(kOverflow);
+  } else if (!lhs || !rhs) {
     constraints.push_back(constraint);
   } else if (constraint.kind == Constraint::Kind::Equal || *lhs > *rhs) {
     std::string format = constraint.message.str();
@@ -134,6 +145,8 @@ LogicalResult SizeRule::requireSameElementType(ArrayRef<Value> tensors) {
 LogicalResult SizeRule::addResult(Type elementType,
                                   ArrayRef<AffineExpr> sizes) {
   results.push_back({elementType, Sizes(sizes)});
+  if (llvm::any_of(sizes, overflows))
+    return fail(kOverflow);
   return failure(broken);
 }
 

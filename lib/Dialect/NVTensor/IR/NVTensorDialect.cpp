@@ -1,6 +1,7 @@
 //===- NVTensorDialect.cpp - The nvtensor dialect -------------------------===//
 
 #include "mlir/Transforms/InliningUtils.h"
+#include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 using namespace mlir;
@@ -26,7 +27,7 @@ void NVTensorDialect::initialize() {
 #define GET_OP_LIST
 #include "nvprims/Dialect/NVTensor/IR/NVTensorOps.cpp.inc"
       >();
-  addInterfaces<Inliner>();
+  addInterfaces<Inliner, nvprims::VersionedBytecode>();
 }
 
 Operation *NVTensorDialect::materializeConstant(OpBuilder &builder,

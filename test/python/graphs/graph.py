@@ -1,0 +1,210 @@
+"""A program in MLIR text, with the value of each tensor as eager computes it.
+
+An op that need not round exactly is also evaluated with deliberate errors a few
+times larger than it may make. How far those samples drift sets each result's
+tolerance, so whatever depends on exact ops alone must match bit for bit.
+"""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .module import tensor_type
+
+# Pairs of opposite errors, so that a step which one stays below, the other crosses.
+SAMPLES = 8
+ERROR_IN_EPSILONS = 6
+MAX_DRIFT = 0.05
+
+
+class Rejected(Exception):
+    """The op does not apply here, or its result is too sensitive to check."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Rejected
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    data: torch.Tensor
+    samples: list[torch.Tensor] = field(default_factory=list)
+    # These concern an argument: its attributes, and its memory if that is not row-major.
+    attributes: str = ""
+    memory: torch.Tensor | None = None
+
+    @property
+    def shape(self) -> list[int]:
+        return list(self.data.shape)
+
+    def drift(self) -> torch.Tensor:
+        nominal = widen(self.data)
+        drift = torch.zeros(nominal.shape, dtype=torch.float64)
+        for sample in map(widen, self.samples):
+            same = (sample == nominal) | (sample.isnan() & nominal.isnan())
+            distance = (sample - nominal).abs().nan_to_num(torch.inf, torch.inf)
+            drift = drift.maximum(distance.where(~same, 0))
+        return drift
+
+
+@dataclass(eq=False)
+class Node:
+    results: list[Value]
+    operands: list[Value]
+    text: str
+
+
+@dataclass(eq=False)
+class Output:
+    value: Value
+    order: list[int] | None = None
+    overwrites: Value | None = None
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def widen(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(torch.complex128 if tensor.is_complex() else torch.float64)
+
+
+def order_attribute(order: Sequence[int]) -> str:
+    axes = [f"d{axis}" for axis in range(len(order))]
+    permuted = ", ".join(axes[axis] for axis in order)
+    return f"nvprims.layout = affine_map<({', '.join(axes)}) -> ({permuted})>"
+
+
+def _perturb(exact: torch.Tensor, scale: Any, dtype: torch.dtype, seed: int) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(seed // 2)
+    parts = torch.rand((2, *exact.shape), generator=generator, dtype=torch.float64) * 2 - 1
+    parts = (parts + parts.sign()) * (1 if seed % 2 else -1)
+    noise = torch.complex(parts[0], parts[1]) if exact.is_complex() else parts[0]
+    info = torch.finfo(torch.promote_types(dtype, torch.float32))
+    size = torch.as_tensor(scale).abs().nan_to_num(0, 0).double()
+    size = (size + info.tiny * (size != 0)) * info.eps * ERROR_IN_EPSILONS
+    # Adding a signed zero to -0 also varies the sign of a zero.
+    return (exact.where(exact != 0, -0.0) + noise * size).to(dtype)
+
+
+@dataclass
+class Graph:
+    # The sizes that the types leave dynamic.
+    dynamic: frozenset[int]
+    rng: random.Random
+    arguments: list[Value] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    names: int = 0
+
+    def create_value(self, data: torch.Tensor) -> Value:
+        self.names += 1
+        return Value(f"%v{self.names}", data)
+
+    def type(self, value: Value) -> str:
+        return tensor_type(value.data, self.dynamic)
+
+    def index(self, size: int) -> str:
+        return f"%n{size}" if size in self.dynamic else str(size)
+
+    def index_list(self, sizes: Sequence[int]) -> str:
+        return f"[{', '.join(map(self.index, sizes))}]"
+
+    def emit(
+        self,
+        template: str,
+        operands: Sequence[Value],
+        function: Callable[..., Any],
+        scale: Callable[..., Any] | None = None,
+        dtypes: Sequence[torch.dtype] = (),
+    ) -> list[Value]:
+        """Appends an op, in whose text $0 is an operand, $t0 its type, $r the results' types and
+        $sizes the first result's dynamic sizes.
+
+        An inexact op has a `scale`, which maps a result and the operands to the magnitude that
+        its error is relative to. It is computed in f64 and rounded to `dtypes`.
+        """
+
+        def evaluate(tensors: Sequence[torch.Tensor], seed: int | None) -> list[torch.Tensor]:
+            if scale:
+                tensors = [widen(x) if is_inexact(x) else x for x in tensors]
+            results = function(*tensors)
+            results = [results] if isinstance(results, torch.Tensor) else list(results)
+            if not scale:
+                return [result.contiguous() for result in results]
+            return [
+                _perturb(y, scale(y, *tensors), dtype, seed + i * SAMPLES)
+                if seed is not None and is_inexact(y)
+                else y.to(dtype)
+                for i, (y, dtype) in enumerate(zip(results, dtypes, strict=True))
+            ]
+
+        results = [self.create_value(y) for y in evaluate([x.data for x in operands], None)]
+        if scale or any(x.samples for x in operands):
+            for k in range(SAMPLES):
+                inputs = [x.samples[k] if x.samples else x.data for x in operands]
+                samples = evaluate(inputs, self.names * 64 + k)
+                for result, sample in zip(results, samples, strict=True):
+                    result.samples.append(sample)
+            for result in results:
+                limit = (widen(result.data).abs().nan_to_num(0, 0) + 1) * MAX_DRIFT
+                require((result.drift() <= limit * is_inexact(result.data)).all())
+
+        sizes = [self.index(size) for size in results[0].shape if size in self.dynamic]
+        text = template.replace("$sizes", f"sizes({', '.join(sizes)})" if sizes else "")
+        text = text.replace("$r", ", ".join(map(self.type, results)))
+        text = re.sub(r"\$t(\d)", lambda m: self.type(operands[int(m[1])]), text)
+        text = re.sub(r"\$(\d)", lambda m: operands[int(m[1])].name, text)
+        names = ", ".join(result.name for result in results)
+        self.nodes.append(Node(results, list(operands), f"{names} = {text}"))
+        return results
+
+    def pruned(self, outputs: Sequence[Output], cut: Sequence[Node] = ()) -> "Graph":
+        """Keeps what `outputs` need, with the results of the nodes in `cut` as arguments."""
+        live = {o.value for o in outputs} | {o.overwrites for o in outputs}
+        nodes = []
+        for node in reversed(self.nodes):
+            if node not in cut and live.intersection(node.results):
+                nodes.append(node)
+                live.update(node.operands)
+        candidates = self.arguments + [result for node in cut for result in node.results]
+        arguments = [value for value in candidates if value in live]
+        return Graph(self.dynamic, self.rng, arguments, nodes[::-1], list(outputs), self.names)
+
+    def render(self) -> tuple[str, list[int]]:
+        """Returns the text, and the `index` arguments that follow the tensors."""
+        body = [node.text for node in self.nodes]
+        signature = [
+            f"{x.name}: {self.type(x)}" + (f" {{{x.attributes}}}" if x.attributes else "")
+            for x in self.arguments
+        ]
+        indices = []
+        for size in sorted({int(n) for n in re.findall(r"%n(\d+)", "".join(body))}):
+            if holder := next((x for x in self.arguments if size in x.shape), None):
+                body[:0] = [
+                    f"%axis{size} = arith.constant {holder.shape.index(size)} : index",
+                    f"%n{size} = tensor.dim {holder.name}, %axis{size} : {self.type(holder)}",
+                ]
+            else:
+                signature.append(f"%n{size}: index")
+                indices.append(size)
+
+        results = []
+        for output in self.outputs:
+            results.append(self.type(output.value))
+            if output.overwrites:
+                index = self.arguments.index(output.overwrites)
+                results[-1] += f" {{nvprims.overwrites = {index}}}"
+            elif output.order:
+                results[-1] += f" {{{order_attribute(output.order)}}}"
+        names = ", ".join(output.value.name for output in self.outputs)
+        body.append(f"return {names} : {', '.join(self.type(o.value) for o in self.outputs)}")
+        lines = "".join(f"  {line}\n" for line in body)
+        text = f"func.func @main({', '.join(signature)}) -> ({', '.join(results)}) {{\n{lines}}}\n"
+        return text, indices

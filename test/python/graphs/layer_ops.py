@@ -1,0 +1,272 @@
+"""Adds a random layer or library op to a graph."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from .generator import Generator
+from .graph import Value, is_inexact, require
+from .pointwise import FLOATS, NUMERIC
+from .primitive_ops import claim_seed, require_tame, transpose, uniform
+
+ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    **{
+        name: getattr(functional, name)
+        for name in "relu relu6 gelu silu sigmoid tanh hardswish hardsigmoid".split()
+    },
+}
+
+
+def _optional(g: Generator, operands: list[Value], name: str, shape: Sequence[int]) -> str:
+    """May add an operand, and returns its text."""
+    if g.chance(0.5):
+        return ""
+    operands.append(g.operand(shape, operands[0].data.dtype))
+    return f" {name}(${len(operands) - 1} : $t{len(operands) - 1})"
+
+
+def _statistic_type(x: Value) -> torch.dtype:
+    return torch.promote_types(x.data.dtype, torch.float32)
+
+
+def activation(g: Generator) -> None:
+    x, name = g.pick(FLOATS), g.rng.choice(list(ACTIVATIONS))
+    require_tame(Value("", x.data.nan_to_num(0)))
+    template = f"nvtensor.activation {name} $0 : $t0"
+    g.graph.emit(template, [x], ACTIVATIONS[name], lambda y, x: y.abs() + x.abs(), [x.data.dtype])
+
+
+def dropout(g: Generator) -> None:
+    claim_seed(g)
+    p, training = g.rng.choice([0.0, 0.5, 0.5, 0.75, 1.0]), g.chance(0.8)
+
+    def function(x: torch.Tensor) -> list[torch.Tensor]:
+        mask = uniform(x.float(), 0, 0) >= p * training
+        return [x * (mask * (1 / (1 - p) if training and p < 1 else 1)).to(x.dtype), mask]
+
+    g.emit(f"nvtensor.dropout $0 p {p} {'training' * training} : $t0", [g.pick(FLOATS)], function)
+
+
+def softmax(g: Generator) -> None:
+    x, log = g.pick(FLOATS, range(1, 6)), g.chance(0.3)
+    dim = g.rng.choice([len(x.shape) - 1, g.rng.randrange(len(x.shape))])
+    require_tame(Value("", x.data.nan_to_num(0, 0, 0)))
+    g.graph.emit(
+        f"nvtensor.softmax $0 dim {dim} {'log' * log} : $t0",
+        [x],
+        lambda x: x.log_softmax(dim) if log else x.softmax(dim),
+        lambda y, _: y.abs() + 1 if log else y * (2 - y.log()),
+        [x.data.dtype],
+    )
+
+
+def _emit_norm(
+    g: Generator, template: str, operands: list[Value], axes: list[int], affine_shape: list[int]
+) -> None:
+    """`operands` are the input, any running statistics, and any weight and bias."""
+
+    def function(x: torch.Tensor, *rest: torch.Tensor) -> list[torch.Tensor]:
+        others = [other.reshape(affine_shape) for other in rest]
+        if "running" in template:
+            mean, variance = others.pop(0), others.pop(0)
+        else:
+            variance, mean = torch.var_mean(x, axes, correction=0, keepdim=True)
+        invstd = (variance + 0.125).rsqrt()
+        y = (x - mean) * invstd * (others[0] if "weight" in template else 1)
+        kept = [size for i, size in enumerate(x.shape) if i not in axes]
+        return [y + (others[-1] if "bias" in template else 0), mean.view(kept), invstd.view(kept)]
+
+    def scale(y: torch.Tensor, *xs: torch.Tensor) -> Any:
+        return y.abs() + math.prod(1 + float(x.abs().max()) for x in xs)
+
+    require_tame(*operands)
+    require(operands[0].data.numel())
+    dtypes = [operands[0].data.dtype, *[_statistic_type(operands[0])] * 2]
+    g.graph.emit(f"{template} eps 0.125 : $t0", operands, function, scale, dtypes)
+
+
+def layer_norm(g: Generator) -> None:
+    x = g.pick(FLOATS, range(1, 6))
+    dim, operands = g.rng.choice([len(x.shape) - 1, g.rng.randrange(len(x.shape))]), [x]
+    affine = "".join(_optional(g, operands, name, x.shape[dim:]) for name in ("weight", "bias"))
+    axes = list(range(dim, len(x.shape)))
+    _emit_norm(g, f"nvtensor.layer_norm $0{affine} dim {dim}", operands, axes, x.shape[dim:])
+
+
+def batch_norm(g: Generator) -> None:
+    x = g.pick(FLOATS, range(2, 6))
+    channels, operands, mode = x.shape[1:2], [x], "training"
+    if g.chance(0.6):
+        variance = g.data(channels, x.data.dtype).abs()
+        operands += [g.operand(channels, x.data.dtype), g.argument(variance)]
+        require((operands[-1].data >= 0).all())
+        mode = "running_mean($1 : $t1) running_var($2 : $t2)"
+    affine = "".join(_optional(g, operands, name, channels) for name in ("weight", "bias"))
+    axes = [0, *range(2, len(x.shape))]
+    template = f"nvprims.native_batch_norm $0{affine} {mode}"
+    _emit_norm(g, template, operands, axes, channels + [1] * (len(x.shape) - 2))
+
+
+def pool(g: Generator) -> None:
+    x, is_max = g.pick(FLOATS, range(3, 6)), g.chance(0.5)
+    rank, ceil = len(x.shape) - 2, g.chance(0.3)
+    kernel, stride = ([g.rng.randint(1, 3) for _ in range(rank)] for _ in range(2))
+    padding = [g.rng.randint(0, size // 2) for size in kernel]
+    dilation = [g.rng.randint(1, 1 + is_max) for _ in kernel]
+    spans = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True)]
+    require(x.data.numel() and all(map(int.__le__, spans, x.shape[2:])))
+    geometry = f"$0 kernel {kernel} stride {stride} padding {padding}"
+    eager = getattr(functional, f"{'max' if is_max else 'avg'}_pool{rank}d")
+    if is_max:
+        g.graph.emit(
+            f"nvtensor.max_pool {geometry} dilation {dilation} {'ceil_mode' * ceil} : $t0 -> $r",
+            [x],
+            lambda x: eager(x, kernel, stride, padding, dilation, ceil, True),
+            lambda *_: 0,
+            [x.data.dtype, torch.int64],
+        )
+        return
+    require_tame(x)
+    counts = g.chance(0.5)
+    g.graph.emit(
+        f"nvtensor.avg_pool {geometry} {'ceil_mode' * ceil} {'count_padding' * counts} : $t0 -> $r",
+        [x],
+        lambda x: eager(x, kernel, stride, padding, ceil, counts),
+        lambda _, x: eager(x.abs(), kernel, stride, padding, ceil, counts),
+        [x.data.dtype],
+    )
+
+
+def attention(g: Generator) -> None:
+    query, causal = g.pick(FLOATS, range(2, 5)), g.chance(0.4)
+    *batch, rows, width = query.shape
+    keys, dtype = g.size(), query.data.dtype
+    require(query.data.numel() * keys <= 10 * g.max_elements)
+    operands = [query, *(g.operand([*batch, keys, size], dtype) for size in (width, g.size()))]
+    mask = _optional(g, operands, "mask", [*batch, rows, keys])
+    require_tame(*operands)
+    require(all(x.data.numel() for x in operands))
+
+    def function(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: Any = 0) -> torch.Tensor:
+        hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal
+        return (q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf).softmax(-1) @ v
+
+    def scale(_: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *m: Any) -> Any:
+        return v.abs().max() * (1 + (q.abs() @ k.abs().mT).max() + sum(x.abs().max() for x in m))
+
+    template = f"nvtensor.attention $0, $1, $2{mask} scale 0.25 {'causal' * causal}"
+    g.graph.emit(f"{template} : $t0, $t1, $t2 -> $r", operands, function, scale, [dtype])
+
+
+def _emit_product(
+    g: Generator,
+    name: str,
+    attributes: str,
+    operands: list[Value],
+    product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+    bias_axis: int | None,
+) -> None:
+    """Emits an op that is linear in both operands, with an epilogue if it has a bias axis."""
+    dtype, epilogue, act = operands[0].data.dtype, "", ""
+    shape = list(product(*(x.data.to("meta", torch.float32) for x in operands)).shape)
+    require(math.prod(shape) <= 2 * g.max_elements)
+    if bias_axis is not None:
+        epilogue = _optional(g, operands, "bias", [shape[bias_axis]])
+        if name != "linear" and g.chance(0.3):
+            epilogue += _optional(g, operands, "residual", shape)
+            act = g.rng.choice(list(ACTIVATIONS)) if dtype in FLOATS else ""
+    require_tame(*operands)
+
+    def total(x: torch.Tensor, w: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
+        y = product(x, w) if is_inexact(x) else product(x.double(), w.double()).long()
+        if "bias" in epilogue:
+            y = (y.movedim(bias_axis or 0, -1) + rest[0]).movedim(-1, bias_axis or 0)
+        return (y + rest[-1] if "residual" in epilogue else y).to(x.dtype)
+
+    g.graph.emit(
+        f"nvtensor.{name} $0, $1{epilogue}{act and f' activation {act}'} {attributes}"
+        " : $t0, $t1 -> $r",
+        operands,
+        lambda *xs: ACTIVATIONS[act](total(*xs)) if act else total(*xs),
+        (lambda y, *xs: total(*(x.abs() for x in xs)) + y.abs())
+        if is_inexact(operands[0].data)
+        else None,
+        [dtype],
+    )
+
+
+def matmul(g: Generator) -> None:
+    lhs = g.pick(FLOATS if g.chance(0.9) else NUMERIC, range(2, 5))
+    flags = [g.chance(0.25) for _ in range(3)]
+    batch = lhs.shape[:-2] if g.chance(0.6) else []
+    if len(lhs.shape) == 2 and g.chance(0.2):
+        batch = [g.size()]
+    matrix, explicit = [lhs.shape[-2 if flags[0] else -1], g.size()], g.chance(0.3)
+    rhs = g.operand(batch + (matrix[::-1] if flags[1] != explicit else matrix), lhs.data.dtype)
+    if explicit:
+        rhs = transpose(g, rhs, [*range(len(batch)), len(batch) + 1, len(batch)])
+
+    def product(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+        y = (x.mT if flags[0] else x) @ (w.mT if flags[1] else w)
+        return y.mT if flags[2] else y
+
+    names = ("transpose_lhs", "transpose_rhs", "transpose_result")
+    attributes = " ".join(name for name, flag in zip(names, flags, strict=True) if flag)
+    _emit_product(g, "matmul", attributes, [lhs, rhs], product, -2 if flags[2] else -1)
+
+
+def linear(g: Generator) -> None:
+    x = g.pick(FLOATS if g.chance(0.9) else NUMERIC, range(1, 5))
+    weight = g.operand([g.size(), x.shape[-1]], x.data.dtype)
+    _emit_product(g, "linear", "", [x, weight], lambda x, w: x @ w.mT, -1)
+
+
+def conv(g: Generator) -> None:
+    x, transposed = g.pick(FLOATS, range(3, 6)), g.chance(0.25)
+    rank, channels, dtype = len(x.shape) - 2, x.shape[1], x.data.dtype
+    require(x.data.numel() and channels <= 65)
+    groups = g.rng.choice([1, 1, channels, math.gcd(channels, 2)])
+    kernel, stride, dilation = (
+        [g.rng.choice(options) for _ in range(rank)] for options in ([1, 2, 3], [1, 1, 2], [1, 1, 2])
+    )
+    padding = [g.rng.randint(0, 1) for _ in kernel]
+    extra = [g.rng.randrange(step) * transposed for step in stride]
+    for size, k, step, gap, pad in zip(x.shape[2:], kernel, stride, dilation, padding, strict=True):
+        span = (k - 1) * gap + 1
+        require((size - 1) * step + span > 2 * pad if transposed else size + 2 * pad >= span)
+    each = g.rng.choice([1, 2, 3, 8, 17])
+    first = [channels, each] if transposed else [each * groups, channels // groups]
+    weight = g.operand(first + kernel, dtype)
+    options = (stride, padding, dilation, transposed, extra, groups)
+    attributes = f"stride {stride} padding {padding} dilation {dilation} groups {groups}"
+    attributes += " transposed" * transposed + " channels_last" * g.chance(0.2)
+
+    def forward(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+        return torch.convolution(x, w, None, *options)
+
+    if g.chance(0.6):
+        attributes += f" output_padding {extra}" * transposed
+        _emit_product(g, "conv", attributes, [x, weight], forward, 1)
+        return
+    gradient = g.operand(forward(x.data.to("meta"), weight.data.to("meta")).shape, dtype)
+    which = g.rng.randint(0, 1)
+
+    def backward(gradient: torch.Tensor, known: torch.Tensor) -> Any:
+        pair = [known, known]
+        pair[which] = known.new_zeros([x, weight][which].shape)
+        mask = [which == 0, which == 1, False]
+        return torch.ops.aten.convolution_backward(gradient, *pair, None, *options, mask)[which]
+
+    name = ["conv_backward_input", "conv_backward_weight"][which]
+    _emit_product(g, name, f"$sizes {attributes}", [gradient, [weight, x][which]], backward, None)
+
+
+WEIGHTS: dict[Callable[[Generator], object], float] = {
+    **dict.fromkeys([activation, conv, matmul], 4),
+    **dict.fromkeys([batch_norm, layer_norm, linear, pool, softmax], 2),
+    **dict.fromkeys([attention, dropout], 1),
+}

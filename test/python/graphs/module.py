@@ -1,0 +1,66 @@
+"""Compiles MLIR text and calls it on tensors, through the C API."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import byref, c_char_p, c_int32, c_int64, c_void_p
+
+import torch
+
+from nvprims import _library
+
+TYPES = dict(
+    zip(
+        _library.DTYPES,
+        "i1 ui8 i8 i16 i32 i64 f16 bf16 f32 f64 complex<f32> complex<f64>".split(),
+        strict=True,
+    )
+)
+MAX_RANK = 32
+
+
+class NvprimsTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("dtype", c_int32),
+        ("rank", c_int32),
+        ("sizes", c_int64 * MAX_RANK),
+        ("strides", c_int64 * MAX_RANK),
+    )
+
+
+def _describe(tensors: Sequence[torch.Tensor]) -> ctypes.Array[NvprimsTensor]:
+    return (NvprimsTensor * len(tensors))(
+        *(
+            (t.data_ptr(), _library.DTYPES.index(t.dtype), t.ndim, (*t.shape,), t.stride())
+            for t in tensors
+        )
+    )
+
+
+def tensor_type(tensor: torch.Tensor, dynamic: frozenset[int] = frozenset()) -> str:
+    """Sizes that are in `dynamic` become `?`."""
+    sizes = "".join("?x" if size in dynamic else f"{size}x" for size in tensor.shape)
+    return f"tensor<{sizes}{TYPES[tensor.dtype]}>"
+
+
+class Module:
+    def __init__(self, text: str, target: str) -> None:
+        self.module = _library.compile_module(text, target, None, None)
+        self.instance = _library.Instance(self.module)
+
+    def reseed(self, seed: int) -> None:
+        _library.runtime()["nvprimsInstanceSetSeed"](self.instance, c_int64(seed))
+
+    def run(
+        self,
+        arguments: Sequence[torch.Tensor],
+        results: Sequence[torch.Tensor],
+        function: str = "main",
+    ) -> None:
+        run = _library.runtime()["nvprimsInstanceRun"]
+        run.restype = c_void_p
+        run.argtypes = [c_void_p, c_char_p, c_void_p, c_int32, c_void_p, c_int32, c_void_p]
+        inputs, outputs = byref(_describe(arguments)), byref(_describe(results))
+        name = function.encode()
+        if error := run(self.instance, name, inputs, len(arguments), outputs, len(results), None):
+            raise _library.to_exception(error)

@@ -1,0 +1,73 @@
+"""Writes the reference of a dialect's ops from their ODS definitions.
+
+python3 tools/op_reference.py nvprims > docs/nvprims-ops.md
+python3 tools/op_reference.py nvtensor > docs/nvtensor-ops.md
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+INCLUDE = Path(__file__).resolve().parent.parent / "include"
+PREFIXES = {"nvprims": "NVPrims", "nvtensor": "NVTensor"}
+Record = dict[str, Any]
+
+
+def read_records(prefix: str, llvm: Path) -> dict[str, Record]:
+    source = INCLUDE / f"nvprims/Dialect/{prefix}/IR/{prefix}Ops.td"
+    command = [llvm / "bin/llvm-tblgen", "--dump-json", "-I", INCLUDE, "-I", llvm / "include"]
+    records: dict[str, Record] = json.loads(subprocess.check_output([*command, source]))
+    return records
+
+
+def describe(record: Record) -> str:
+    return re.sub(r"\n{3,}", "\n\n", textwrap.dedent(record["description"])).strip()
+
+
+def table_rows(op: Record, records: dict[str, Record]) -> Iterator[str]:
+    for field in ("arguments", "results"):
+        for value, name in op[field]["args"]:
+            record = records[value["def"]]
+            classes = record["!superclasses"]
+            role = "result" if field == "results" else "operand"
+            if "Attr" in classes:
+                role = "attribute"
+            if "Optional" in classes or record.get("isOptional") or record.get("defaultValue"):
+                role = f"optional {role}"
+            summary = re.sub(r"^ranked (tensor of .*) values$", r"\1", record["summary"])
+            yield f"| `{name}` | {role} | {summary.removesuffix(' attribute')} |"
+
+
+def write_page(dialect: str, llvm: Path) -> Iterator[str]:
+    prefix = PREFIXES[dialect]
+    records = read_records(prefix, llvm)
+    yield f"# The `{dialect}` dialect"
+    yield "<!-- Written by tools/op_reference.py from the ODS definitions. -->"
+    yield describe(records[f"{prefix}_Dialect"])
+    ops = [records[name] for name in records["!instanceof"]["Op"] if name.startswith(prefix)]
+    for op in sorted(ops, key=lambda op: op["opName"]):
+        yield f"## `{dialect}.{op['opName']}`"
+        yield op["summary"] + "."
+        if op["description"]:
+            yield describe(op)
+        rows = list(table_rows(op, records))
+        if any("Pointwise" in name for name in op["!superclasses"]):
+            rows.pop()  # The result's type follows from the summary.
+        yield "\n".join(["| Name | Role | Type |", "|---|---|---|", *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dialect", choices=PREFIXES)
+    parser.add_argument("--llvm", type=Path, default=Path("/usr/lib/llvm-22"))
+    arguments = parser.parse_args()
+    print("\n\n".join(write_page(arguments.dialect, arguments.llvm)))
+
+
+if __name__ == "__main__":
+    main()
