@@ -13,7 +13,7 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILE
   $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld-22)
 
 .NOTPARALLEL:
-.PHONY: build packages onednn python demo test check-nvprims test-python test-slow \
+.PHONY: build packages onednn python demo test check-nvprims test-python test-slow fuzz ulps \
   test-sanitize test-wheel lint format wheel clean
 
 build: packages onednn
@@ -56,6 +56,15 @@ test-python: python
 
 test-slow: python
 	$(VENV)/pytest -q -m slow
+
+# Random graphs on fresh seeds. Shrunk failures go to build/fuzz.
+GRAPHS ?= 20000
+SEED ?= $(shell date +%s)00000
+fuzz: python
+	PYTHONPATH=test/python $(VENV)/python -m graphs.fuzz --start $(SEED) --count $(GRAPHS) --save build/fuzz
+
+ulps: python
+	PYTHONPATH=test/python $(VENV)/python -m graphs.ulps
 
 # The lit suite, with our own C++ under AddressSanitizer and UndefinedBehaviorSanitizer. The
 # packaged MLIR is not instrumented, so our copies of its allocators must not poison memory.

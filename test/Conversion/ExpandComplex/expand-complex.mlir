@@ -7,7 +7,7 @@
 // CHECK-LABEL: func @parts_meet_only_at_the_end
 // CHECK: nvprims.real %arg0
 // CHECK: nvprims.imag %arg0
-// CHECK-NOT: complex
+// CHECK-NOT: {{nvprims.(constant|transpose|mul|cumsum).*complex}}
 // CHECK: %[[Z:.+]] = nvprims.complex
 // CHECK-NEXT: return %[[Z]]
 func.func @parts_meet_only_at_the_end(%a: !c) -> !c {

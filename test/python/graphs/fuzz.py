@@ -15,7 +15,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-
 from nvprims import _library
 
 from . import layer_ops, primitive_ops
@@ -95,7 +94,9 @@ def run(graph: Graph, target: str) -> str:
             for x in graph.arguments
         }
         results = [
-            memory[output.overwrites] if output.overwrites else guarded_copy(allocate(output), at_end)
+            memory[output.overwrites]
+            if output.overwrites
+            else guarded_copy(allocate(output), at_end)
             for output in graph.outputs
         ]
         module.reseed(0)

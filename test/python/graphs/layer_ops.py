@@ -231,7 +231,8 @@ def conv(g: Generator) -> None:
     require(x.data.numel() and channels <= 65)
     groups = g.rng.choice([1, 1, channels, math.gcd(channels, 2)])
     kernel, stride, dilation = (
-        [g.rng.choice(options) for _ in range(rank)] for options in ([1, 2, 3], [1, 1, 2], [1, 1, 2])
+        [g.rng.choice(options) for _ in range(rank)]
+        for options in ([1, 2, 3], [1, 1, 2], [1, 1, 2])
     )
     padding = [g.rng.randint(0, 1) for _ in kernel]
     extra = [g.rng.randrange(step) * transposed for step in stride]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int32, c_int64, c_void_p
 
 import torch
-
 from nvprims import _library
 
 TYPES = dict(

@@ -257,7 +257,9 @@ def scatter(g: Generator) -> None:
     template = f"nvprims.scatter $0[$1], $2 dim {dim} {'accumulate' * adds} : $t0, $t1, $t2"
     if adds and dtype in INEXACT:
         require_tame(*operands)
-    g.graph.emit(template, operands, function, scale if adds and dtype in INEXACT else None, [dtype])
+    g.graph.emit(
+        template, operands, function, scale if adds and dtype in INEXACT else None, [dtype]
+    )
 
 
 def require_tame(*operands: Value) -> None:

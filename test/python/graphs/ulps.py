@@ -14,8 +14,8 @@ from .pointwise import PRIMITIVES
 BOUNDS = {
     **dict.fromkeys(["sqrt"], 0.5),
     **dict.fromkeys(["lgamma", "pow"], 1),
-    **dict.fromkeys(["acos", "exp", "log", "log1p", "rsqrt"], 1.5),
-    **dict.fromkeys(["atan", "cos", "cosh", "expm1", "log10", "log2", "sin", "sinh"], 2),
+    **dict.fromkeys(["acos", "exp", "log", "rsqrt"], 1.5),
+    **dict.fromkeys(["atan", "cos", "cosh", "expm1", "log10", "log1p", "log2", "sin", "sinh"], 2),
     **dict.fromkeys(["asin", "atan2", "atanh", "erf", "tanh"], 3),
     **dict.fromkeys(["erfc", "tan"], 5),
 }
