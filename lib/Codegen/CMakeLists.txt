@@ -28,3 +28,4 @@ nvprims_library(NVPrimsCodegen
   NodeBuilder.cpp
   DEPENDS NVPrimsCodegenPassesIncGen NVTensorTransforms
   LINK NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface NVTensorDialect)
+add_subdirectory(GPU)

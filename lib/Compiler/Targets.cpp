@@ -71,6 +71,14 @@ llvm::Expected<Target> Target::get(StringRef name, StringRef chip) {
 void Target::buildPipeline(OpPassManager &pm) const {
   if (kind == Kind::Reference)
     return buildReferencePipeline(pm);
+  if (kind == Kind::CudaSim)
+    return buildCudaSimPipeline(pm);
+  if (kind == Kind::Cuda) {
+    CudaPipelineOptions options;
+    if (!gpu.empty())
+      options.chip = gpu;
+    return buildCudaPipeline(pm, options);
+  }
   CpuPipelineOptions options;
   options.vectorBits = vectorBits;
   buildCpuPipeline(pm, options);

@@ -4,6 +4,7 @@ nvprims_library(NVPrimsPipelines
   LINK
   NVPrimsCodegen
   NVPrimsFusion
+  NVPrimsGpuCodegen
   NVPrimsExpandMath
   NVPrimsReference
   NVTensorToNVPrims

@@ -3,12 +3,14 @@
 #include "nvprims/Pipelines/Pipelines.h"
 
 #include "mlir/Transforms/Passes.h"
+#include "nvprims/Codegen/GPU/Passes.h"
 #include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
+#include "nvprims/Target/Cuda/Passes.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -18,11 +20,13 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-void nvprims::buildGraphPipeline(OpPassManager &pm) {
+void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(nvtensor::createRemoveIdentityPass());
   // Offsets are given out before any dead op goes, so that a program draws the
   // same numbers on every target.
   pm.addPass(nvtensor::createLowerDropoutPass());
+  if (epilogues == Epilogues::InKernels)
+    pm.addPass(createSplitEpiloguesPass());
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
@@ -35,4 +39,18 @@ void nvprims::buildCpuPipeline(OpPassManager &pm,
   pm.addPass(createConvertNVPrimsToVectorPass({options.vectorBits}));
   pm.addPass(createExpandMathPass());
   pm.addPass(createLowerToLLVMPass());
+}
+
+void nvprims::buildCudaSimPipeline(OpPassManager &pm) {
+  buildGraphPipeline(pm, Epilogues::InKernels);
+  pm.addPass(createConvertNVPrimsToGpuPass());
+  pm.addPass(createLowerToLLVMPass());
+  pm.addPass(createKernelsToNVVMPass());
+}
+
+void nvprims::buildCudaPipeline(OpPassManager &pm,
+                                const CudaPipelineOptions &options) {
+  buildCudaSimPipeline(pm);
+  pm.addPass(createKernelsToBinaryPass(
+      {options.chip, options.toolkit, options.report}));
 }

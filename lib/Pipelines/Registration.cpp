@@ -6,8 +6,10 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "nvprims/Codegen/GPU/Passes.h"
 #include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
@@ -25,7 +27,7 @@ void nvprims::registerDialects(DialectRegistry &registry) {
   registry
       .insert<affine::AffineDialect, arith::ArithDialect,
               cf::ControlFlowDialect, scf::SCFDialect, tensor::TensorDialect>();
-  registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
+  registry.insert<func::FuncDialect, gpu::GPUDialect, nvprims::NVPrimsDialect,
                   nvtensor::NVTensorDialect>();
 }
 
@@ -45,4 +47,13 @@ void nvprims::registerPasses() {
       "Compile with no rewrite or fusion, through linalg",
       buildReferencePipeline);
   registerCudaTargetPasses();
+  registerGpuCodegenPasses();
+  PassPipelineRegistration<CudaPipelineOptions>(
+      "nvprims-cuda-pipeline",
+      "Compile for a GPU, to the LLVM dialect and a gpu.binary",
+      buildCudaPipeline);
+  PassPipelineRegistration<>(
+      "nvprims-cuda-sim-pipeline",
+      "Compile for any GPU, to the LLVM and NVVM dialects",
+      buildCudaSimPipeline);
 }

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -62,8 +63,14 @@ struct KernelsToNVVM : nvprims::impl::KernelsToNVVMPassBase<KernelsToNVVM> {
     ConversionTarget target(*context);
     configureGpuToNVVMConversionLegality(target);
     target.addLegalOp<LLVM::SqrtOp, LLVM::FAbsOp, LLVM::FMAOp>();
+    ConversionConfig config;
+    config.foldingMode = DialectConversionFoldingMode::Never;
     for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>()) {
-      if (failed(applyFullConversion(kernels, target, frozen)))
+      kernels.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (op->getNumResults() != 0 && isOpTriviallyDead(op))
+          op->erase();
+      });
+      if (failed(applyFullConversion(kernels, target, frozen, config)))
         return signalPassFailure();
       SmallVector<UnrealizedConversionCastOp> casts;
       kernels.walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
