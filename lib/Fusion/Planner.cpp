@@ -415,13 +415,15 @@ StringRef Planner::tryInline(unsigned node) {
   }
 
   double elements = group.elements.estimate();
-  auto tensors = llvm::count_if(group.inputs, [&](unsigned number) {
-    return edges[number].kind != Edge::Kind::Broadcast &&
-           !free.contains(edges[number].source.getDefiningOp());
-  });
+  llvm::SmallDenseSet<Value> tensors;
+  for (unsigned number : group.inputs)
+    if (const Edge &edge = edges[number];
+        edge.kind != Edge::Kind::Broadcast &&
+        !free.contains(edge.source.getDefiningOp()))
+      tensors.insert(edge.source);
   // A single element is computed once, outside the loops.
   if (reads > elements && group.elements != 1 &&
-      (group.cost > kCheapCost || tensors > 1))
+      (group.cost > kCheapCost || tensors.size() > 1))
     return "its users would compute each element more than once";
   for (auto [host, count] : copies)
     if (groups[host].size + count * group.size > kMaxKernelOps)
