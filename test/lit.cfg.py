@@ -13,5 +13,24 @@ config.test_exec_root = os.path.join(config.nvprims_build, "test")
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.nvprims_build, "bin"), config.llvm_tools, os.environ["PATH"]]
 )
-config.substitutions.append(("%python", sys.executable))
-config.substitutions.append(("%llvm", os.path.dirname(config.llvm_tools)))
+# Tests run side by side, so idle threads must not spin.
+config.environment["OMP_WAIT_POLICY"] = "passive"
+config.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "")
+
+source = os.path.dirname(config.test_source_root)
+libraries = os.path.join(config.nvprims_build, "lib")
+sanitizers = " ".join(flag for flag in config.cxx_flags.split() if "sanitize" in flag)
+if sanitizers:
+    config.available_features.add("sanitizers")
+config.substitutions += [
+    ("%python", f'"{sys.executable}"'),
+    ("%llvm", os.path.dirname(config.llvm_tools)),
+    ("%source", f'"{source}"'),
+    ("%build", f'"{config.nvprims_build}"'),
+    # Compiles a C program that can use the C API.
+    (
+        "%cc",
+        f'{config.c_compiler} {sanitizers} -std=gnu11 -Wall -Werror -UNDEBUG -I"{source}/include"'
+        f' -L"{libraries}" -Wl,-rpath,"{libraries}"',
+    ),
+]

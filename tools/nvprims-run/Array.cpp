@@ -59,16 +59,15 @@ Expected<Array> Array::create(NvprimsDType dtype, ArrayRef<int64_t> sizes) {
   return array;
 }
 
-Expected<Array> Array::copy(const NvprimsTensor &tensor) {
-  Expected<Array> array =
-      create(tensor.dtype, ArrayRef(tensor.sizes, tensor.rank));
-  if (!array)
-    return array;
-  int64_t width = array->getInfo().width, offset = 0;
+/// Calls `visit` with the address of each element in `array` and in `tensor`.
+template <typename Visitor>
+static void zipElements(const Array &array, const NvprimsTensor &tensor,
+                        Visitor visit) {
+  int64_t width = array.getInfo().width, offset = 0;
   SmallVector<int64_t> index(tensor.rank);
-  for (char *to = array->getBytes().begin(), *end = array->getBytes().end();
-       to != end; to += width) {
-    std::memcpy(to, static_cast<char *>(tensor.data) + offset * width, width);
+  for (char *at = array.getBytes().begin(), *end = array.getBytes().end();
+       at != end; at += width) {
+    visit(at, static_cast<char *>(tensor.data) + offset * width);
     for (int axis = tensor.rank - 1; axis >= 0; --axis) {
       offset += tensor.strides[axis];
       if (++index[axis] < tensor.sizes[axis])
@@ -76,7 +75,22 @@ Expected<Array> Array::copy(const NvprimsTensor &tensor) {
       offset -= std::exchange(index[axis], 0) * tensor.strides[axis];
     }
   }
+}
+
+Expected<Array> Array::copy(const NvprimsTensor &tensor) {
+  Expected<Array> array =
+      create(tensor.dtype, ArrayRef(tensor.sizes, tensor.rank));
+  if (array)
+    zipElements(*array, tensor, [&](char *own, const char *other) {
+      std::memcpy(own, other, array->getInfo().width);
+    });
   return array;
+}
+
+void Array::copyTo(const NvprimsTensor &tensor) const {
+  zipElements(*this, tensor, [&](const char *own, char *other) {
+    std::memcpy(other, own, getInfo().width);
+  });
 }
 
 NvprimsTensor Array::getTensor() const {

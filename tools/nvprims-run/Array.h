@@ -38,6 +38,9 @@ public:
   /// Copies a tensor with any strides.
   static llvm::Expected<Array> copy(const NvprimsTensor &tensor);
 
+  /// Where elements of `tensor` share an address, the last one stays.
+  void copyTo(const NvprimsTensor &tensor) const;
+
   NvprimsDType getDType() const { return dtype; }
   const DTypeInfo &getInfo() const { return getDTypes()[dtype]; }
   llvm::ArrayRef<int64_t> getSizes() const { return sizes; }

@@ -84,14 +84,49 @@ private:
 
 } // namespace
 
+/// Gives `tensor` the strides that `value` describes, so that no call has to
+/// copy it. A tensor of another rank is left for the runtime to refuse.
+static void layOut(NvprimsTensor &tensor, const json::Object &value) {
+  const json::Array &strides = *value.getArray("strides");
+  const json::Array &order = *value.getArray("order");
+  if (value.getArray("sizes")->size() != size_t(tensor.rank))
+    return;
+  int64_t next = 1;
+  for (auto [axis, stride] : enumerate(strides))
+    if (std::optional<int64_t> known = stride.getAsInteger())
+      next =
+          std::max(next, (tensor.strides[axis] = *known) * tensor.sizes[axis]);
+  for (int i = tensor.rank - 1; i >= 0; --i) {
+    int64_t axis = order.empty() ? i : *order[i].getAsInteger();
+    if (strides.empty() || strides[axis].getAsNull())
+      tensor.strides[axis] = std::exchange(next, next * tensor.sizes[axis]);
+  }
+}
+
+/// Returns host memory that spans all elements of `tensor`.
+static Expected<Array> createStorage(const NvprimsTensor &tensor) {
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor.rank && count; ++axis)
+    count = tensor.sizes[axis]
+                ? count + (tensor.sizes[axis] - 1) * tensor.strides[axis]
+                : 0;
+  return Array::create(tensor.dtype, count);
+}
+
 Error Call::prepare(ArrayRef<Array> inputs, const NvprimsSignature &signature) {
   for (auto [index, input] : enumerate(inputs)) {
     NvprimsTensor &tensor = arguments.emplace_back(input.getTensor());
     if (index >= size_t(signature.numArguments) || isScalar("arguments", index))
       continue;
+    layOut(tensor, *(*info.getArray("arguments"))[index].getAsObject());
+    Expected<Array> storage = createStorage(tensor);
+    if (!storage)
+      return storage.takeError();
+    tensor.data = storage->getBytes().data();
+    input.copyTo(tensor);
     if (Error error = unwrap(nvprimsInstanceUpload(
-            instance, input.getBytes().data(),
-            static_cast<int64_t>(input.getBytes().size()), &tensor.data)))
+            instance, tensor.data,
+            static_cast<int64_t>(storage->getBytes().size()), &tensor.data)))
       return error;
     owned.push_back(tensor.data);
   }
@@ -125,9 +160,7 @@ Error Call::run() {
 Expected<std::vector<Array>> Call::download() {
   std::vector<Array> arrays;
   for (auto [index, result] : enumerate(results)) {
-    // Results are dense, though their axes may lie in any order.
-    Expected<Array> memory =
-        Array::create(result.dtype, ArrayRef(result.sizes, result.rank));
+    Expected<Array> memory = createStorage(result);
     if (!memory)
       return memory.takeError();
     NvprimsTensor view = result;

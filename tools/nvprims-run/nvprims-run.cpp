@@ -7,6 +7,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/JSON.h"
 
 using namespace llvm;
 using namespace mlir::nvprims;
@@ -59,6 +60,8 @@ static Option<double>
     absoluteTolerance("atol", "Absolute tolerance (default: rtol times "
                               "the expected root mean square)");
 static Option<bool> benchmark("benchmark", "Print the median time of a call");
+static Option<bool> printStages("print-stages",
+                                "Print the time of each stage of compiling");
 static Option<bool> printAll("print-all", "Print every element of each result");
 
 static Error withContext(const Twine &context, Error error) {
@@ -200,6 +203,20 @@ chooseFunctions(const Program &program) {
   return all;
 }
 
+static Error printStageTimes(const Program &program) {
+  Expected<json::Value> description =
+      json::parse(json::fixUTF8(program.getDescription()));
+  if (!description)
+    return description.takeError();
+  if (const json::Object *report =
+          description->getAsObject()->getObject("report"))
+    for (const json::Value &stage : *report->getArray("stages"))
+      outs() << formatv("{0,-14}{1,9:f1} ms\n",
+                        *stage.getAsObject()->getString("name"),
+                        *stage.getAsObject()->getNumber("seconds") * 1e3);
+  return Error::success();
+}
+
 static Error run() {
   std::unique_ptr<MemoryBuffer> file;
   if (Error error = readFile(path).moveInto(file))
@@ -212,6 +229,10 @@ static Error run() {
   Expected<Program> program = Program::load(*file, options);
   if (!program)
     return program.takeError();
+
+  if (printStages)
+    if (Error error = printStageTimes(*program))
+      return error;
 
   std::optional<Program> reference;
   if (!checkAgainst.empty())
