@@ -7,6 +7,7 @@ nvprims_library(NVPrimsPipelines
   NVPrimsGpuCodegen
   NVPrimsExpandMath
   NVPrimsReference
+  NVPrimsTransforms
   NVTensorToNVPrims
   NVPrimsCudaTarget
   NVTensorDialect)

@@ -8,6 +8,7 @@
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
 #include "nvprims/Target/Cuda/Passes.h"
@@ -25,11 +26,19 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   // Offsets are given out before any dead op goes, so that a program draws the
   // same numbers on every target.
   pm.addPass(nvtensor::createLowerDropoutPass());
+  pm.addPass(nvtensor::createFuseTransposePass());
+  addCleanup(pm);
+  pm.addPass(nvtensor::createFoldBatchNormPass());
+  pm.addPass(nvtensor::createSinkCatPass());
   if (epilogues == Epilogues::InKernels)
     pm.addPass(createSplitEpiloguesPass());
+  else
+    pm.addPass(nvtensor::createFuseEpiloguePass());
+  pm.addPass(nvtensor::createChannelsLastPass());
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
+  pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());
 }
 

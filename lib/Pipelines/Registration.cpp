@@ -15,6 +15,7 @@
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
@@ -33,6 +34,7 @@ void nvprims::registerDialects(DialectRegistry &registry) {
 
 void nvprims::registerPasses() {
   nvtensor::registerNVTensorPasses();
+  registerNVPrimsTransformsPasses();
   registerNVTensorToNVPrimsPasses();
   registerExpandComplexPasses();
   registerExpandMathPasses();

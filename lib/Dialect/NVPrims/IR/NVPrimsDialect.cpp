@@ -7,6 +7,7 @@
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
+#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -74,7 +75,9 @@ LogicalResult NVPrimsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (function && attr.getName() == kLayoutAttrName)
     return verifyLayout(op, attr.getValue(), function.getArgumentTypes()[index],
                         /*mayBeStrided=*/true);
-  if (attr.getName() == kConstantAttrName && isa<UnitAttr>(attr.getValue()))
+  if ((attr.getName() == kConstantAttrName ||
+       attr.getName() == kWeightAttrName) &&
+      isa<UnitAttr>(attr.getValue()))
     return success();
   return op->emitOpError("has the unknown argument attribute ")
          << attr.getName();

@@ -12,3 +12,18 @@ def RemoveIdentityPass : NVTensor_Pass<"remove-identity",
 
 def LowerDropoutPass : NVTensor_Pass<"lower-dropout",
     "Turn dropout and rand_like into Philox seed and offset form">;
+
+def FuseTransposePass : NVTensor_Pass<"fuse-transpose",
+    "Turn transposes before or after matmul and linear into their flags">;
+
+def FoldBatchNormPass : NVTensor_Pass<"fold-batch-norm",
+    "Fold inference batch norm into the conv or linear before it">;
+
+def SinkCatPass : NVTensor_Pass<"sink-cat",
+    "Move pointwise ops from after a cat onto its inputs">;
+
+def FuseEpiloguePass : NVTensor_Pass<"fuse-epilogue",
+    "Fuse bias, residual and activation into conv and matmul">;
+
+def ChannelsLastPass : NVTensor_Pass<"channels-last",
+    "Mark the convolutions that run faster with channels innermost">;

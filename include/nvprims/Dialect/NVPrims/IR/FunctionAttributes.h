@@ -1,0 +1,25 @@
+//===- FunctionAttributes.h - What a function says of its values ----------===//
+
+#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
+#define NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+namespace mlir::nvprims {
+
+/// On an argument: it stays alive anyway, so backward keeps it for free.
+inline constexpr StringLiteral kWeightAttrName = "nvprims.weight";
+
+/// Whether `argument` belongs to a function and is marked `nvprims.constant`.
+inline bool isConstantArgument(BlockArgument argument) {
+  Block *block = argument.getOwner();
+  auto function = dyn_cast<FunctionOpInterface>(block->getParentOp());
+  return function && block->isEntryBlock() &&
+         function.getArgAttr(argument.getArgNumber(),
+                             NVPrimsDialect::kConstantAttrName);
+}
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H

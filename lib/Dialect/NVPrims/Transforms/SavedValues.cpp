@@ -1,0 +1,177 @@
+//===- SavedValues.cpp - The cheapest values to keep for backward ---------===//
+
+#include "FlowNetwork.h"
+#include "JointGraph.h"
+#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <cmath>
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using Capacity = FlowNetwork::Capacity;
+using Placement = JointGraph::Placement;
+
+// A capacity holds three criteria, each of which only breaks the ties of the
+// one before: values to avoid, bytes, and the work of storing a value.
+constexpr Capacity kPerAvoided = Capacity{1} << 100;
+constexpr Capacity kPerByte = Capacity{1} << 24;
+constexpr double kMaxBytes = 0x1p52;
+
+namespace {
+/// The network has an edge for each value, which is cut if the value is saved.
+/// An op on the sink's side runs in backward.
+class Cutter {
+public:
+  Cutter(const JointGraph &graph, int64_t dynamicSize)
+      : graph(graph), dynamicSize(static_cast<double>(dynamicSize)) {}
+
+  /// Recomputing a costly op counts as `bytesPerOperation` for each arithmetic
+  /// operation in it. Without a price, none is recomputed.
+  SmallVector<Value> cut(std::optional<double> bytesPerOperation) const;
+
+  double getBytes(ArrayRef<Value> values) const {
+    double bytes = 0;
+    for (Value value : values)
+      bytes += getBytes(value);
+    return bytes;
+  }
+
+private:
+  double getElements(Value value) const;
+  double getBytes(Value value) const;
+  double getOperations(const JointGraph::Node &node) const;
+  Capacity getCapacity(Value value, Operation *producer) const;
+
+  const JointGraph &graph;
+  double dynamicSize;
+};
+} // namespace
+
+double Cutter::getElements(Value value) const {
+  double elements = 1;
+  if (auto type = dyn_cast<RankedTensorType>(value.getType()))
+    for (int64_t size : type.getShape())
+      elements = std::min(kMaxBytes, elements * (ShapedType::isDynamic(size)
+                                                     ? dynamicSize
+                                                     : double(size)));
+  return elements;
+}
+
+double Cutter::getBytes(Value value) const {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (argument && !graph.overwritten.contains(value) &&
+      (isConstantArgument(argument) ||
+       func::FuncOp(graph.function)
+           .getArgAttr(argument.getArgNumber(), kWeightAttrName)))
+    return 0;
+  Type element = getElementTypeOrSelf(value);
+  int64_t width = isa<IntegerType, FloatType, ComplexType>(element)
+                      ? getByteWidth(element)
+                      : sizeof(int64_t);
+  return std::min(kMaxBytes, getElements(value) * static_cast<double>(width));
+}
+
+/// The square root of the product of its tensors' sizes is exactly the M * N *
+/// K of a matrix product, and near enough for a conv. Other ops read each
+/// element once.
+double Cutter::getOperations(const JointGraph::Node &node) const {
+  Operation *op = node.op;
+  if (auto cost = op->getAttrOfType<FloatAttr>(kCostAttrName);
+      cost && cost.getValueAsDouble() > 0)
+    return cost.getValueAsDouble();
+  double read = 1;
+  for (Value input : node.inputs)
+    read += getElements(input);
+  if (op->getNumOperands() < 2 || op->getNumResults() != 1)
+    return read;
+  return std::max(read, std::sqrt(getElements(op->getOperand(0)) *
+                                  getElements(op->getOperand(1)) *
+                                  getElements(op->getResult(0))));
+}
+
+Capacity Cutter::getCapacity(Value value, Operation *producer) const {
+  if (producer && producer->hasAttr(kTransientAttrName))
+    return FlowNetwork::kInfinite;
+  // Forward stores the results of other ops anyway, and none of a view.
+  Capacity work = 1;
+  if (isa_and_present<RecomputableOpInterface>(producer))
+    work = producer->hasTrait<Rearranges>() ? 3 : 2;
+  return (graph.avoided.contains(value) ? kPerAvoided : 0) +
+         static_cast<Capacity>(getBytes(value)) * kPerByte + work;
+}
+
+SmallVector<Value> Cutter::cut(std::optional<double> bytesPerOperation) const {
+  FlowNetwork network;
+  // A value is given at one node, and taken at the next.
+  llvm::MapVector<Value, unsigned> given;
+  auto addValue = [&](Value value, unsigned producer) {
+    unsigned node = network.addNode();
+    network.addEdge(producer, node);
+    network.addEdge(node, network.addNode(),
+                    getCapacity(value, value.getDefiningOp()));
+    given[value] = node;
+  };
+  auto addUses = [&](ValueRange values, unsigned user) {
+    for (Value value : values)
+      if (const auto *found = given.find(value); found != given.end())
+        network.addEdge(found->second + 1, user);
+  };
+
+  for (Value argument : graph.getForwardArguments())
+    addValue(argument, FlowNetwork::kSource);
+  for (const JointGraph::Node &node : graph.nodes) {
+    if (node.placement == Placement::Backward) {
+      addUses(node.inputs, FlowNetwork::kSink);
+      continue;
+    }
+    unsigned op = network.addNode();
+    addUses(node.inputs, op);
+    if (node.placement == Placement::Costly && bytesPerOperation) {
+      double bytes = *bytesPerOperation * getOperations(node);
+      network.addEdge(FlowNetwork::kSource, op,
+                      static_cast<Capacity>(std::min(bytes, kMaxBytes) *
+                                            static_cast<double>(kPerByte)));
+    } else if (node.placement != Placement::Free) {
+      network.addEdge(FlowNetwork::kSource, op);
+    }
+    for (Value result : node.op->getResults())
+      addValue(result, op);
+  }
+  addUses(graph.getBackwardResults(), FlowNetwork::kSink);
+
+  llvm::BitVector backward = network.cut();
+  SmallVector<Value> saved;
+  for (auto [value, node] : given)
+    if (!backward[node] && backward[node + 1])
+      saved.push_back(value);
+  return saved;
+}
+
+SmallVector<Value> nvprims::chooseSavedValues(const JointGraph &graph,
+                                              double memoryBudget,
+                                              int64_t dynamicSize) {
+  Cutter cutter(graph, dynamicSize);
+  SmallVector<Value> most = cutter.cut(std::nullopt);
+  if (memoryBudget == 1)
+    return most;
+  SmallVector<Value> best = cutter.cut(0.0);
+  double budget =
+      std::lerp(cutter.getBytes(best), cutter.getBytes(most), memoryBudget);
+
+  // The dearer recomputation is, the more is saved. Bisect the exponent of the
+  // highest price that meets the budget.
+  constexpr double kPrecision = 1.0 / 64;
+  for (double low = -32, high = 32; high - low > kPrecision;) {
+    double middle = std::midpoint(low, high);
+    SmallVector<Value> saved = cutter.cut(std::exp2(middle));
+    if (cutter.getBytes(saved) > budget) {
+      high = middle;
+      continue;
+    }
+    low = middle;
+    best = std::move(saved);
+  }
+  return best;
+}

@@ -1,0 +1,189 @@
+//===- SplitConstants.cpp - Work on weights, done once --------------------===//
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
+
+namespace mlir::nvprims {
+#define GEN_PASS_DEF_SPLITCONSTANTSPASS
+#include "nvprims/Dialect/NVPrims/Transforms/Passes.h.inc"
+} // namespace mlir::nvprims
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+/// A value that holds more elements than it is made from is stored only up to
+/// this size: a table of sines, but no outer product that a kernel can form.
+constexpr int64_t kMaxExpandedElements = int64_t{1} << 14;
+
+static int64_t getElements(Value value) {
+  return getTensorType(value).getNumElements();
+}
+
+static bool hasStaticShape(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.hasStaticShape();
+}
+
+/// Whether the op reports an error for some elements.
+static bool mayFail(Operation *op) {
+  return isa<GatherOp, ScatterOp>(op) ||
+         (isa<DivOp, FmodOp, RemainderOp>(op) &&
+          getElementTypeOrSelf(op->getResult(0)).isInteger());
+}
+
+namespace {
+/// The ops of a function that depend on constants alone.
+class ConstantOps {
+public:
+  explicit ConstantOps(func::FuncOp function) {
+    for (BlockArgument argument : function.getArguments())
+      if (isConstantArgument(argument) && hasStaticShape(argument.getType()))
+        reads[argument] = getElements(argument);
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (op != function && op->hasTrait<OpTrait::IsIsolatedFromAbove>())
+        return WalkResult::skip();
+      // What a branch guards against must not fail before the branch.
+      if (op->getParentOp() == function || !mayFail(op))
+        visit(op);
+      return WalkResult::advance();
+    });
+  }
+
+  bool contains(Operation *op) const { return ops.contains(op); }
+  ArrayRef<Operation *> getOps() const { return ops.getArrayRef(); }
+
+  /// Whether reading `value` from memory beats computing it in each call.
+  bool isWorthStoring(Value value) const {
+    Operation *op = value.getDefiningOp();
+    if (isa<ConstantOp>(op) || op->hasTrait<Rearranges>())
+      return false;
+    int64_t read = reads.at(value), elements = getElements(value);
+    return read > 0 && (read == elements || elements <= kMaxExpandedElements);
+  }
+
+private:
+  void visit(Operation *op) {
+    if (!isa<SizeRuleOpInterface>(op) || !isMemoryEffectFree(op) ||
+        !llvm::all_of(op->getResultTypes(), hasStaticShape) ||
+        !llvm::all_of(op->getOperands(),
+                      [&](Value operand) { return reads.contains(operand); }))
+      return;
+    ops.insert(op);
+    int64_t read = 0;
+    for (Value operand : op->getOperands())
+      read = std::min(read + reads.at(operand), int64_t{1} << kMaxElementsLog2);
+    bool isStoredAnyway =
+        isa<ConstantOp>(op) || !isa<RecomputableOpInterface>(op) ||
+        (isa<PadOp>(op) && read >= getElements(op->getOperand(0)));
+    for (Value result : op->getResults())
+      reads[result] = isStoredAnyway ? getElements(result)
+                                     : std::min(read, getElements(result));
+  }
+
+  SetVector<Operation *> ops;
+  /// The stored elements that computing each value reads, at most its own.
+  DenseMap<Value, int64_t> reads;
+};
+} // namespace
+
+/// Returns the values to compute once, and adds the ops that stay to `staying`.
+static SmallVector<Value> chooseStored(const ConstantOps &constants,
+                                       DenseSet<Operation *> &staying) {
+  SmallVector<Value> stored;
+  for (Operation *op : llvm::reverse(constants.getOps())) {
+    for (Value result : llvm::reverse(op->getResults())) {
+      if (llvm::none_of(result.getUsers(), [&](Operation *user) {
+            return !constants.contains(user) || staying.contains(user);
+          }))
+        continue;
+      if (constants.isWorthStoring(result))
+        stored.push_back(result);
+      else
+        staying.insert(op);
+    }
+  }
+  std::reverse(stored.begin(), stored.end());
+  return stored;
+}
+
+static std::string getFreeName(func::FuncOp function) {
+  std::string name = (function.getName() + "_constants").str();
+  while (SymbolTable::lookupSymbolIn(function->getParentOp(), name))
+    name += "_";
+  return name;
+}
+
+static LogicalResult splitConstants(func::FuncOp function,
+                                    PatternRewriter &rewriter) {
+  if (!function.isPublic() || !function.getBody().hasOneBlock() ||
+      !function->getParentOp()->hasTrait<OpTrait::SymbolTable>())
+    return rewriter.notifyMatchFailure(function, "is no entry point");
+  ConstantOps constants(function);
+  DenseSet<Operation *> staying;
+  SmallVector<Value> stored = chooseStored(constants, staying);
+  if (stored.empty())
+    return rewriter.notifyMatchFailure(function, "has nothing to do once");
+
+  DenseSet<Value> needed(stored.begin(), stored.end());
+  SmallVector<Operation *> moved;
+  for (Operation *op : llvm::reverse(constants.getOps())) {
+    if (llvm::none_of(op->getResults(),
+                      [&](Value result) { return needed.contains(result); }))
+      continue;
+    moved.push_back(op);
+    needed.insert_range(op->getOperands());
+  }
+  SmallVector<Value> inputs;
+  SmallVector<DictionaryAttr> attributes;
+  for (BlockArgument argument : function.getArguments()) {
+    if (!needed.contains(argument))
+      continue;
+    inputs.push_back(argument);
+    attributes.push_back(function.getArgAttrDict(argument.getArgNumber()));
+  }
+
+  Location loc = function.getLoc();
+  rewriter.setInsertionPoint(function);
+  auto callee = func::FuncOp::create(
+      rewriter, loc, getFreeName(function),
+      rewriter.getFunctionType(TypeRange(ValueRange(inputs)),
+                               TypeRange(ValueRange(stored))),
+      ArrayRef<NamedAttribute>(), attributes);
+  callee.setPrivate();
+  rewriter.setInsertionPointToStart(callee.addEntryBlock());
+  IRMapping mapping;
+  mapping.map(inputs, callee.getArguments());
+  for (Operation *op : llvm::reverse(moved))
+    rewriter.clone(*op, mapping);
+  func::ReturnOp::create(rewriter, loc,
+                         llvm::map_to_vector(stored, [&](Value value) {
+                           return mapping.lookup(value);
+                         }));
+  rewriter.moveOpAfter(callee, function);
+
+  rewriter.setInsertionPointToStart(&function.front());
+  auto call = CallOnceOp::create(rewriter, loc, callee.getResultTypes(),
+                                 callee.getName(), inputs);
+  rewriter.replaceAllUsesWith(stored, call.getResults());
+  for (Operation *op : llvm::reverse(constants.getOps()))
+    if (op->use_empty())
+      rewriter.eraseOp(op);
+  return success();
+}
+
+void nvprims::populateSplitConstantsPatterns(RewritePatternSet &patterns) {
+  patterns.add(splitConstants);
+}
+
+namespace {
+struct SplitConstants : nvprims::impl::SplitConstantsPassBase<SplitConstants> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateSplitConstantsPatterns(patterns);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+  }
+};
+} // namespace
