@@ -1,4 +1,6 @@
 // RUN: nvprims-opt %s --nvprims-split-constants | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-split-constants | nvprims-run --target=reference --check-against=%s --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4
 // RUN: nvprims-opt %s --nvprims-split-constants --nvprims-split-constants | FileCheck %s
 
 // CHECK-LABEL: func @work_on_weights(
@@ -6,7 +8,7 @@
 // CHECK-NEXT: %[[EACH:.+]] = nvprims.broadcast_in_dim %[[ONCE]]
 // CHECK-NEXT: nvprims.mul %arg0, %[[EACH]]
 // CHECK-LABEL: func private @work_on_weights_constants
-// CHECK-NEXT: nvprims.constant
+// CHECK-NEXT: nvprims.constant dense
 // CHECK-NEXT: nvprims.add
 // CHECK-NEXT: nvprims.exp
 // CHECK-NEXT: return

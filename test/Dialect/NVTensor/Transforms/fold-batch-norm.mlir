@@ -1,4 +1,6 @@
 // RUN: nvprims-opt %s --nvtensor-fold-batch-norm | FileCheck %s
+// RUN: nvprims-opt %s --nvtensor-fold-batch-norm | nvprims-run --target=reference --check-against=%s --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4
 
 // CHECK-LABEL: func @conv_without_bias_or_affine_part
 // CHECK: %[[SCALE:.+]] = nvprims.rsqrt
