@@ -25,11 +25,46 @@ static Value createSteps(ImplicitLocOpBuilder &b, Type element, int64_t lanes) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), steps));
 }
 
+template <typename... OpTys>
+static bool applies(const Node *node) {
+  return node->op && ((node->op->getTypeID() == TypeID::get<OpTys>()) || ...);
+}
+
+/// Whether `node` gives one of its operands, up to the sign.
+static bool needsNoRounding(const Node *node) {
+  return applies<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(node);
+}
+
+static llvm::BitVector findShortNans(const Kernel &kernel) {
+  llvm::BitVector found(kernel.nodes.size());
+  for (const auto &node : kernel.nodes) {
+    bool passesOn =
+        node->kind == Kind::Reduce || needsNoRounding(node.get()) ||
+        applies<AddOp, SubOp, MulOp, DivOp, ReciprocalOp, SqrtOp, RsqrtOp,
+                ExpOp, ErfOp, TanhOp, ConvertElementTypeOp>(node.get());
+    auto constant = dyn_cast_or_null<FloatAttr>(node->constant);
+    found[node->id] =
+        node->type.isInteger() || node->kind == Kind::Random ||
+        (constant && !constant.getValue().isNaN()) ||
+        (node->kind == Kind::Load && node->type.isBF16()) ||
+        (passesOn && llvm::all_of(node->operands, [&](const Node *operand) {
+           return found.test(operand->id);
+         }));
+  }
+  return found;
+}
+
+NanBits BodyEmitter::getNanBits(const Node *node) const {
+  return keepsNanPayloads() && hasShortNans.test(node->id) ? NanBits::HighHalf
+                                                           : NanBits::Any;
+}
+
 BodyEmitter::BodyEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
                          ValueRange buffers, ValueRange symbols, Type indexType)
     : b(b), kernel(kernel), buffers(buffers), symbols(symbols),
       integers(b, indexType),
-      laneIndexType(kernel.hasSmallIndices() ? b.getI32Type() : indexType) {
+      laneIndexType(kernel.hasSmallIndices() ? b.getI32Type() : indexType),
+      hasShortNans(findShortNans(kernel)) {
   state.positions.resize(kernel.axes.size());
   state.values.resize(kernel.nodes.size());
   state.unrounded.resize(kernel.nodes.size());
@@ -190,8 +225,8 @@ Value BodyEmitter::emit(const Node *node) {
   if (node->kind == Kind::Load)
     value = fromBits(value, node->type);
   else if (node->kind == Kind::Elementwise &&
-           getComputeType(node->type) != node->type)
-    value = emitRound(b, value, node->type);
+           getComputeType(node->type) != node->type && !needsNoRounding(node))
+    value = emitRound(b, value, node->type, getNanBits(node));
   return state.values[node->id] = value;
 }
 

@@ -5,7 +5,9 @@
 
 #include "Codegen/Integers.h"
 #include "Codegen/Kernel.h"
+#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Runtime/ABI.h"
+#include "llvm/ADT/BitVector.h"
 
 namespace mlir::nvprims {
 
@@ -102,6 +104,8 @@ public:
 protected:
   /// Records `fault`. It is called within a branch that is rarely taken.
   virtual void emitFault(abi::Fault fault) = 0;
+  /// Whether arithmetic makes no NaN with low bits set out of ones without.
+  virtual bool keepsNanPayloads() const { return false; }
   /// Returns the alignment in bytes that an access of consecutive lanes at
   /// `index` may assume. By default it is that of one element.
   virtual unsigned getAlignment(unsigned buffer, const Poly &index,
@@ -130,12 +134,15 @@ private:
   Value loadLanes(unsigned buffer, const Poly &index, Value mask);
   void storeBits(const Store &store, Value bits);
   Value fromBits(Value bits, Type element);
-  Value toBits(Value value, Type element);
+  Value toBits(Value value, Type element, NanBits nans = NanBits::Any);
+  NanBits getNanBits(const Node *node) const;
 
   SmallVector<Value> buffers, symbols;
   Integers integers;
   /// The element type of vectors of indices.
   Type laneIndexType;
+  /// The nodes, by id, whose NaNs can only have come from bf16.
+  llvm::BitVector hasShortNans;
   State state;
 };
 

@@ -48,9 +48,9 @@ Value BodyEmitter::fromBits(Value bits, Type element) {
   return bits;
 }
 
-Value BodyEmitter::toBits(Value value, Type element) {
+Value BodyEmitter::toBits(Value value, Type element, NanBits nans) {
   if (isNarrowFloat(element))
-    return emitNarrow(b, value, element);
+    return emitNarrow(b, value, element, nans);
   if (element.isInteger(1))
     return arith::ExtUIOp::create(b, withElement(value, b.getI8Type()), value);
   return value;
@@ -205,7 +205,10 @@ void BodyEmitter::emitStores(ArrayRef<const Store *> stores) {
       // Narrowing rounds by itself.
       value = raw;
     }
-    pending.emplace_back(store, toBits(value, node->type));
+    pending.emplace_back(store, toBits(value, node->type,
+                                       store->mode == Store::Mode::Add
+                                           ? NanBits::Any
+                                           : getNanBits(node)));
   }
   for (auto [store, bits] : pending)
     storeBits(*store, bits);

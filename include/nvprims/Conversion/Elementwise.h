@@ -32,12 +32,18 @@ Value emitElementwise(ImplicitLocOpBuilder &b, OperationName op,
                       function_ref<void(Value zeroDivisor)> onDivisionByZero);
 bool acceptsComplex(OperationName op);
 
+/// Which bits a NaN may have set. Rounding to bf16 is quicker where the low
+/// half is known to be clear.
+enum class NanBits { Any, HighHalf };
+
 /// Maps the i16 bits of the 16-bit float type `element` to f32.
 Value emitWiden(ImplicitLocOpBuilder &b, Value bits, Type element);
 /// Maps f32 to the i16 bits of the nearest `element`, with ties to even.
-Value emitNarrow(ImplicitLocOpBuilder &b, Value f32, Type element);
+Value emitNarrow(ImplicitLocOpBuilder &b, Value f32, Type element,
+                 NanBits nans = NanBits::Any);
 /// Maps f32 to the nearest `element`, as f32.
-Value emitRound(ImplicitLocOpBuilder &b, Value f32, Type element);
+Value emitRound(ImplicitLocOpBuilder &b, Value f32, Type element,
+                NanBits nans = NanBits::Any);
 
 /// Returns the four i32 words of Philox4x32-10, shaped like the i64 `block`.
 /// `seed` is a scalar i64.

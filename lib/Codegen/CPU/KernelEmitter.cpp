@@ -37,6 +37,10 @@ Value KernelEmitter::getExtent(unsigned axis) {
   return integers.evaluate(kernel.axes[axis].getExtent(), symbols);
 }
 
+/// A CPU's arithmetic gives one of its operands' NaNs, or else a NaN with no
+/// payload.
+bool KernelEmitter::keepsNanPayloads() const { return true; }
+
 void KernelEmitter::emitFault(abi::Fault fault) {
   Value before = LLVM::LoadOp::create(b, b.getI32Type(), faults);
   Value after =
@@ -150,11 +154,16 @@ static void transposeVectors(ImplicitLocOpBuilder &b,
   }
 }
 
+/// Rows that lay a power of two apart would compete for the same cache sets.
+static int64_t getTilePitch(const Schedule &schedule) {
+  return schedule.tile.back() + schedule.registerLanes;
+}
+
 /// Reads `load` in vectors along `axis`, and stores it in `tile` so that the
 /// lane axis is consecutive.
 void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
                              Range rows, Range columns) {
-  int64_t side = schedule.registerLanes, width = schedule.tile.back();
+  int64_t side = schedule.registerLanes, width = getTilePitch(schedule);
   bool hasTail = !kernel.axes.back().getExtent().divideExactly(side);
   emitLoop(columns, side, [&](Value column) {
     emitLoop(rows, side, [&](Value row) {
@@ -191,7 +200,7 @@ void KernelEmitter::emitTranspose(Value item,
     bindAxis(transposed.axis, row);
     hoist(kernel.getRoots(0));
     Value start = integers.sub(
-        integers.mul(integers.sub(row, rows.first), schedule.tile.back()),
+        integers.mul(integers.sub(row, rows.first), getTilePitch(schedule)),
         columns.first);
     emitLaneLoop(columns, {}, [&](Value column, ValueRange) {
       for (const Node *load : transposed.loads)
@@ -218,9 +227,10 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
     emitLoop(tasks, 1, [&](Value item) { emitPointwise(item); });
   } else if (schedule.kind == ScheduleKind::Transpose) {
     DenseMap<const Node *, Value> tiles;
-    int64_t side = schedule.tile.back();
-    for (const Node *load : findTransposedLoads(kernel).loads)
-      tiles[load] = allocate(load->type, integers.get(side * side));
+    TransposedLoads transposed = findTransposedLoads(kernel);
+    int64_t size = schedule.tile[transposed.axis] * getTilePitch(schedule);
+    for (const Node *load : transposed.loads)
+      tiles[load] = allocate(load->type, integers.get(size));
     emitLoop(tasks, 1, [&](Value item) { emitTranspose(item, tiles); });
   } else if (schedule.split) {
     emitLoop(tasks, 1, [&](Value task) { emitSplitTask(launch, task); });

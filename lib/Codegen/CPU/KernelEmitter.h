@@ -46,6 +46,7 @@ private:
   };
 
   void emitFault(abi::Fault fault) override;
+  bool keepsNanPayloads() const override;
 
   Value allocate(Type element, Value count);
   Value getScratch(const void *owner);

@@ -13,15 +13,15 @@ using namespace mlir::nvprims::cpu;
 
 /// Elements in one pointwise item: enough to hide the divisions that place it.
 constexpr int64_t kPointwiseTile = 4096;
-/// The side of a transposed tile. Two such tiles of f32 fit the L1 cache.
-constexpr int64_t kTransposeTile = 64;
+/// A transposed tile is long along the stores, so that they and the other loads
+/// stream: with square tiles of 64, `x + y.t()` took twice as long.
+constexpr int64_t kTransposeRows = 32;
+constexpr int64_t kTransposeColumns = 1024;
 /// Terms that an accumulator takes before it is added to the total. This bounds
 /// the rounding error of long sums.
 constexpr int64_t kBlockSteps = 128;
-/// Bodies up to this cost are bound by the latency of their accumulators, and
-/// those from the next have more live values than there are registers.
-constexpr int64_t kLightCost = 24;
-constexpr int64_t kHeavyCost = 200;
+/// A body has about one live value for each so many of its instructions.
+constexpr int64_t kCostPerLiveValue = 16;
 /// A reduction with fewer items than this and more elements than the next is
 /// split into about kSplitTasks tasks.
 constexpr double kFewItems = 8;
@@ -63,16 +63,17 @@ static int64_t countRegisterLanes(const Kernel &kernel, unsigned axis,
   return vectorBits / widest;
 }
 
-static int64_t chooseLanes(const Kernel &kernel, const Schedule &schedule) {
+static int64_t chooseLanes(const Kernel &kernel, const Schedule &schedule,
+                           unsigned vectorBits) {
   if (kernel.serial && kernel.axes.back().reduced)
     return 1;
-  int64_t cost = kernel.getCost(), registers = 2;
-  // One register of Philox blocks gives four of elements.
-  if (kernel.has(Node::Kind::Random) ||
-      (schedule.kind != ScheduleKind::Pointwise && cost <= kLightCost))
-    registers = 4;
-  else if (cost >= kHeavyCost)
-    registers = 1;
+  // As many registers at once as leave half of them for constants. One register
+  // of Philox blocks gives four of elements.
+  int64_t available = vectorBits == 512 ? 32 : 16;
+  int64_t live = 1 + kernel.getCost() / kCostPerLiveValue, registers = 4;
+  while (registers > 1 && !kernel.has(Node::Kind::Random) &&
+         registers * live > available / 2)
+    registers /= 2;
 
   int64_t lanes = registers * schedule.registerLanes;
   std::optional<int64_t> extent =
@@ -97,15 +98,23 @@ Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
       schedule.hasReducedLanes() ? reduced.back() : parallel.back();
   schedule.registerLanes =
       countRegisterLanes(kernel, schedule.laneAxis, vectorBits);
-  schedule.lanes = chooseLanes(kernel, schedule);
+  schedule.lanes = chooseLanes(kernel, schedule, vectorBits);
   schedule.tile.assign(parallel.size(), 1);
   schedule.block = kBlockSteps;
 
   if (schedule.kind == ScheduleKind::Pointwise) {
     schedule.tile.back() = kPointwiseTile;
   } else if (schedule.kind == ScheduleKind::Transpose) {
-    schedule.tile.back() = kTransposeTile;
-    schedule.tile[findTransposedLoads(kernel).axis] = kTransposeTile;
+    TransposedLoads transposed = findTransposedLoads(kernel);
+    // All tiles together stay in the L2 cache, and small tensors get small
+    // ones.
+    auto columns = static_cast<int64_t>(llvm::PowerOf2Ceil(
+        static_cast<uint64_t>(kernel.axes.back().getExtent().estimate())));
+    auto limit = static_cast<int64_t>(
+        llvm::bit_floor(kTransposeColumns / transposed.loads.size()));
+    schedule.tile.back() = std::max(
+        {std::min(columns, limit), schedule.lanes, schedule.registerLanes});
+    schedule.tile[transposed.axis] = kTransposeRows;
   } else if (schedule.hasReducedLanes()) {
     schedule.block *= schedule.lanes;
   } else {

@@ -13,12 +13,13 @@ using namespace mlir;
 using namespace mlir::nvprims;
 
 /// Returns an i32 whose high half is the bf16 nearest to `x`.
-static Lanes roundHighHalf(Lanes x) {
+static Lanes roundHighHalf(Lanes x, NanBits nans) {
   constexpr int64_t kQuietNan = 0x7fc00000;
   Lanes bits = x.asInteger();
   Lanes odd = (bits >> 16) & 1;
   Lanes rounded = bits + 0x7fff + odd;
-  return select(x.isNan(), kQuietNan, rounded);
+  return nans == NanBits::HighHalf ? rounded
+                                   : select(x.isNan(), kQuietNan, rounded);
 }
 
 Value nvprims::emitWiden(ImplicitLocOpBuilder &b, Value bits, Type element) {
@@ -29,16 +30,18 @@ Value nvprims::emitWiden(ImplicitLocOpBuilder &b, Value bits, Type element) {
       .to(b.getF32Type());
 }
 
-Value nvprims::emitNarrow(ImplicitLocOpBuilder &b, Value f32, Type element) {
+Value nvprims::emitNarrow(ImplicitLocOpBuilder &b, Value f32, Type element,
+                          NanBits nans) {
   Lanes x(b, f32);
   if (element.isBF16())
-    return (roundHighHalf(x) >> 16).to(b.getI16Type());
+    return (roundHighHalf(x, nans) >> 16).to(b.getI16Type());
   return x.to(element).asInteger();
 }
 
-Value nvprims::emitRound(ImplicitLocOpBuilder &b, Value f32, Type element) {
+Value nvprims::emitRound(ImplicitLocOpBuilder &b, Value f32, Type element,
+                         NanBits nans) {
   Lanes x(b, f32);
   if (element.isBF16())
-    return (roundHighHalf(x) & 0xffff0000).asFloat();
+    return (roundHighHalf(x, nans) & 0xffff0000).asFloat();
   return x.to(element).to(b.getF32Type());
 }
