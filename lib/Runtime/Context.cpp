@@ -1,6 +1,7 @@
 //===- Context.cpp - One call of a host function --------------------------===//
 
 #include "Context.h"
+#include "Cpu/Arena.h"
 
 #include "CAPI/Frontend.h"
 #include "Threads.h"
@@ -212,6 +213,8 @@ NVPRIMS_API void *nvprimsRtResult(NvprimsContext *context, int64_t index,
       given = context->allocator ? (*context->allocator)(index, size)
                                  : allocateHostResult(host, index, size);
     context->device.declareMemory(context->call, given, bytes);
+    if (context->device.hasHostMemory())
+      preferHugePages(given, bytes);
     return given;
   });
 }

@@ -37,6 +37,15 @@ static HostMemory tryAllocate(int64_t bytes) {
   return HostMemory(static_cast<char *>(address));
 }
 
+void runtime::preferHugePages(void *address, int64_t bytes) noexcept {
+  if (bytes < 2 * kHugePage)
+    return;
+  auto skip =
+      static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % kHugePage);
+  madvise(static_cast<char *>(address) + skip,
+          (bytes - skip) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 HostMemory runtime::allocateHostMemory(int64_t bytes) {
   HostMemory memory = tryAllocate(bytes);
   if (!memory)

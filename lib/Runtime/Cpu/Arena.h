@@ -17,6 +17,11 @@ using HostMemory = std::unique_ptr<char, FreeMemory>;
 /// Returns aligned memory from the system, or throws Error.
 HostMemory allocateHostMemory(int64_t bytes);
 
+/// Asks for huge pages in the caller's memory that is about to be written. An
+/// allocator gets large blocks fresh from the system, and faulting them in by
+/// small pages takes longer than most kernels do.
+void preferHugePages(void *address, int64_t bytes) noexcept;
+
 /// Returns memory from the calling thread's arena, or throws Error. Once the
 /// arena has seen a call, a like call touches no new page.
 void *allocateInArena(int64_t bytes);
