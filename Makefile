@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILE
 
 .NOTPARALLEL:
 .PHONY: build packages onednn python demo test check-nvprims test-python test-slow fuzz ulps \
-  test-sanitize test-wheel lint format wheel clean
+  bench test-sanitize test-wheel lint format wheel clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -62,6 +62,9 @@ GRAPHS ?= 20000
 SEED ?= $(shell date +%s)00000
 fuzz: python
 	PYTHONPATH=test/python $(VENV)/python -m graphs.fuzz --start $(SEED) --count $(GRAPHS) --save build/fuzz
+
+bench: python
+	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
 
 ulps: python
 	PYTHONPATH=test/python $(VENV)/python -m graphs.ulps

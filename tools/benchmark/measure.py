@@ -1,0 +1,85 @@
+"""Run time, memory and correctness of a workload's steps."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from workload import Step, Tensors, Workload
+
+ROUND_SECONDS = 0.05
+
+
+def check(workload: Workload, step: Step) -> None:
+    """Raises unless `step` is about as close to float64 as eager PyTorch is."""
+
+    def error(got: Tensors, exact: Tensors) -> float:
+        ours, truth = (torch.cat([t.double().flatten() for t in ts]) for ts in (got, exact))
+        difference = ours.norm() - truth.norm() if workload.random else (ours - truth).norm()
+        return abs(float(difference / truth.norm()))
+
+    got, eager, exact = step(), Step("eager", workload)(), Step("eager", workload, torch.float64)()
+    # Gradients are judged together, since some are zero but for rounding. One value that rounds
+    # across a ReLU's kink moves them by far more than an ulp.
+    parts = [(slice(i, i + 1), 1e-5) for i in range(1 if workload.train else len(got))]
+    parts += [(slice(1, None), 5e-3)] if workload.train else []
+    for part, floor in parts:
+        allowed = 0.1 if workload.random else max(4 * error(eager[part], exact[part]), floor)
+        if not (seen := error(got[part], exact[part])) <= allowed:
+            raise AssertionError(f"relative error {seen:.1e}, allowed {allowed:.1e}")
+
+
+def _seconds(call: Callable[[], object], count: int) -> float:
+    call()
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) / count
+
+
+def time_in_turns(calls: dict[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Seconds per call in each round. Taking turns spreads a machine's drift over all of them."""
+    counts = {name: int(ROUND_SECONDS / _seconds(call, 2)) + 1 for name, call in calls.items()}
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            times[name].append(_seconds(call, counts[name]))
+    return times
+
+
+def speedup(ours: list[float], peer: list[float]) -> float:
+    return statistics.median(theirs / mine for mine, theirs in zip(ours, peer))
+
+
+def copy_of_same_size(step: Step) -> Callable[[], object]:
+    """The floor: a copy that moves as many bytes as the step's inputs and results hold."""
+    results = step()
+    moved = sum(t.nbytes for t in (*step.inputs, *results))
+    moved += results[0].nbytes if step.train else 0
+    source, destination = torch.ones(moved // 8), torch.ones(moved // 8)
+    return lambda: destination.copy_(source)
+
+
+def saved_bytes(step: Step) -> int:
+    """What forward keeps for backward, but for the weights."""
+    storages: dict[int, int] = {}
+
+    def keep(t: torch.Tensor) -> torch.Tensor:
+        storages[t.untyped_storage().data_ptr()] = t.untyped_storage().nbytes()
+        return t
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda t: t):
+        step.forward()
+    for weight in step.weights:
+        storages.pop(weight.untyped_storage().data_ptr(), None)
+    return sum(storages.values())
+
+
+def peak_bytes(step: Step) -> int:
+    """The most that one step holds of PyTorch's allocator at a time."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        step()
+    events = profile.profiler.kineto_results.events()
+    changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
+    return max(itertools.accumulate(change for _, change in changes), default=0)
