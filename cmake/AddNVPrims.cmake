@@ -48,7 +48,8 @@ function(nvprims_export target)
   endif()
   if(NOT type STREQUAL STATIC_LIBRARY)
     # RPATH, unlike RUNPATH, also finds what the wheel's own libraries need.
-    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+    set_target_properties(${target} PROPERTIES
+                          INSTALL_RPATH "$ORIGIN/../lib;${LLVM_LIBRARY_DIR}")
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   endif()
   install(TARGETS ${target} EXPORT NVPrimsTargets

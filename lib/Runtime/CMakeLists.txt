@@ -23,7 +23,8 @@ add_library(NVPrimsRuntime SHARED
   Cpu/Matmul.cpp
   Cpu/OneDnn.cpp
   Cpu/Plan.cpp
-  Cpu/Problem.cpp)
+  Cpu/Problem.cpp
+  Cpu/Winograd.cpp)
 set_target_properties(NVPrimsRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(

@@ -5,6 +5,7 @@
 #include "Epilogue.h"
 #include "Plan.h"
 #include "Runtime/Threads.h"
+#include "Winograd.h"
 
 #include <algorithm>
 #include <cstring>
@@ -30,7 +31,8 @@ private:
     int poolSize;
     int threads;
     Operands operands;
-    /// Empty where oneDNN cannot write the whole result.
+    std::optional<Winograd> winograd;
+    /// Empty beside `winograd`, and where oneDNN cannot write the whole result.
     std::optional<Plan> fused;
     /// Gives f32 sums for applyEpilogue. Made on first need.
     std::optional<Plan> sumsOnly;
@@ -43,6 +45,7 @@ private:
   Variant prepare(const int64_t *slots, int poolSize) const;
   Problem describe(const Operands &operands) const;
   void runVariant(Variant &variant, const ByRole<void *> &addresses);
+  bool runWinograd(const Winograd &winograd, const ByRole<void *> &addresses);
   void runUnfused(Variant &variant, ByRole<void *> addresses);
 
   const abi::CallInfo &info;
@@ -133,7 +136,7 @@ static int64_t estimateCycles(Kind kind, const Operands &operands) {
 }
 
 CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
-  Variant variant = {{}, poolSize, 1, {}, {}, {}};
+  Variant variant = {{}, poolSize, 1, {}, {}, {}, {}};
   for (int64_t slot : shapeSlots)
     variant.key.push_back(slots[slot]);
   Operands &operands = variant.operands;
@@ -148,8 +151,9 @@ CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
     return variant;
   if (isWorthThreads(estimateCycles(info.kind, operands)))
     variant.threads = poolSize;
-  if (getNumElements(getReachedResult(info, operands)) ==
-      getNumElements(*operands.tensors[Result])) {
+  variant.winograd = Winograd::create(info, operands);
+  if (!variant.winograd && getNumElements(getReachedResult(info, operands)) ==
+                               getNumElements(*operands.tensors[Result])) {
     ThreadLimit limit(variant.threads);
     variant.fused.emplace(describe(operands), operands.isConstant);
   }
@@ -180,8 +184,22 @@ void CallSite::runUnfused(Variant &variant, ByRole<void *> addresses) {
                 info.kind == Kind::Matmul ? sums.rank - 1 : 1);
 }
 
+bool CallSite::runWinograd(const Winograd &winograd,
+                           const ByRole<void *> &addresses) {
+  auto pack = [&](void *to) { winograd.packWeights(addresses[Rhs], to); };
+  if (winograd.operands.isConstant[Rhs])
+    return winograd.run(
+        addresses,
+        packed.get(Rhs, {}, winograd.getPackedBytes(), std::ref(pack)));
+  Scratch weights(allocateInArena(winograd.getPackedBytes()));
+  pack(weights.get());
+  return winograd.run(addresses, weights.get());
+}
+
 void CallSite::runVariant(Variant &variant, const ByRole<void *> &addresses) {
   ThreadLimit limit(variant.threads);
+  if (variant.winograd && runWinograd(*variant.winograd, addresses))
+    return;
   if (!variant.fused)
     return runUnfused(variant, addresses);
   if (info.activation == abi::Activation::None)

@@ -95,20 +95,16 @@ void Plan::unstage(Binding &binding, void *address, void *source) {
     copyElements(at(binding.view, address), at(*binding.dense, copy.get()));
 }
 
-void Plan::pack(Binding &binding, void *address, PackedOperands &packed) {
-  memory::desc layout = binding.wanted.get_desc();
-  std::lock_guard lock(packed.mutex);
-  auto entry = std::ranges::find_if(packed.entries, [&](const auto &entry) {
-    return entry.role == binding.role && entry.layout == layout;
-  });
-  if (entry == packed.entries.end()) {
-    HostMemory memory = allocateHostMemory(binding.bytes);
-    stage(binding, address, memory.get());
-    packed.entries.push_back({binding.role, layout, std::move(memory)});
-  } else {
-    binding.wanted.set_data_handle(entry->memory.get());
-  }
-  binding.isPacked = true;
+void *PackedOperands::get(Role role, const memory::desc &layout, int64_t bytes,
+                          const std::function<void(void *)> &pack) {
+  std::lock_guard lock(mutex);
+  for (const Entry &entry : entries)
+    if (entry.role == role && entry.layout == layout)
+      return entry.memory.get();
+  HostMemory memory = allocateHostMemory(bytes);
+  pack(memory.get());
+  entries.push_back({role, layout, std::move(memory)});
+  return entries.back().memory.get();
 }
 
 void Plan::run(const ByRole<void *> &addresses, PackedOperands &packed) {
@@ -125,7 +121,10 @@ void Plan::run(const ByRole<void *> &addresses, PackedOperands &packed) {
       else
         stage(binding, address, copy.get());
     } else if (!binding.isPacked) {
-      pack(binding, address, packed);
+      binding.wanted.set_data_handle(
+          packed.get(binding.role, binding.wanted.get_desc(), binding.bytes,
+                     [&](void *to) { stage(binding, address, to); }));
+      binding.isPacked = true;
     }
   }
   Scratch scratch(scratchpadBytes ? allocateInArena(scratchpadBytes) : nullptr);

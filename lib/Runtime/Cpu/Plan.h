@@ -11,7 +11,13 @@
 namespace mlir::nvprims::runtime {
 
 /// The constant operands of one call site, in each layout that was wanted.
-struct PackedOperands {
+class PackedOperands {
+public:
+  /// Returns the copy in `layout`. The first time, has `pack` fill its `bytes`.
+  void *get(Role role, const dnnl::memory::desc &layout, int64_t bytes,
+            const std::function<void(void *)> &pack);
+
+private:
   struct Entry {
     Role role;
     dnnl::memory::desc layout;
@@ -45,7 +51,6 @@ private:
 
   void stage(Binding &binding, void *address, void *destination);
   void unstage(Binding &binding, void *address, void *source);
-  void pack(Binding &binding, void *address, PackedOperands &packed);
 
   dnnl::stream stream;
   dnnl::primitive primitive;

@@ -1,0 +1,345 @@
+//===- Winograd.cpp - 3x3 convolutions with fewer multiplications ---------===//
+//
+// A task takes one block of tiles and one panel of result channels. For each of
+// the 16 positions of a tile it multiplies [tiles, input channels] by [input
+// channels, panel], and then folds the 16 products into the result.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Winograd.h"
+
+#include "Arena.h"
+#include "Runtime/Threads.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::runtime;
+
+static constexpr int kPositions = 16;
+/// The result channels of one task.
+static constexpr int kPanel = 64;
+/// The tiles whose sums stay in registers.
+static constexpr int kRows = 6;
+/// The floats in a cache line, and in the widest vector.
+static constexpr int kLine = 16;
+
+/// The packed weights are 16/9 as large. With fewer tiles than this, reading
+/// them, or transforming them on each call, costs what the method saves.
+static constexpr int64_t kMinTiles = 32, kMinTilesToTransformWeights = 96;
+/// With fewer input channels, the transforms outweigh the products.
+static constexpr int64_t kMinChannels = 32;
+
+static int64_t divideUp(int64_t lhs, int64_t rhs) {
+  return (lhs + rhs - 1) / rhs;
+}
+
+/// Asks oneDNN, so that ONEDNN_MAX_CPU_ISA applies here too.
+static bool hasAvx512() {
+  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) ==
+         dnnl_cpu_isa_avx512_core;
+}
+
+std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
+                                         const Operands &operands) {
+  using Kind = abi::CallInfo::Kind;
+  const std::vector<int64_t> ones = {1, 1};
+  if ((info.kind != Kind::Conv && info.kind != Kind::ConvBackwardInput) ||
+      info.transposed || info.groups != 1 || info.stride != ones ||
+      info.dilation != ones || info.activation > abi::Activation::Relu6 ||
+      !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    return std::nullopt;
+
+  Winograd plan;
+  plan.operands = operands;
+  plan.padding = {info.padding[0], info.padding[1]};
+  Tensor &weight = *plan.operands.tensors[Rhs];
+  if (info.kind == Kind::ConvBackwardInput) {
+    // The gradient is a convolution with the weight turned around.
+    std::swap(weight.sizes[0], weight.sizes[1]);
+    std::swap(weight.strides[0], weight.strides[1]);
+    for (int i : {0, 1}) {
+      plan.weightOffset += 2 * weight.strides[i + 2];
+      weight.strides[i + 2] *= -1;
+      plan.padding[i] = 2 - plan.padding[i];
+    }
+  }
+  if (weight.dtype != NvprimsFloat32 || weight.sizes[2] != 3 ||
+      weight.sizes[3] != 3 || weight.sizes[0] % kPanel ||
+      weight.sizes[1] % kLine || weight.sizes[1] < kMinChannels)
+    return std::nullopt;
+  for (Role role : {Lhs, Bias, Residual, Result})
+    if (const auto &tensor = operands.tensors[role];
+        tensor && tensor->strides[role == Bias ? 0 : 1] != 1)
+      return std::nullopt;
+
+  const Tensor &result = *operands.tensors[Result];
+  plan.tileRows = divideUp(result.sizes[2], 2);
+  plan.tileColumns = divideUp(result.sizes[3], 2);
+  plan.numTiles = result.sizes[0] * plan.tileRows * plan.tileColumns;
+  // A result one element wide wastes half of each tile.
+  if (result.sizes[2] < 2 || result.sizes[3] < 2 ||
+      plan.numTiles <
+          (operands.isConstant[Rhs] ? kMinTiles : kMinTilesToTransformWeights))
+    return std::nullopt;
+  // Where all weights fit in L2, small blocks keep them there. Otherwise large
+  // blocks read them less often.
+  constexpr int64_t kCachedWeightBytes = 1 << 19;
+  int64_t most = plan.getPackedBytes() <= kCachedWeightBytes ? 4 : 11;
+  int64_t groups = divideUp(plan.numTiles, kRows);
+  plan.blockTiles = kRows * divideUp(groups, divideUp(groups, most));
+  return plan;
+}
+
+int64_t Winograd::getPackedBytes() const {
+  const Tensor &weight = *operands.tensors[Rhs];
+  return kPositions * weight.sizes[0] * weight.sizes[1] *
+         int64_t(sizeof(float));
+}
+
+/// The layout is [panel][position][input channel][kPanel].
+void Winograd::packWeights(const void *weights, void *packed) const {
+  const Tensor &weight = *operands.tensors[Rhs];
+  const int64_t *strides = weight.strides;
+  int64_t channels = weight.sizes[1];
+  auto packRow = [&](int64_t panel, int64_t channel) {
+    const float *from = static_cast<const float *>(weights) + weightOffset +
+                        panel * kPanel * strides[0] + channel * strides[1];
+    float g[4][4][kPanel];
+    for (int k = 0; k < kPanel; ++k)
+      for (int y = 0; y < 3; ++y)
+        for (int x = 0; x < 3; ++x)
+          g[y][x][k] = from[k * strides[0] + y * strides[2] + x * strides[3]];
+    // (a, b, c) -> (a, (a + b + c) / 2, (a - b + c) / 2, c)
+    auto spread = [](float *a, float *b, float *c, float *d) {
+      for (int k = 0; k < kPanel; ++k) {
+        float ends = a[k] + c[k];
+        d[k] = c[k];
+        c[k] = (ends - b[k]) / 2;
+        b[k] = (ends + b[k]) / 2;
+      }
+    };
+    for (int x = 0; x < 3; ++x)
+      spread(g[0][x], g[1][x], g[2][x], g[3][x]);
+    for (auto &row : g)
+      spread(row[0], row[1], row[2], row[3]);
+    for (int p = 0; p < kPositions; ++p)
+      std::memcpy(static_cast<float *>(packed) +
+                      ((panel * kPositions + p) * channels + channel) * kPanel,
+                  g[p / 4][p % 4], sizeof g[0][0]);
+  };
+  parallelFor(weight.sizes[0] / kPanel * channels, getPackedBytes() / 4,
+              [&](int64_t begin, int64_t end) {
+                for (int64_t row = begin; row < end; ++row)
+                  packRow(row / channels, row % channels);
+              });
+}
+
+namespace {
+
+/// One thread's work, on vectors of `Lanes` floats. It is all inlined into a
+/// function that enables the matching instructions.
+template <int Lanes, int Columns>
+struct Worker {
+  using Aligned __attribute__((ext_vector_type(Lanes))) = float;
+  using Vector __attribute__((aligned(4), may_alias)) = Aligned;
+
+  Worker(const Winograd &plan, const ByRole<void *> &addresses, float *scratch)
+      : plan(plan), addresses(addresses),
+        channels(plan.operands.tensors[Lhs]->sizes[1]),
+        inputPlane(plan.blockTiles * channels + kLine),
+        productPlane(plan.blockTiles * kPanel + kLine), zeros(scratch),
+        inputs(zeros + channels), products(inputs + kPositions * inputPlane) {}
+
+  /// Returns the channels at one place of a tile, or null outside the tensor.
+  float *locate(Role role, int64_t image, int64_t y, int64_t x) const {
+    const std::optional<Tensor> &t = plan.operands.tensors[role];
+    if (!t || image >= t->sizes[0] || y < 0 || y >= t->sizes[2] || x < 0 ||
+        x >= t->sizes[3])
+      return nullptr;
+    return static_cast<float *>(addresses[role]) + image * t->strides[0] +
+           y * t->strides[2] + x * t->strides[3];
+  }
+
+  std::array<int64_t, 3> getCorner(int64_t tile) const {
+    int64_t row = tile / plan.tileColumns;
+    return {row / plan.tileRows, row % plan.tileRows * 2,
+            tile % plan.tileColumns * 2};
+  }
+
+  [[gnu::always_inline]] void transformInput(int64_t tile, float *to) const {
+    auto [image, top, left] = getCorner(tile);
+    const float *from[4][4];
+    for (int y = 0; y < 4; ++y)
+      for (int x = 0; x < 4; ++x)
+        if (!(from[y][x] = locate(Lhs, image, top + y - plan.padding[0],
+                                  left + x - plan.padding[1])))
+          from[y][x] = zeros;
+    for (int64_t c = 0, plane = inputPlane, end = channels; c < end;
+         c += Lanes) {
+      Aligned t[4][4];
+#pragma unroll
+      for (int x = 0; x < 4; ++x) {
+        Aligned d[4];
+#pragma unroll
+        for (int y = 0; y < 4; ++y)
+          d[y] = *reinterpret_cast<const Vector *>(from[y][x] + c);
+        t[0][x] = d[0] - d[2];
+        t[1][x] = d[1] + d[2];
+        t[2][x] = d[2] - d[1];
+        t[3][x] = d[1] - d[3];
+      }
+#pragma unroll
+      for (int y = 0; y < 4; ++y) {
+        float *row = to + 4 * y * plane + c;
+        *reinterpret_cast<Vector *>(row) = t[y][0] - t[y][2];
+        *reinterpret_cast<Vector *>(row + plane) = t[y][1] + t[y][2];
+        *reinterpret_cast<Vector *>(row + 2 * plane) = t[y][2] - t[y][1];
+        *reinterpret_cast<Vector *>(row + 3 * plane) = t[y][1] - t[y][3];
+      }
+    }
+  }
+
+  /// Multiplies kRows tiles by Columns vectors of a panel. It fetches one line
+  /// from `upcoming` on each step.
+  [[gnu::always_inline]] void multiply(const float *tiles, const float *weights,
+                                       float *to, const float *upcoming) const {
+    Aligned sums[kRows][Columns] = {};
+    for (int64_t c = 0, end = channels; c < end; ++c) {
+      __builtin_prefetch(upcoming + c * kLine, 0, 2);
+#pragma unroll
+      for (int row = 0; row < kRows; ++row)
+#pragma unroll
+        for (int i = 0; i < Columns; ++i)
+          sums[row][i] +=
+              tiles[row * end + c] *
+              reinterpret_cast<const Vector *>(weights + c * kPanel)[i];
+    }
+#pragma unroll
+    for (int row = 0; row < kRows; ++row)
+#pragma unroll
+      for (int i = 0; i < Columns; ++i)
+        reinterpret_cast<Vector *>(to + row * kPanel)[i] = sums[row][i];
+  }
+
+  [[gnu::always_inline]] void transformResult(int64_t tile, int64_t channel,
+                                              const float *from) {
+    auto [image, top, left] = getCorner(tile);
+    float *results[4], *residuals[4];
+    for (int i = 0; i < 4; ++i) {
+      results[i] = locate(Result, image, top + i / 2, left + i % 2);
+      residuals[i] = locate(Residual, image, top + i / 2, left + i % 2);
+    }
+    const auto *bias = static_cast<const float *>(addresses[Bias]);
+    abi::Activation activation = plan.operands.activation;
+    const Aligned zero = 0, six = 6;
+    Aligned found = zero;
+    for (int64_t k = 0, plane = productPlane; k < kPanel; k += Lanes) {
+      Aligned t[2][4];
+#pragma unroll
+      for (int x = 0; x < 4; ++x) {
+        Aligned m[4];
+#pragma unroll
+        for (int y = 0; y < 4; ++y)
+          m[y] =
+              *reinterpret_cast<const Vector *>(from + (4 * y + x) * plane + k);
+        t[0][x] = m[0] + m[1] + m[2];
+        t[1][x] = m[1] - m[2] - m[3];
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (!results[i])
+          continue;
+        const Aligned *r = t[i / 2];
+        Aligned value = i % 2 ? r[1] - r[2] - r[3] : r[0] + r[1] + r[2];
+        found += value * zero;
+        if (bias)
+          value += *reinterpret_cast<const Vector *>(bias + channel + k);
+        if (residuals[i])
+          value +=
+              *reinterpret_cast<const Vector *>(residuals[i] + channel + k);
+        if (activation != abi::Activation::None)
+          value = value < zero ? zero : value;
+        if (activation == abi::Activation::Relu6)
+          value = value > six ? six : value;
+        *reinterpret_cast<Vector *>(results[i] + channel + k) = value;
+      }
+    }
+    notFinite += found;
+  }
+
+  [[gnu::always_inline]] bool run(const float *packed, int64_t begin,
+                                  int64_t end) {
+    std::fill_n(zeros, channels, 0);
+    int64_t panels = plan.operands.tensors[Result]->sizes[1] / kPanel;
+    for (int64_t task = begin; task < end; ++task) {
+      int64_t panel = task % panels, first = task / panels * plan.blockTiles;
+      int64_t count = std::min(plan.blockTiles, plan.numTiles - first);
+      // Tiles past the last lie in no image, and so are zeros.
+      int64_t rows = divideUp(count, kRows) * kRows;
+      if (task == begin || panel == 0)
+        for (int64_t i = 0; i < rows; ++i)
+          transformInput(first + i, inputs + i * channels);
+      for (int p = 0; p < kPositions; ++p) {
+        const float *weights =
+            packed + (panel * kPositions + p) * channels * kPanel;
+        // The first passes over these weights fetch the next position's.
+        int64_t pass = 0;
+        for (int column = 0; column < kPanel; column += Columns * Lanes)
+          for (int64_t i = 0; i < rows; i += kRows, ++pass)
+            multiply(inputs + p * inputPlane + i * channels, weights + column,
+                     products + p * productPlane + i * kPanel + column,
+                     pass < kPanel / kLine
+                         ? weights + channels * (kPanel + pass * kLine)
+                         : weights);
+      }
+      for (int64_t i = 0; i < count; ++i)
+        transformResult(first + i, panel * kPanel, products + i * kPanel);
+    }
+    return !__builtin_reduce_or(notFinite != notFinite);
+  }
+
+  const Winograd &plan;
+  const ByRole<void *> &addresses;
+  /// An extra line in each plane keeps the 16 out of each other's cache sets.
+  int64_t channels, inputPlane, productPlane;
+  float *zeros, *inputs, *products;
+  /// NaN in each lane that has seen NaN or an infinity.
+  Aligned notFinite = 0;
+};
+
+} // namespace
+
+[[gnu::target("avx512f"), clang::min_vector_width(512)]] static bool
+runWithAvx512(const Winograd &plan, const ByRole<void *> &addresses,
+              const float *packed, float *scratch, int64_t begin, int64_t end) {
+  return Worker<16, 4>(plan, addresses, scratch).run(packed, begin, end);
+}
+
+[[gnu::target("avx2,fma")]] static bool
+runWithAvx2(const Winograd &plan, const ByRole<void *> &addresses,
+            const float *packed, float *scratch, int64_t begin, int64_t end) {
+  return Worker<8, 2>(plan, addresses, scratch).run(packed, begin, end);
+}
+
+bool Winograd::run(const ByRole<void *> &addresses, const void *packed) const {
+  int64_t channels = operands.tensors[Lhs]->sizes[1];
+  int64_t tasks = divideUp(numTiles, blockTiles) *
+                  (operands.tensors[Result]->sizes[1] / kPanel);
+  int64_t threads = std::min<int64_t>(getNumThreads(), tasks);
+  int64_t floats =
+      channels + kPositions * (blockTiles * (channels + kPanel) + 2 * kLine);
+  Scratch scratch(allocateInArena(threads * floats * int64_t(sizeof(float))));
+
+  static const auto runTasks = hasAvx512() ? runWithAvx512 : runWithAvx2;
+  std::atomic<bool> isFinite = true;
+  parallelFor(threads, INT64_MAX, [&](int64_t begin, int64_t end) {
+    if (!runTasks(*this, addresses, static_cast<const float *>(packed),
+                  static_cast<float *>(scratch.get()) + begin * floats,
+                  tasks * begin / threads, tasks * end / threads))
+      isFinite = false;
+  });
+  return isFinite;
+}
