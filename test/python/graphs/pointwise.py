@@ -55,7 +55,18 @@ def _remainder(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.remainder(x, y if x.dtype == torch.uint8 else y.where(y != -1, 1))
 
 
+def _by_parts(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """Eager first multiplies a complex addend by 1 + 0i, which spreads infinities as NaN."""
+    return lambda x, y: (
+        torch.complex(function(x.real, y.real), function(x.imag, y.imag))
+        if x.is_complex()
+        else function(x, y)
+    )
+
+
 _SPELLINGS: dict[str, Callable[..., torch.Tensor]] = {
+    "add": _by_parts(torch.add),
+    "sub": _by_parts(torch.sub),
     "div": _divide,
     "fmod": _fmod,
     "remainder": _remainder,

@@ -11,6 +11,7 @@ from .graph import Value, is_inexact, require, widen
 from .pointwise import (
     ALL,
     COMPLEXES,
+    DIVISIONS,
     FLOATS,
     INEXACT,
     NUMERIC,
@@ -29,6 +30,7 @@ def pointwise(g: Generator) -> None:
     if primitive.arity == 2:
         operands.insert(g.rng.randint(0, 1), g.operand(operands[0].shape, dtype))
     template = f"nvprims.{name} {'$0, $1' if primitive.arity == 2 else '$0'} : $t0"
+    require(name not in DIVISIONS or dtype in INEXACT or operands[1].data.all())
     example = primitive(*(x.data for x in operands))
     if dtype in COMPLEXES and name not in ("add", "sub", "neg") and is_inexact(example):
         require(all(x.isfinite().all() for x in [example, *(x.data for x in operands)]))
