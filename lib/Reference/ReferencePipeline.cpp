@@ -199,17 +199,17 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
     SymbolTable symbols(module);
     SmallPtrSet<Operation *, 4> active;
-    IRRewriter rewriter(&getContext());
-    for (func::FuncOp function : functions) {
+    for (func::FuncOp function : functions)
       if (failed(inlineCalls(function, symbols, active)))
         return failure();
-      // A random op that is dead takes no offset on any target.
-      (void)runRegionDCE(rewriter, function.getBody());
-    }
     RewritePatternSet patterns(&getContext());
     nvtensor::populateLowerDropoutPatterns(patterns);
     walkAndApplyPatterns(module, std::move(patterns));
     module.walk(inlineFusion);
+    // As on the other targets, an unused op raises no error.
+    IRRewriter rewriter(&getContext());
+    for (func::FuncOp function : functions)
+      (void)runRegionDCE(rewriter, function.getBody());
     module.walk(
         [](Operation *op) { insertSizeChecks(op, /*keepPlaceholders=*/true); });
 

@@ -1,0 +1,29 @@
+"""A slice of the random graphs that `make fuzz` runs, and checks of the checker."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+from . import fuzz
+from .generator import Generator
+from .graph import Output
+
+
+def test_seeded_graphs_match_eager() -> None:
+    # The fuzzer forks, which this process's thread pools would not survive.
+    command = [sys.executable, "-m", "graphs.fuzz", "--count", "100", "--max-failures", "1"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "100 graphs passed" in done.stdout
+
+
+def test_a_small_error_in_an_inexact_op_is_caught() -> None:
+    g = Generator(0)
+    x = g.argument(torch.linspace(0.5, 2, 40))
+    (y,) = g.graph.emit("nvprims.exp $0 : $r", [x], torch.exp, lambda y, _: y, [torch.float32])
+    graph = g.graph.pruned([Output(y)])
+    assert fuzz.run(graph, "cpu") == ""
+    y.data, y.samples = y.data * 1.00001, [sample * 1.00001 for sample in y.samples]
+    assert fuzz.run(graph, "cpu").startswith("wrong")
