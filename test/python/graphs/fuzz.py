@@ -9,8 +9,7 @@ import re
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +24,8 @@ from .module import Module
 WEIGHTS = primitive_ops.WEIGHTS | layer_ops.WEIGHTS
 TOLERANCE_IN_DRIFTS = 3
 TIME_LIMIT = 120
+# The graphs that share a process, and a line of progress.
+BATCH = 100
 
 
 def generate(seed: int) -> Graph:
@@ -109,15 +110,14 @@ def run(graph: Graph, target: str) -> str:
     return ""
 
 
-def run_in_child(graph: Graph, target: str) -> str:
+def in_child(check: Callable[[], str]) -> str:
     """Survives a crash or a hang."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         if (child := os.fork()) == 0:
             problem = "interrupted"
             try:
-                signal.alarm(TIME_LIMIT)
                 os.dup2(log.fileno(), 2)
-                problem = run(graph, target)
+                problem = check()
             except Exception as error:
                 problem = f"{type(error).__name__}: {error}"
             finally:
@@ -128,6 +128,31 @@ def run_in_child(graph: Graph, target: str) -> str:
         if status < 0:
             return f"{signal.Signals(-status).name}: {log.read()}"
         return log.read() if status else ""
+
+
+def run_in_child(graph: Graph, target: str) -> str:
+    return in_child(lambda: run_in_time(graph, target))
+
+
+def run_in_time(graph: Graph, target: str) -> str:
+    signal.alarm(TIME_LIMIT)
+    return run(graph, target)
+
+
+def find_failure(seeds: range, targets: Sequence[str]) -> tuple[int, str, str] | None:
+    """Returns the first seed and target that fail, and the problem."""
+    progress = memoryview(mmap.mmap(-1, 16)).cast("q")
+
+    def check() -> str:
+        for progress[0] in seeds:
+            graph = generate(progress[0])
+            for progress[1], target in enumerate(targets):
+                if problem := run_in_time(graph, target):
+                    return problem
+        return ""
+
+    problem = in_child(check)
+    return (progress[0], targets[progress[1]], problem) if problem else None
 
 
 def simplifications(graph: Graph) -> Iterator[Graph]:
@@ -178,26 +203,22 @@ def main(command_line: Sequence[str] | None = None) -> int:
     # A thread pool would not survive the forks.
     torch.set_num_threads(1)
     _library.compiler()
-    passed = failed = 0
-    with suppress(KeyboardInterrupt):
-        for seed in range(arguments.start, arguments.start + arguments.count):
-            graph = generate(seed)
-            for target in arguments.targets:
-                if problem := run_in_child(graph, target):
-                    small, problem = shrink(graph, target, problem)
-                    report = describe(seed, small, target, problem)
-                    print(report, flush=True)
-                    if arguments.save:
-                        arguments.save.mkdir(parents=True, exist_ok=True)
-                        (arguments.save / f"{seed}.mlir").write_text(report)
-                    failed += 1
-                    break
-            else:
-                passed += 1
-            if failed >= arguments.max_failures:
-                break
-    print(f"{passed} graphs passed and {failed} failed, from seed {arguments.start}")
-    return int(passed != arguments.count)
+    seed, end, failed = arguments.start, arguments.start + arguments.count, 0
+    while seed < end and failed < arguments.max_failures:
+        batch = range(seed, min(seed + BATCH, end))
+        if failure := find_failure(batch, arguments.targets):
+            seed, target, problem = failure
+            small, problem = shrink(generate(seed), target, problem)
+            report = describe(seed, small, target, problem)
+            print(report)
+            if arguments.save:
+                arguments.save.mkdir(parents=True, exist_ok=True)
+                (arguments.save / f"{seed}.mlir").write_text(report)
+            failed += 1
+        seed = seed + 1 if failure else batch.stop
+        passed = seed - arguments.start - failed
+        print(f"{passed} graphs passed and {failed} failed, from seed {arguments.start}", flush=True)
+    return int(failed > 0)
 
 
 if __name__ == "__main__":

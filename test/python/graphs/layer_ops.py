@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from .generator import Generator
-from .graph import Value, is_inexact, require
+from .graph import ERROR_IN_EPSILONS, Value, is_inexact, require
 from .pointwise import FLOATS, NUMERIC
 from .primitive_ops import claim_seed, require_tame, transpose, uniform
 
@@ -187,14 +187,17 @@ def _emit_product(
             y = (y.movedim(bias_axis or 0, -1) + rest[0]).movedim(-1, bias_axis or 0)
         return (y + rest[-1] if "residual" in epilogue else y).to(x.dtype)
 
+    def scale(y: torch.Tensor, *xs: torch.Tensor) -> torch.Tensor:
+        # Whether a 16-bit product is rounded before its epilogue depends on the target.
+        rounding = torch.finfo(dtype).eps / torch.finfo(torch.float32).eps / 2 / ERROR_IN_EPSILONS
+        return total(*(x.abs() for x in xs)) + y.abs() + product(*xs[:2]).abs() * rounding
+
     g.graph.emit(
         f"nvtensor.{name} $0, $1{epilogue}{act and f' activation {act}'} {attributes}"
         " : $t0, $t1 -> $r",
         operands,
         lambda *xs: ACTIVATIONS[act](total(*xs)) if act else total(*xs),
-        (lambda y, *xs: total(*(x.abs() for x in xs)) + y.abs())
-        if is_inexact(operands[0].data)
-        else None,
+        scale if is_inexact(operands[0].data) else None,
         [dtype],
     )
 
