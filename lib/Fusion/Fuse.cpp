@@ -2,6 +2,7 @@
 
 #include "Fusion/FusionPlan.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "nvprims/Fusion/Passes.h"
 
@@ -25,12 +26,32 @@ static void replaceSplat(ConstantOp constant) {
   constant.erase();
 }
 
+/// Nothing computes an empty tensor, so no kernel has to order its elements.
+static void replaceEmptyResults(SizeRuleOpInterface op) {
+  if (isa<FullOp>(op) || isa<FusionOp>(op->getParentOp()))
+    return;
+  OpBuilder builder(op);
+  for (OpResult result : op->getResults()) {
+    RankedTensorType type = getTensorType(result);
+    ReifiedRankedShapedTypeDims shapes;
+    if (llvm::is_contained(type.getShape(), 0) &&
+        !isa<ComplexType>(type.getElementType()) &&
+        succeeded(reifyResultShapes(builder, op, shapes)))
+      result.replaceAllUsesWith(createFull(
+          builder, op->getLoc(), getElementAttr(type.getElementType(), 0),
+          shapes[result.getResultNumber()]));
+  }
+  if (isOpTriviallyDead(op))
+    op->erase();
+}
+
 namespace {
 struct FusePass : nvprims::impl::FusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
     getOperation()->walk(replaceSplat);
+    getOperation()->walk(replaceEmptyResults);
     getOperation()->walk<WalkOrder::PreOrder>(
         [&](FunctionOpInterface function) {
           fuse(function);

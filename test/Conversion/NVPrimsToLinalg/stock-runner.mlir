@@ -1,4 +1,4 @@
-// RUN: nvprims-opt %s --convert-nvprims-to-linalg | mlir-opt @%S/Inputs/to-llvm.flags \
+// RUN: nvprims-opt %s --convert-nvprims-to-linalg | xargs -a %S/Inputs/to-llvm.flags mlir-opt \
 // RUN:   | mlir-runner --entry-point-result=void --shared-libs=%llvm/lib/libmlir_runner_utils.so,%llvm/lib/libmlir_c_runner_utils.so \
 // RUN:   | FileCheck %s
 

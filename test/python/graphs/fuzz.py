@@ -217,7 +217,9 @@ def main(command_line: Sequence[str] | None = None) -> int:
             failed += 1
         seed = seed + 1 if failure else batch.stop
         passed = seed - arguments.start - failed
-        print(f"{passed} graphs passed and {failed} failed, from seed {arguments.start}", flush=True)
+        print(
+            f"{passed} graphs passed and {failed} failed, from seed {arguments.start}", flush=True
+        )
     return int(failed > 0)
 
 
