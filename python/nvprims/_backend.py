@@ -77,6 +77,7 @@ def _compile_graph(
     options: Options, inference: bool, graph: GraphModule, inputs: Sequence[Any]
 ) -> CompiledGraph:
     frozen = _torch.static_input_indices() if inference and options.freezing else ()
+    _torch.decline_donated_buffers()
     try:
         with _torch.outside_tracing():
             program = import_graph(graph, options, frozen)

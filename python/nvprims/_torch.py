@@ -15,14 +15,13 @@ from torch._functorch.partitioners import (
     _extract_fwd_bwd_modules as extract_forward_and_backward,
 )
 from torch._functorch.partitioners import (
-    default_partition,
     force_save_bw_mutation_src,
-    force_save_collectives,
     force_save_effectful_ops,
 )
 from torch._guards import TracingContext, detect_fake_mode
 from torch._inductor.output_code import OutputCode
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
+from torch.fx.experimental.symbolic_shapes import find_symbol_binding_fx_nodes, free_symbols
 from torch.utils._python_dispatch import _disable_current_modes as outside_tracing
 from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.functions import CeilDiv, FloorDiv, Max, Min, Mod, PythonMod
@@ -44,11 +43,11 @@ __all__ = [
     "SerializableAOTDispatchCompiler",
     "aot_autograd",
     "core_aten_decompositions",
-    "default_partition",
     "detect_fake_mode",
     "extract_forward_and_backward",
     "force_save_bw_mutation_src",
-    "force_save_collectives",
+    "find_symbol_binding_fx_nodes",
+    "free_symbols",
     "force_save_effectful_ops",
     "functorch_config",
     "get_decompositions",
@@ -94,6 +93,13 @@ def autograd_cache(tag: str | None) -> Iterator[None]:
     tag = f"{torch.compiler.config.cache_key_tag} {tag}"
     with functorch_config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):
         yield
+
+
+def decline_donated_buffers() -> None:
+    """Says that backward overwrites no saved tensor, without which `retain_graph` is refused."""
+    context = TracingContext.try_get()
+    if context and context.fw_metadata and context.fw_metadata.bw_donated_idxs:
+        context.fw_metadata.bw_donated_idxs.clear()
 
 
 def storage_id(tensor: torch.Tensor) -> int:

@@ -87,6 +87,14 @@ def dropout(c: Call, x: Value, p: float, training: bool | None) -> Any:
     )
 
 
+def keep_mask(c: Call, uniform: Uniform, p: float, **_: Any) -> Value:
+    """Under `draw_with_seed`, dropout gives only the elements that it keeps."""
+    return uniform(c.shape, torch.float32) >= p
+
+
+DRAWS[aten.native_dropout.default] = keep_mask
+
+
 @lowers(aten.native_dropout_backward.default)
 def apply_mask(c: Call, x: Value, mask: Value, scale: float) -> Value:
     x = x.widen()

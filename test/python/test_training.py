@@ -1,0 +1,183 @@
+"""Gradients, and what is kept for them."""
+
+import copy
+import gc
+import weakref
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import compile_strictly, relative_error
+from models import MODELS
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+
+def leaves(*shapes):
+    return [torch.randn(shape, requires_grad=True) for shape in shapes]
+
+
+def assert_gradients_like_eager(function, *inputs, compiled=None, **options):
+    compiled = compiled or compile_strictly(function, **options)
+    sources = [x for x in inputs if x.requires_grad]
+    results = []
+    for run in (compiled, function):
+        torch.manual_seed(1)
+        y = run(*inputs)
+        tangent = torch.arange(y.numel()).view(y.shape).cos()
+        results.append((y, torch.autograd.grad(y, sources, tangent)))
+    assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def saved_by(function, *inputs):
+    """The tensors kept for backward, weights aside."""
+    saved = []
+    function(*inputs)
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        function(*inputs)
+    storages = {x.untyped_storage().data_ptr(): x for x in saved}
+    return [x for x in storages.values() if not isinstance(x, nn.Parameter)]
+
+
+def saved_bytes(function, *inputs):
+    return sum(x.untyped_storage().nbytes() for x in saved_by(function, *inputs))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in ("resnet", "gpt2", "dlrm") else pytest.mark.slow)
+        for name in MODELS
+    ],
+)
+def test_model_gradients(name):
+    model, inputs = MODELS[name]()
+    ours = copy.deepcopy(model.train())
+    for run in (model, compile_strictly(ours, fallback_random=True)):
+        torch.manual_seed(1)
+        y = run(*inputs)
+        y.backward(torch.randn(y.shape))
+
+    def gradients(module):
+        return [p.grad.flatten() for p in module.parameters() if p.grad is not None]
+
+    assert relative_error(torch.cat(gradients(ours)), torch.cat(gradients(model))) < 1e-3
+    assert_close(dict(ours.named_buffers()), dict(model.named_buffers()), rtol=1e-4, atol=1e-4)
+
+
+def test_dynamic_sizes_compile_once():
+    def f(x, w, b):
+        return F.layer_norm(x @ w, (8,), b, b).log_softmax(1).flatten().cumsum(0)[1:] * x.shape[0]
+
+    compiled = compile_strictly(f, dynamic=True)
+    for rows in (3, 5):
+        inputs = leaves((rows, 6), (6, 8), (8,))
+        assert_gradients_like_eager(f, *inputs, compiled=compiled)
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == 1
+
+
+def test_pointwise_chain_saves_one_tensor():
+    def f(a, b, c):
+        return (a + b + c).cos().cos().sigmoid()
+
+    inputs = leaves(*[(64, 64)] * 3)
+    assert saved_bytes(compile_strictly(f), *inputs) == inputs[0].nbytes
+    assert_gradients_like_eager(f, *inputs)
+
+
+def test_norm_is_recomputed_from_its_statistics():
+    model = nn.Sequential(nn.LayerNorm(64), nn.GELU(), nn.Linear(64, 64))
+    (x,) = leaves((32, 64))
+    assert saved_bytes(compile_strictly(model), x) == x.nbytes + 2 * 32 * 4
+
+
+def test_cross_entropy_stores_nothing_of_the_logits_size():
+    (logits,), target = leaves((16, 100)), torch.randint(100, (16,))
+    saved = saved_by(compile_strictly(F.cross_entropy), logits, target)
+    assert [x.data_ptr() for x in saved if x.numel() > 16] == [logits.data_ptr()]
+    assert_gradients_like_eager(F.cross_entropy, logits, target)
+
+
+def _two_products(x, w):
+    return ((x @ w).sin() @ w).sin()
+
+
+def test_checkpoint_saves_only_its_inputs():
+    def f(x, w):
+        return checkpoint(_two_products, x, w, use_reentrant=False)
+
+    inputs = leaves((64, 8), (8, 8))
+    assert saved_bytes(compile_strictly(f), *inputs) == sum(x.nbytes for x in inputs)
+    assert_gradients_like_eager(f, *inputs)
+
+
+@pytest.mark.parametrize(("budget", "activations"), [(1.0, 3), (0.0, 1)])
+def test_memory_budget(budget, activations):
+    x, w = leaves((64, 8), (8, 8))
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        compiled = compile_strictly(_two_products)
+        assert saved_bytes(compiled, x, w) == activations * x.nbytes + w.nbytes
+        assert_gradients_like_eager(_two_products, x, w, compiled=compiled)
+
+
+def test_nothing_is_recomputed_from_an_overwritten_input():
+    def f(x, state):
+        y = (x * (state[1:] + 1)).sin()
+        state.mul_(3)
+        return y
+
+    got, want = (torch.ones(8, requires_grad=True) for _ in range(2))
+    compile_strictly(f)(got, torch.arange(9.0)).sum().backward()
+    f(want, torch.arange(9.0)).sum().backward()
+    assert_close(got.grad, want.grad)
+
+
+def test_accumulation_retained_graph_and_idle_parameters():
+    model = nn.ModuleList(nn.Linear(4, 4) for _ in range(3))
+    model[0].requires_grad_(False)
+    ours, x = copy.deepcopy(model), torch.randn(5, 4)
+
+    def f(layers, x):
+        return layers[1](layers[0](x).tanh()).sin().sum()
+
+    for loss in (compile_strictly(f)(ours, x), f(model, x)):
+        loss.backward(retain_graph=True)
+        loss.backward()
+    assert_close([p.grad for p in ours.parameters()], [p.grad for p in model.parameters()])
+
+
+def test_backward_frees_what_was_saved():
+    compiled, inputs, saved = compile_strictly(_two_products), leaves((64, 8), (8, 8)), []
+
+    def watch(x):
+        saved.append(weakref.ref(x))
+        return x
+
+    compiled(*inputs)
+    with torch.autograd.graph.saved_tensors_hooks(watch, lambda x: x):
+        loss = compiled(*inputs).sum()
+    loss.backward()
+    gc.collect()
+    assert len(saved) == 4
+    assert {id(ref()) for ref in saved} <= set(map(id, [None, *inputs]))
+
+
+def test_bf16_autocast():
+    model = nn.Sequential(nn.Linear(16, 32), nn.LayerNorm(32), nn.GELU(), nn.Linear(32, 8))
+    ours, x = copy.deepcopy(model), torch.randn(12, 16)
+    for run in (model, compile_strictly(ours)):
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            y = run(x)
+        assert y.dtype == torch.bfloat16
+        y.float().square().sum().backward()
+    for got, want in zip(ours.parameters(), model.parameters(), strict=True):
+        assert got.grad.dtype == torch.float32
+        assert relative_error(got.grad, want.grad) < 2e-2
+
+
+def test_double_backward_is_a_clear_error():
+    (x,) = leaves((4,))
+    with pytest.raises(RuntimeError, match=r"double backward|create_graph"):
+        (slope,) = torch.autograd.grad(compile_strictly(torch.sin)(x).sum(), x, create_graph=True)
+        slope.sum().backward()
