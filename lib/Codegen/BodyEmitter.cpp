@@ -226,7 +226,7 @@ Value BodyEmitter::emit(const Node *node) {
     value = fromBits(value, node->type);
   else if (node->kind == Kind::Elementwise &&
            getComputeType(node->type) != node->type && !needsNoRounding(node))
-    value = emitRound(b, value, node->type, getNanBits(node));
+    value = round(value, node->type, getNanBits(node));
   return state.values[node->id] = value;
 }
 

@@ -48,9 +48,17 @@ Value BodyEmitter::fromBits(Value bits, Type element) {
   return bits;
 }
 
+Value BodyEmitter::narrow(Value f32, Type element, NanBits nans) {
+  return emitNarrow(b, f32, element, nans);
+}
+
+Value BodyEmitter::round(Value f32, Type element, NanBits nans) {
+  return emitRound(b, f32, element, nans);
+}
+
 Value BodyEmitter::toBits(Value value, Type element, NanBits nans) {
   if (isNarrowFloat(element))
-    return emitNarrow(b, value, element, nans);
+    return narrow(value, element, nans);
   if (element.isInteger(1))
     return arith::ExtUIOp::create(b, withElement(value, b.getI8Type()), value);
   return value;

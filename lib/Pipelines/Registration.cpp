@@ -7,8 +7,10 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Codegen/GPU/Passes.h"
 #include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
@@ -28,7 +30,8 @@ void nvprims::registerDialects(DialectRegistry &registry) {
   registry
       .insert<affine::AffineDialect, arith::ArithDialect,
               cf::ControlFlowDialect, scf::SCFDialect, tensor::TensorDialect>();
-  registry.insert<func::FuncDialect, gpu::GPUDialect, nvprims::NVPrimsDialect,
+  registry.insert<gpu::GPUDialect, math::MathDialect, vector::VectorDialect>();
+  registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
                   nvtensor::NVTensorDialect>();
 }
 

@@ -33,9 +33,11 @@ constexpr int64_t kMaxTeam = 512;
 /// The registers of a thread that may hold its share of a row.
 constexpr int64_t kRowRegisters = 72;
 /// A split must give each thread this many vectors to be worth its launches.
-constexpr int64_t kVectorsPerSplit = 16;
+constexpr int64_t kVectorsPerSplit = 8;
 /// Stands for a reduction whose length is dynamic, in choosing splits.
 constexpr int64_t kLongReduction = 1 << 22;
+/// A shorter scatter-add stays in order, as it then takes about 0.1 ms at most.
+constexpr int64_t kMinAtomicSteps = 256;
 /// Below this extent most of a tile would be idle.
 constexpr int64_t kMinTiledExtent = 16;
 constexpr int64_t kMaxTileBytes = 40 * 1024;
@@ -58,11 +60,27 @@ static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeil(lhs, rhs);
 }
 
-/// Counts the loads that read something new at each point of `axis`.
-static int64_t countStreams(const Kernel &kernel, unsigned axis) {
-  return llvm::count_if(kernel.nodes, [&](const auto &node) {
-    return node->kind == Node::Kind::Load && (node->axes >> axis & 1);
+SmallVector<const Node *> nvprims::getStreams(const Kernel &kernel) {
+  SmallVector<const Node *> loads;
+  int most = 0;
+  for (const auto &node : kernel.nodes) {
+    if (node->kind != Node::Kind::Load)
+      continue;
+    loads.push_back(node.get());
+    most = std::max(most, llvm::popcount(node->axes));
+  }
+  llvm::erase_if(loads, [&](const Node *load) {
+    return llvm::popcount(load->axes) < most;
   });
+  return loads;
+}
+
+/// Guarded loads are mostly the pieces of a cat, of which one is read.
+static int64_t countStreams(const Kernel &kernel) {
+  SmallVector<const Node *> loads = getStreams(kernel);
+  int64_t guarded =
+      llvm::count_if(loads, [](auto *load) { return load->guard; });
+  return std::max<int64_t>(loads.size() - guarded + (guarded != 0), 1);
 }
 
 /// Returns the lanes that make the widest consecutive access a whole vector.
@@ -96,8 +114,7 @@ static void chooseLanes(const Kernel &kernel, unsigned axis,
 }
 
 static int64_t chooseUnroll(const Kernel &kernel, const GpuSchedule &schedule) {
-  int64_t streams =
-      std::max<int64_t>(countStreams(kernel, schedule.laneAxis), 1);
+  int64_t streams = countStreams(kernel);
   int64_t most = kernel.getCost() > kCostlyElement ? 1 : kLoadsInFlight;
   int64_t wanted = schedule.lanes == 1 ? 2 * kLoadsInFlight : kLoadsInFlight;
   return std::min(roundUpToPower(ceilDiv(wanted, streams)), most);
@@ -166,7 +183,7 @@ static bool fitsInRegisters(const Kernel &kernel, int64_t lanes,
   for (const Store &store : kernel.stores)
     if (store.mode == Store::Mode::SumOverRows)
       add(store.value->type);
-  words = std::max(words, countStreams(kernel, kernel.axes.size() - 1) / 2);
+  words = std::max(words, countStreams(kernel) / 2);
   return words * lanes * vectors <= kRowRegisters;
 }
 
@@ -201,7 +218,7 @@ static int64_t chooseSplits(const Kernel &kernel, const GpuSchedule &schedule,
   int64_t splits = std::min({kBlocksToFill / blocks,
                              vectors / (schedule.team * kVectorsPerSplit),
                              8 * schedule.team});
-  return splits < 4 || kernel.has(Store::Mode::SumOverRows) ? 1 : splits;
+  return splits < 3 || kernel.has(Store::Mode::SumOverRows) ? 1 : splits;
 }
 
 static GpuSchedule chooseRow(const Kernel &kernel) {
@@ -271,12 +288,28 @@ static GpuSchedule chooseColumn(const Kernel &kernel) {
   return schedule;
 }
 
-GpuSchedule nvprims::chooseGpuSchedule(const Kernel &kernel) {
-  if (kernel.serial) {
-    GpuSchedule schedule;
-    schedule.kind = Kind::Serial;
+static GpuSchedule chooseSerial(const Kernel &kernel) {
+  Poly length = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
+  int64_t steps = length.getConstant().value_or(kLongReduction);
+  bool addsAtomically = llvm::all_of(kernel.stores, [](const Store &store) {
+    return store.mode == Store::Mode::Add && !store.guard &&
+           getByteWidth(store.value->type) >= 4;
+  });
+  GpuSchedule schedule;
+  if (addsAtomically && steps >= kMinAtomicSteps &&
+      !kernel.has(Node::Kind::Scan)) {
+    schedule.threadsPerBlock = 128;
     return schedule;
   }
+  schedule.kind = Kind::Serial;
+  schedule.unroll =
+      std::clamp<int64_t>(steps, 1, chooseUnroll(kernel, schedule));
+  return schedule;
+}
+
+GpuSchedule nvprims::chooseGpuSchedule(const Kernel &kernel) {
+  if (kernel.serial)
+    return chooseSerial(kernel);
   if (!kernel.getAxisSet(/*reduced=*/true))
     return choosePointwise(kernel);
   GpuSchedule schedule =

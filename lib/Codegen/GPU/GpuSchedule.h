@@ -11,7 +11,8 @@ inline constexpr int64_t kWarpSize = 32;
 
 struct GpuSchedule {
   enum class Kind {
-    /// Neighbouring threads take neighbouring vectors.
+    /// Neighbouring threads take neighbouring vectors. Additions to memory are
+    /// atomic.
     Pointwise,
     /// As Pointwise, with some loads passing through a tile of shared memory.
     Transpose,
@@ -49,6 +50,10 @@ struct GpuSchedule {
   int64_t getTileSize() const { return 8 * lanes; }
   Attribute getAttr(const Kernel &kernel, MLIRContext *context) const;
 };
+
+/// Returns the loads that depend on the most axes. The others, such as that of
+/// a bias, mostly hit the cache.
+SmallVector<const Node *> getStreams(const Kernel &kernel);
 
 /// Depends on the kernel alone, so its results are the same on every chip.
 GpuSchedule chooseGpuSchedule(const Kernel &kernel);

@@ -60,12 +60,16 @@ public:
     }
     for (const Point &point : points) {
       e.goTo(point);
-      e.emitLiveStores(stores);
+      if (kernel.serial)
+        e.emitAtomicAdds(stores);
+      else
+        e.emitLiveStores(stores);
     }
   }
 
 private:
-  VectorSpace space = {kernel.getAxes(/*reduced=*/false), schedule.lanes};
+  VectorSpace space = {llvm::to_vector(llvm::seq<unsigned>(kernel.axes.size())),
+                       schedule.lanes};
   int64_t perBlock = schedule.threadsPerBlock * schedule.unroll;
 };
 
@@ -110,7 +114,8 @@ public:
     for (int64_t i : llvm::seq(schedule.unroll)) {
       e.goTo(start);
       reads.push_back(visit(e, laneSide, tileSide, i));
-      e.emitLoads(schedule.tiledLoads);
+      for (const Node *load : schedule.tiledLoads)
+        e.emit(load);
       reads.back().point = e.getPoint();
       e.goTo(start);
       writes.push_back(visit(e, tileSide, laneSide, i));
@@ -223,13 +228,28 @@ private:
 
     const Integers &integers = e.getIntegers();
     VectorSpace steps = {kernel.getAxes(/*reduced=*/true)};
-    e.emitLoop(integers.get(0), e.count(steps), integers.get(1), sums,
-               [&](Value position, SmallVector<Value> &running) {
-                 e.bindVector(steps, position);
-                 for (auto [scan, sum] : llvm::zip(scans, running))
-                   e.bind(scan, sum = e.accumulate(scan, sum));
-                 e.emitStores(stores);
-               });
+    Value count = e.count(steps);
+    bool overruns = e.leavesRest(count, schedule.unroll);
+    auto emitSteps = [&](Value first, SmallVector<Value> &running) {
+      Point start = e.getPoint();
+      SmallVector<Point> points;
+      for (int64_t i : llvm::seq(schedule.unroll)) {
+        e.goTo(start);
+        e.bindVector(steps,
+                     e.clamp(integers.add(first, i), count, i && overruns));
+        // Loads that need a running sum cannot come early.
+        e.emitLoads(getInputs(stores), /*except=*/scans);
+        points.push_back(e.getPoint());
+      }
+      for (const Point &point : points) {
+        e.goTo(point);
+        for (auto [scan, sum] : llvm::zip(scans, running))
+          e.bind(scan, sum = e.accumulate(scan, sum));
+        e.emitLiveStores(stores);
+      }
+    };
+    e.emitLoop(integers.get(0), count, integers.get(schedule.unroll), sums,
+               emitSteps);
     e.emitStores(getRowStores(kernel));
   }
 

@@ -3,11 +3,13 @@
 #include "Codegen/GPU/ThreadEmitter.h"
 
 #include "Codegen/GPU/GpuSchedule.h"
+#include "Conversion/Elementwise/Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -130,12 +132,10 @@ void ThreadEmitter::emitLoads(ArrayRef<const Node *> roots,
       for (const Node *input : node->inputs)
         needed.set(input->id);
   // A load whose address or guard is computed may depend on one of `except`.
-  for (unsigned id : needed.set_bits()) {
-    const Node *node = kernel.nodes[id].get();
-    if (node->kind == Node::Kind::Load && !llvm::is_contained(except, node) &&
+  for (const Node *node : getStreams(kernel))
+    if (needed[node->id] && !llvm::is_contained(except, node) &&
         (except.empty() || node->inputs.empty()))
       emit(node);
-  }
 }
 
 void ThreadEmitter::emitIfLive(Value condition, function_ref<void()> body) {
@@ -152,6 +152,21 @@ void ThreadEmitter::emitLiveStores(ArrayRef<const Store *> stores,
                                    Value condition) {
   if (!stores.empty())
     emitIfLive(condition, [&] { emitStores(stores); });
+}
+
+void ThreadEmitter::emitAtomicAdds(ArrayRef<const Store *> stores) {
+  emitIfLive({}, [&] {
+    for (const Store *store : stores) {
+      Type type = store->value->type;
+      Value address = getAddress(parameters.buffers[store->buffer], type,
+                                 emitIndex(store->index));
+      LLVM::AtomicRMWOp::create(b,
+                                isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
+                                                     : LLVM::AtomicBinOp::add,
+                                address, emit(store->value),
+                                LLVM::AtomicOrdering::monotonic, "device");
+    }
+  });
 }
 
 Value ThreadEmitter::selectLive(Value value, Value otherwise) {
@@ -195,6 +210,15 @@ unsigned ThreadEmitter::getAlignment(unsigned buffer, const Poly &index,
     return width;
   return std::min(width * getVectorAlignment(kernel, index, *laneAxis, lanes),
                   kMaxAccessBytes);
+}
+
+/// One instruction converts two lanes, where integer ops take five for each.
+Value ThreadEmitter::narrow(Value f32, Type element, NanBits nans) {
+  return Lanes(b, f32).to(element).asInteger();
+}
+
+Value ThreadEmitter::round(Value f32, Type element, NanBits nans) {
+  return emitWiden(b, narrow(f32, element, nans), element);
 }
 
 //===----------------------------------------------------------------------===//

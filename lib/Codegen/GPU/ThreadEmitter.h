@@ -68,12 +68,14 @@ public:
   /// Whether `count` is not known to be a multiple of `step`.
   static bool leavesRest(Value count, int64_t step);
 
-  /// Emits the loads that `roots` need, other than `except`.
+  /// Emits the streams that `roots` need, other than those that are or may
+  /// depend on one of `except`.
   void emitLoads(ArrayRef<const Node *> roots,
                  ArrayRef<const Node *> except = {});
   /// Runs `body` in live threads where `condition`, which may be null, holds.
   void emitIfLive(Value condition, function_ref<void()> body);
   void emitLiveStores(ArrayRef<const Store *> stores, Value condition = {});
+  void emitAtomicAdds(ArrayRef<const Store *> stores);
   /// Returns `value` in the live lanes, and `otherwise` in the rest.
   Value selectLive(Value value, Value otherwise);
   /// Emits a loop that carries `values`, and returns to the current point.
@@ -95,6 +97,8 @@ private:
   void emitFault(abi::Fault fault) override;
   unsigned getAlignment(unsigned buffer, const Poly &index,
                         int64_t lanes) override;
+  Value narrow(Value f32, Type element, NanBits nans) override;
+  Value round(Value f32, Type element, NanBits nans) override;
 
   LLVM::GlobalOp createShared(int64_t bytes);
   Value shuffle(Value value, int64_t distance);

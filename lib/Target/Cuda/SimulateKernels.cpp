@@ -33,6 +33,33 @@ static void expandMaskedAccesses(Function &function) {
   ScalarizeMaskedMemIntrinPass().run(function, analyses);
 }
 
+/// The host's conversion to bf16 is a library call or flushes denormals.
+/// Kernels only take its bits, so those are computed here as the GPU gives
+/// them.
+static void expandBFloat16(Function &function) {
+  for (Instruction &bits : make_early_inc_range(instructions(function))) {
+    auto *narrow = isa<BitCastInst>(bits)
+                       ? dyn_cast<FPTruncInst>(bits.getOperand(0))
+                       : nullptr;
+    if (!narrow || !narrow->getType()->getScalarType()->isBFloatTy())
+      continue;
+    IRBuilder<> b(&bits);
+    Value *x = narrow->getOperand(0);
+    Type *type = x->getType()->getWithNewType(b.getInt32Ty());
+    Value *word = b.CreateBitCast(x, type);
+    Value *odd = b.CreateAnd(b.CreateLShr(word, 16), 1);
+    Value *rounded =
+        b.CreateAdd(b.CreateAdd(word, odd), ConstantInt::get(type, 0x7fff));
+    Value *high =
+        b.CreateSelect(b.CreateFCmpUNO(x, x), ConstantInt::get(type, 0x7fff),
+                       b.CreateLShr(rounded, 16));
+    bits.replaceAllUsesWith(b.CreateTrunc(high, bits.getType()));
+    bits.eraseFromParent();
+    if (narrow->use_empty())
+      narrow->eraseFromParent();
+  }
+}
+
 namespace {
 /// Moves one kernel's body into a SimulatedKernel's entry function.
 class KernelRetargeter {
@@ -43,6 +70,7 @@ public:
   /// Returns the kernel's abi::SimulatedKernel.
   Expected<Constant *> run() {
     expandMaskedAccesses(kernel);
+    expandBFloat16(kernel);
     SmallVector<Instruction *> body(make_pointer_range(instructions(kernel)));
     Function *entry = createEntry();
     for (Instruction *instruction : body) {
