@@ -1,5 +1,6 @@
 # ruff: noqa: F821 (lit provides `config`)
 import os
+import shutil
 import sys
 
 import lit.formats
@@ -34,3 +35,14 @@ config.substitutions += [
         f' -L"{libraries}" -Wl,-rpath,"{libraries}"',
     ),
 ]
+
+# The compiler's own search for the CUDA toolkit, in the same order.
+roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+folders = [os.path.join(root, "bin") for root in roots if root]
+folders += [os.environ["PATH"], "/usr/local/cuda/bin"]
+if ptxas := shutil.which("ptxas", path=os.pathsep.join(folders)):
+    config.available_features.add("cuda-toolkit")
+    config.substitutions.append(("%ptxas", ptxas))
+    config.environment["CUDA_HOME"] = os.path.dirname(os.path.dirname(os.path.realpath(ptxas)))
+if os.path.exists("/dev/nvidiactl"):
+    config.available_features.add("gpu")
