@@ -313,30 +313,49 @@ Value BodyEmitter::emitChecked(const Node *node) {
   return arith::SelectOp::create(b, isBad, wide.get(0), index);
 }
 
+/// Returns, as one vector, the words of `blocks` blocks from `first` on.
+static Value emitWords(ImplicitLocOpBuilder &b, Value seed, int64_t offset,
+                       Value first, int64_t blocks) {
+  if (blocks == 1)
+    return vector::FromElementsOp::create(b, VectorType::get(4, b.getI32Type()),
+                                          emitPhilox(b, seed, offset, first));
+  Value block = arith::AddIOp::create(
+      b, createSteps(b, b.getI64Type(), blocks),
+      vector::BroadcastOp::create(b, VectorType::get(blocks, b.getI64Type()),
+                                  first));
+  auto [w0, w1, w2, w3] = emitPhilox(b, seed, offset, block);
+  Value even = vector::InterleaveOp::create(b, w0, w2);
+  Value odd = vector::InterleaveOp::create(b, w1, w3);
+  return vector::InterleaveOp::create(b, even, odd);
+}
+
 Value BodyEmitter::emitRandom(const Node *node) {
   Value seed = emit(node->operands[0]);
   Integers scalars(b, b.getI64Type());
   std::optional<Poly> stride = getLaneStride(node->index);
   bool isDouble = node->type.isF64();
 
-  // Consecutive lanes from the start of a block use all four of its words.
-  if (stride == 1 && !isDouble && startsAtMultiple(node->index, 4)) {
-    int64_t blocks = state.lanes / 4;
-    Value block = scalars.div(emitIndex(node->index), 4);
-    if (blocks == 1)
-      return emitUniform(b, node->type,
-                         vector::FromElementsOp::create(
-                             b, VectorType::get(4, b.getI32Type()),
-                             emitPhilox(b, seed, node->offset, block)));
-    block = arith::AddIOp::create(
-        b, createSteps(b, b.getI64Type(), blocks),
-        vector::BroadcastOp::create(b, getLaneType(block.getType(), blocks),
-                                    block));
-    auto [w0, w1, w2, w3] = emitPhilox(b, seed, node->offset, block);
-    Value even = vector::InterleaveOp::create(b, w0, w2);
-    Value odd = vector::InterleaveOp::create(b, w1, w3);
-    return emitUniform(b, node->type,
-                       vector::InterleaveOp::create(b, even, odd));
+  // Consecutive lanes use all four words of each block.
+  if (stride == 1 && !isDouble && state.lanes >= 4) {
+    // Lanes before a padded or joined piece have negative positions.
+    Value first = scalars.get(emitIndex(node->index));
+    Value block = arith::ShRSIOp::create(b, first, scalars.get(2));
+    Value words = emitWords(b, seed, node->offset, block, state.lanes / 4);
+    if (startsAtMultiple(node->index, 4))
+      return emitUniform(b, node->type, words);
+    // They start within a block, and so end in one more.
+    Value last = emitWords(b, seed, node->offset,
+                           scalars.add(block, state.lanes / 4), 1);
+    auto skip = [&](int64_t count) -> Value {
+      return vector::ShuffleOp::create(
+          b, words, last,
+          llvm::to_vector(llvm::seq(count, count + state.lanes)));
+    };
+    Value chosen = words;
+    for (int64_t count : {1, 2, 3})
+      chosen = arith::SelectOp::create(
+          b, scalars.equal(scalars.rem(first, 4), count), skip(count), chosen);
+    return emitUniform(b, node->type, chosen);
   }
 
   Integers wide(b, getLaneType(b.getI64Type(), stride == 0 ? 1 : state.lanes));

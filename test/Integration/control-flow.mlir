@@ -1,4 +1,5 @@
 // RUN: nvprims-run %s --check
+// RUN: nvprims-run %s --check --target=cuda-sim
 // RUN: nvprims-run %s --check --seed=3
 
 func.func @branch(%a: tensor<?xf32>, %limit: tensor<f32>) -> tensor<?xf32> {

@@ -1,4 +1,5 @@
 // RUN: nvprims-run %s --check --rtol=0 --atol=0
+// RUN: nvprims-run %s --check --target=cuda-sim
 // RUN: nvprims-run %s --check --rtol=0 --atol=0 --chip=x86-64-v2 --dynamic-size=67
 
 func.func @whole_vectors(%a: tensor<4x64xf32>, %b: tensor<4x64xf32>) -> tensor<4x64xf32> {
@@ -77,6 +78,13 @@ func.func @dropout(%a: tensor<5x128xf32>, %b: tensor<7x33xf64>) -> (tensor<5x128
   %0, %mask = nvtensor.dropout %a p 0.5 training : tensor<5x128xf32>
   %1 = nvprims.rand_like %b : tensor<7x33xf64>
   return %0, %1 : tensor<5x128xf32>, tensor<7x33xf64>
+}
+
+func.func @dropout_on_rows_that_start_within_a_block(%a: tensor<9x131xf32>, %b: tensor<131xf32>) -> tensor<9x131xf32> {
+  %0 = nvprims.broadcast_in_dim %b dims [1] : tensor<131xf32> -> tensor<9x131xf32>
+  %1, %mask = nvtensor.dropout %a p 0.5 training : tensor<9x131xf32>
+  %2 = nvprims.add %0, %1 : tensor<9x131xf32>
+  return %2 : tensor<9x131xf32>
 }
 
 func.func @layouts(%a: tensor<4x20x9xf32> {nvprims.layout = affine_map<(n, c, w) -> (n, w, c)>},

@@ -1,9 +1,15 @@
 // RUN: nvprims-run %s --check
+// RUN: nvprims-run %s --check --target=cuda-sim
 // RUN: nvprims-run %s --check --chip=x86-64-v2 --dynamic-size=150
 
 func.func @softmax(%a: tensor<7x203xf32>) -> tensor<7x203xf32> {
   %0 = nvtensor.softmax %a dim 1 : tensor<7x203xf32>
   return %0 : tensor<7x203xf32>
+}
+
+func.func @softmax_over_columns(%a: tensor<2x150x700xf32>) -> tensor<2x150x700xf32> {
+  %0 = nvtensor.softmax %a dim 1 : tensor<2x150x700xf32>
+  return %0 : tensor<2x150x700xf32>
 }
 
 func.func @dynamic_softmax(%a: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xf32>) {

@@ -13,14 +13,12 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::cpu;
 
-constexpr unsigned kCacheLineBytes = 64;
-
 KernelEmitter::KernelEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
                              const Schedule &schedule, ValueRange buffers,
                              ValueRange symbols, Value scratch)
     : BodyEmitter(b, kernel, buffers, symbols, b.getI64Type()),
-      schedule(schedule), integers(getIntegers()), symbols(symbols),
-      partition(kernel, schedule, integers, symbols),
+      schedule(schedule), integers(getIntegers()), buffers(buffers),
+      symbols(symbols), partition(kernel, schedule, integers, symbols),
       layout(kernel, schedule, partition, integers), scratch(scratch) {}
 
 Value KernelEmitter::allocate(Type element, Value count) {

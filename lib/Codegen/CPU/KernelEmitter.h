@@ -8,6 +8,8 @@
 
 namespace mlir::nvprims::cpu {
 
+inline constexpr unsigned kCacheLineBytes = 64;
+
 /// Lays out the scratch memory of a kernel: one array for each of its carried
 /// values, partial results or column sums.
 struct ScratchLayout {
@@ -72,6 +74,7 @@ private:
   Values emitPass(unsigned stage, Range blocks);
   Values emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
                      ValueRange accumulators, Value scratchIndex);
+  void prefetchColumns(unsigned stage);
   void emitRowStores();
   void emitRow(Value item);
   void emitSplitTask(unsigned stage, Value task);
@@ -80,7 +83,7 @@ private:
 
   const Schedule &schedule;
   const Integers &integers;
-  SmallVector<Value> symbols;
+  SmallVector<Value> buffers, symbols;
   Partition partition;
   ScratchLayout layout;
   Value scratch, faults;

@@ -4,6 +4,7 @@
 
 #include "Codegen/AxisOrder.h"
 #include "nvprims/Conversion/Elementwise.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 #include <cmath>
 
@@ -89,6 +90,27 @@ static int64_t chooseLanes(const Kernel &kernel, const Schedule &schedule,
   return lanes;
 }
 
+static void chooseCarried(const Kernel &kernel, Schedule &schedule) {
+  auto carried = kernel.getCarriedNodes(/*loads=*/false);
+  llvm::erase_if(carried, [&](auto kept) {
+    return (kept.first->axes >> schedule.laneAxis & 1) == 0;
+  });
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  bool isDynamic = !kernel.getExtent(reduced).getConstant();
+  auto lanes = static_cast<double>(schedule.lanes);
+  double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
+  double elements = kernel.getExtent(reduced).estimate() * lanes *
+                    (schedule.hasReducedLanes() ? std::ceil(run / lanes) : run);
+  double bytes = 0;
+  for (auto [node, stage] : carried)
+    bytes += elements *
+             static_cast<double>(getByteWidth(getRegisterType(node->type)));
+  // Columns of unknown height could need as much memory as the tensor has.
+  if (isDynamic ? schedule.hasReducedLanes() : bytes <= kMaxCarriedBytes)
+    schedule.carried = carried;
+  schedule.carriesOnStack = !isDynamic && bytes <= kMaxStackBytes;
+}
+
 Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
   Schedule schedule;
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
@@ -130,19 +152,8 @@ Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
       rows < kFewItems * static_cast<double>(schedule.tile.back()) &&
       (isDynamicRow || rows * row >= kLeastSplitElements);
 
-  if (schedule.hasReducedLanes() && !schedule.split) {
-    auto carried = kernel.getCarriedNodes(/*loads=*/false);
-    double run = kernel.axes[reduced.back()].getExtent().estimate();
-    auto lanes = static_cast<double>(schedule.lanes);
-    double bytes = 0;
-    for (auto [node, stage] : carried)
-      bytes +=
-          row / std::max(run, 1.0) * std::ceil(run / lanes) * lanes *
-          std::ceil(getRegisterType(node->type).getIntOrFloatBitWidth() / 8.0);
-    if (isDynamicRow || bytes <= kMaxCarriedBytes)
-      schedule.carried = carried;
-    schedule.carriesOnStack = !isDynamicRow && bytes <= kMaxStackBytes;
-  }
+  if (!reduced.empty() && !kernel.serial && !schedule.split)
+    chooseCarried(kernel, schedule);
   return schedule;
 }
 
@@ -170,8 +181,10 @@ Partition::Partition(const Kernel &kernel, const Schedule &schedule,
   Value runs = getExtent(reduced);
   blocksPerRun = integers.ceilDiv(runLength, schedule.block);
   blocks = integers.mul(runs, blocksPerRun);
-  paddedRun =
-      integers.mul(integers.ceilDiv(runLength, schedule.lanes), schedule.lanes);
+  paddedRun = integers.mul(schedule.hasReducedLanes()
+                               ? integers.ceilDiv(runLength, schedule.lanes)
+                               : runLength,
+                           schedule.lanes);
   paddedRow = integers.mul(runs, paddedRun);
 
   splits = itemsPerTask = integers.get(1);

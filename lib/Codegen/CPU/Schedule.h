@@ -47,7 +47,7 @@ struct Partition {
   Value items;
   /// A *run* is the innermost reduction axis at one point of the others.
   Value runLength, blocksPerRun, blocks;
-  /// The length of a run, and of all runs, rounded up to whole vectors.
+  /// The elements of an item in one run and in all runs, in whole vectors.
   Value paddedRun, paddedRow;
   /// How many tasks share an item, and how many items share a task.
   Value splits, itemsPerTask;

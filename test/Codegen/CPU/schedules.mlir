@@ -13,8 +13,8 @@ func.func @dense(%a: tensor<8x3x10xf32>) -> tensor<8x3x10xf32> {
 
 // -----
 
-// CHECK: #nvprims.schedule<pointwise, lanes = 16>
-// CHECK: llvm.load {{.*}} -> vector<16xf32>
+// CHECK: #nvprims.schedule<pointwise, lanes = 32>
+// CHECK: llvm.load {{.*}} -> vector<32xf32>
 // CHECK: llvm.intr.masked.load
 func.func @dynamic_sizes_still_vectorise(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %0 = nvprims.add %a, %b : tensor<?x?xf32>
