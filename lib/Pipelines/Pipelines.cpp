@@ -22,6 +22,7 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
+  pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addPass(nvtensor::createRemoveIdentityPass());
   // Offsets are given out before any dead op goes, so that a program draws the
   // same numbers on every target.

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -33,6 +34,7 @@ void nvprims::registerDialects(DialectRegistry &registry) {
   registry.insert<gpu::GPUDialect, math::MathDialect, vector::VectorDialect>();
   registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
                   nvtensor::NVTensorDialect>();
+  func::registerInlinerExtension(registry);
 }
 
 void nvprims::registerPasses() {

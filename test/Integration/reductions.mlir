@@ -69,3 +69,9 @@ func.func @scatters(%a: tensor<8x37xf32>, %i: tensor<20xi64>, %j: tensor<20x37xi
   %3 = nvprims.scatter %2[%j], %u dim 0 : tensor<8x37xf32>, tensor<20x37xi64>, tensor<20x37xf32>
   return %1, %3 : tensor<8x37xf32>, tensor<8x37xf32>
 }
+
+func.func @scatters_its_own_input(%a: tensor<8xf32>, %i: tensor<8xi64>) -> tensor<8xf32> {
+  %0 = nvprims.exp %a : tensor<8xf32>
+  %1 = nvprims.scatter %0[%i], %0 dim 0 accumulate : tensor<8xf32>, tensor<8xi64>, tensor<8xf32>
+  return %1 : tensor<8xf32>
+}

@@ -75,7 +75,8 @@ void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
           propose(operand, {whole.storage, piece}, transient.contains(result));
       }
     } else if (Value input = getScatterInput(&op)) {
-      if (!places.contains(result) || !places[result].storage->overwritten)
+      if (readsScatterInputOnce(&op) &&
+          (!places.contains(result) || !places[result].storage->overwritten))
         propose(input, getOrCreatePlace(result), /*isTransient=*/true);
     } else if (isAliasOp(&op) && places.contains(result)) {
       Buffer place = places[result];

@@ -121,6 +121,8 @@ private:
   LogicalResult copyInto(Value tensor, const Buffer &destination);
   /// Returns the input of the scatter that `op` is or ends in, if any.
   static Value getScatterInput(Operation *op);
+  /// Whether that scatter's index and updates do not read its input.
+  static bool readsScatterInputOnce(Operation *op);
 
   // Calls.cpp: libraries, the host framework and other functions.
   struct CallOperand {

@@ -14,6 +14,11 @@ Value HostFunction::getScatterInput(Operation *op) {
   return scatter ? lookThroughFusion(scatter.getInput()) : Value();
 }
 
+bool HostFunction::readsScatterInputOnce(Operation *op) {
+  Operation *scatter = lookThroughFusion(op->getResult(0)).getDefiningOp();
+  return scatter->getOperand(0).hasOneUse();
+}
+
 FailureOr<std::unique_ptr<BoundKernel>>
 HostFunction::build(ValueRange tensors, ArrayRef<Buffer> destinations) {
   SmallVector<KernelOutput> outputs;
@@ -98,9 +103,8 @@ LogicalResult HostFunction::lowerScatter(Operation *op, Value input) {
       return isa<RankedTensorType>(operand.getType()) &&
              getStorage(operand) == destination.storage;
     });
-    Operation *scatter = lookThroughFusion(result).getDefiningOp();
-    if (!liesAt(input, destination) || reads != 1 ||
-        !scatter->getOperand(0).hasOneUse())
+
+    if (!liesAt(input, destination) || reads != 1 || !readsScatterInputOnce(op))
       destination = createTemporary(result);
   }
   auto bound = build(result, destination);

@@ -1,0 +1,34 @@
+"""What the CPU schedules promise beyond close numbers."""
+
+import pytest
+import torch
+from harness import compile_strictly
+from torch.testing import assert_close
+
+
+def test_every_bfloat16_rounds_as_in_eager():
+    def fn(a, b):
+        return (a * b + a) - b, (a.float() / b.float()).bfloat16()
+
+    a = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.bfloat16)
+    b = a[torch.randperm(len(a), generator=torch.Generator().manual_seed(0))]
+    assert_close(compile_strictly(fn)(a, b), fn(a, b), rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_nan_with_low_bits_stays_nan_in_bfloat16():
+    nans = torch.tensor([0x7FFFFFFF, 0x7F800001, -1] * 20, dtype=torch.int32).view(torch.float32)
+    assert compile_strictly(lambda x: (x + 1).bfloat16())(nans).isnan().all()
+
+
+@pytest.mark.parametrize("shape", [(1, 300_001), (300_001, 3), (700, 333)])
+def test_reductions_give_the_same_bits_on_any_number_of_threads(shape):
+    fn = compile_strictly(lambda x: (x.sum(0), x.var(1), x.softmax(1).sum(0)))
+    x, threads = torch.randn(shape), torch.get_num_threads()
+    results = []
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            results.append(fn(x))
+    finally:
+        torch.set_num_threads(threads)
+    assert_close(*results, rtol=0, atol=0)
