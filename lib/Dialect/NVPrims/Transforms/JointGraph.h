@@ -11,7 +11,6 @@ inline constexpr StringLiteral kJointAttrName = "nvprims.joint";
 inline constexpr StringLiteral kRecomputeAttrName = "nvprims.recompute";
 inline constexpr StringLiteral kPhaseAttrName = "nvprims.phase";
 inline constexpr StringLiteral kTransientAttrName = "nvprims.transient";
-inline constexpr StringLiteral kCostAttrName = "nvprims.cost";
 
 /// A function that computes both forward and backward.
 struct JointGraph {

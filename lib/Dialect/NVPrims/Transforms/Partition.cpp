@@ -55,8 +55,8 @@ public:
       if (mapping.contains(top->op))
         continue;
       Operation *copy = builder.clone(*top->op, mapping);
-      for (StringRef name : {kRecomputeAttrName, kPhaseAttrName,
-                             kTransientAttrName, kCostAttrName})
+      for (StringRef name :
+           {kRecomputeAttrName, kPhaseAttrName, kTransientAttrName})
         copy->removeAttr(name);
     }
   }

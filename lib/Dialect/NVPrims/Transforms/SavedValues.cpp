@@ -78,9 +78,6 @@ double Cutter::getBytes(Value value) const {
 /// element once.
 double Cutter::getOperations(const JointGraph::Node &node) const {
   Operation *op = node.op;
-  if (auto cost = op->getAttrOfType<FloatAttr>(kCostAttrName);
-      cost && cost.getValueAsDouble() > 0)
-    return cost.getValueAsDouble();
   double read = 1;
   for (Value input : node.inputs)
     read += getElements(input);
