@@ -4,6 +4,7 @@
 #include "Compiler/Compilation.h"
 #include "Compiler/Jit.h"
 #include "Compiler/SharedLibrary.h"
+#include "Explain/Explanation.h"
 #include "Frontend.h"
 #include "Runtime/Module.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -110,6 +111,12 @@ NvprimsError *nvprimsCompileToLibrary(const char *source, size_t size,
   return toCError(writeSharedLibrary(*executable, *target, path));
 }
 
+static char *toOutput(const std::string &text) {
+  char *output = new char[text.size() + 1];
+  std::memcpy(output, text.c_str(), text.size() + 1);
+  return output;
+}
+
 NvprimsError *nvprimsTransform(const char *source, size_t size,
                                const NvprimsCompileOptions *options,
                                const char *pipeline, NvprimsFormat format,
@@ -130,9 +137,42 @@ NvprimsError *nvprimsTransform(const char *source, size_t size,
   else if (failed(writeBytecodeToFile(compilation.getModule(), stream)))
     return toCError(
         llvm::createStringError("cannot write the module as bytecode"));
-  *output = new char[text.size() + 1];
-  std::memcpy(*output, text.c_str(), text.size() + 1);
+  *output = toOutput(text);
   *outputSize = text.size();
+  return nullptr;
+}
+
+NvprimsError *nvprimsExplain(const char *source, size_t size,
+                             const NvprimsCompileOptions *givenOptions,
+                             char **text, char **svg) {
+  const NvprimsCompileOptions &options = orDefault(givenOptions);
+  llvm::Expected<Target> target = Target::get(options.target, options.chip);
+  if (!target)
+    return toCError(target.takeError());
+  if (target->kind == Target::Kind::Reference)
+    return toCError(llvm::createStringError(
+        std::errc::invalid_argument,
+        "the reference target has no kernels to explain"));
+
+  Report report;
+  Explanation explanation;
+  Compilation compilation(options, report);
+  if (llvm::Error error = compilation.parse({source, size}))
+    return toCError(std::move(error));
+  if (llvm::Error error =
+          compilation.compile(*target, &explanation).takeError())
+    return toCError(std::move(error));
+  explanation.stages.insert(explanation.stages.begin(),
+                            {"parse", report.getSeconds("parse"), ""});
+  explanation.stages.push_back(
+      {"machine code", report.getSeconds("machine code"), ""});
+
+  std::string asText, asSvg;
+  llvm::raw_string_ostream textStream(asText), svgStream(asSvg);
+  explanation.printText(textStream);
+  explanation.printSvg(svgStream);
+  *text = toOutput(asText);
+  *svg = toOutput(asSvg);
   return nullptr;
 }
 

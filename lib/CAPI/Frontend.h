@@ -53,6 +53,13 @@ NVPRIMS_API NvprimsError *nvprimsTransform(const char *source, size_t size,
                                            const char *pipeline,
                                            NvprimsFormat format, char **output,
                                            size_t *outputSize);
+
+/// Compiles the program, and says what became of it, as text and as a picture.
+NVPRIMS_API NvprimsError *nvprimsExplain(const char *source, size_t size,
+                                         const NvprimsCompileOptions *options,
+                                         char **text, char **svg);
+
+/// Frees an output of either function above.
 NVPRIMS_API void nvprimsOutputFree(char *output);
 
 } // extern "C"

@@ -28,6 +28,9 @@ std::string describeLocation(Location loc);
 /// Builds the parts of a module that ABI.h specifies.
 class ModuleInterface {
 public:
+  /// Asks for a remark with the schedule of each launch.
+  static constexpr StringLiteral kExplainAttrName = "nvprims.explain";
+
   ModuleInterface(ModuleOp module, abi::ModuleInfo::Device device);
 
   ModuleOp getModule() const { return module; }
@@ -49,6 +52,11 @@ public:
   /// Returns the address on the device of the row-major elements of `value`.
   FailureOr<Value> getConstantAddress(ImplicitLocOpBuilder &b, Value context,
                                       ElementsAttr value);
+
+  void explainLaunch(Location loc, Attribute schedule) const {
+    if (module->hasAttr(kExplainAttrName))
+      emitRemark(loc) << schedule;
+  }
 
   /// Returns an id for nvprimsRtCallOnce that no other call has.
   int64_t createOnceId() { return numOnceIds++; }

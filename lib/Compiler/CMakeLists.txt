@@ -15,6 +15,7 @@ nvprims_library(NVPrimsCompiler
   INTERNAL
   LINK
   NVPrimsABI
+  NVPrimsExplain
   NVPrimsPipelines
   NVPrimsRuntime
   NVPrimsSource)

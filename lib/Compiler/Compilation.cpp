@@ -2,6 +2,7 @@
 
 #include "Compilation.h"
 
+#include "Explain/Explanation.h"
 #include "GpuObject.h"
 #include "ObjectCode.h"
 #include "Source.h"
@@ -27,6 +28,13 @@ void Report::endStage(StringRef name) {
   std::chrono::duration<double> seconds = now - std::exchange(start, now);
   stages.push_back(
       llvm::json::Object{{"name", name.str()}, {"seconds", seconds.count()}});
+}
+
+double Report::getSeconds(StringRef stage) const {
+  for (const llvm::json::Value &entry : stages)
+    if (entry.getAsObject()->getString("name") == stage)
+      return entry.getAsObject()->getNumber("seconds").value_or(0);
+  return 0;
 }
 
 std::string Report::toJson() const {
@@ -160,9 +168,12 @@ llvm::Error Compilation::runPipeline(StringRef pipeline) {
   return llvm::Error::success();
 }
 
-llvm::Expected<Executable> Compilation::compile(const Target &target) {
+llvm::Expected<Executable> Compilation::compile(const Target &target,
+                                                Explanation *explanation) {
   PassManager pm(&context, ModuleOp::getOperationName());
   target.buildPipeline(pm);
+  if (explanation)
+    explanation->observe(pm);
   if (failed(checkLimits(*module)) || failed(run(pm)))
     return takeDiagnostics();
   FailureOr<std::string> gpuObject =

@@ -19,11 +19,14 @@ class PassManager;
 
 namespace nvprims {
 
+struct Explanation;
+
 /// What the compiler did, for nvprimsModuleDescribe.
 class Report {
 public:
   /// Gives `name` the time since the last stage ended.
   void endStage(StringRef name);
+  double getSeconds(StringRef stage) const;
   std::string toJson() const;
 
   bool cached = false;
@@ -43,7 +46,8 @@ public:
 
   llvm::Error parse(StringRef source);
   llvm::Error runPipeline(StringRef pipeline);
-  llvm::Expected<Executable> compile(const Target &target);
+  llvm::Expected<Executable> compile(const Target &target,
+                                     Explanation *explanation = nullptr);
 
   ModuleOp getModule() { return *module; }
 

@@ -5,7 +5,8 @@
 
 from ._backend import backend
 from ._errors import CompileError
+from ._explain import Explanation, explain
 from ._export import aot_compile, export
 from ._load import load
 
-__all__ = ["CompileError", "aot_compile", "backend", "export", "load"]
+__all__ = ["CompileError", "Explanation", "aot_compile", "backend", "explain", "export", "load"]

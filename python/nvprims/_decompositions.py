@@ -17,7 +17,7 @@ aten = torch.ops.aten
 _BEYOND_CORE = """
     _addmm_activation _upsample_nearest_exact1d _upsample_nearest_exact2d
     _upsample_nearest_exact3d adaptive_max_pool2d adaptive_max_pool3d as_strided_copy bucketize
-    dist grid_sampler_2d narrow_copy permute_copy polar special_ndtr tril_indices triu_indices
+    dist grid_sampler_2d narrow_copy permute_copy special_ndtr tril_indices triu_indices
     unbind_copy upsample_bicubic2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
 """.split()
 

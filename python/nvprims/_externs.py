@@ -10,8 +10,8 @@ from torch.fx import Node
 from . import _syntax, _torch
 from ._builder import Builder, is_float
 from ._errors import Unsupported
-from ._signature import HostObject, Signature, free_symbols
-from ._sizes import SYMBOLIC, dense_order, plain, shape_of, to_python
+from ._signature import HostObject, Signature
+from ._sizes import SYMBOLIC, dense_order, free_symbols, plain, shape_of, to_python
 from ._value import Value
 
 _BUILT_IN = ("aten", "prims")

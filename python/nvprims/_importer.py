@@ -21,6 +21,7 @@ from ._signature import Signature
 from ._sizes import SYMBOLIC, Size, plain, shape_of
 from ._value import Value
 
+_QUERIES = (torch.ops.aten.sym_stride.int, torch.ops.aten.sym_storage_offset.default)
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 # A larger constant is passed as an argument, so that its elements are neither printed nor parsed.
@@ -136,7 +137,8 @@ class Importer:
         if isinstance(fake, (int, float, *SYMBOLIC)):
             number = plain(fake)
             known = not isinstance(number, sympy.Basic) or self.builder.knows(number)
-            if known or not isinstance(node.target, _torch.OpOverload):
+            # Compiled code has layouts of its own, so ATen cannot be asked about eager's.
+            if known or node.target in _QUERIES or not isinstance(node.target, _torch.OpOverload):
                 return number
         if isinstance(node.target, _torch.OpOverload) and _torch.schema(node.target).is_mutable:
             raise Unsupported(f"{describe(node)} changes a tensor in place")

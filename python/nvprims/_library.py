@@ -86,6 +86,7 @@ _COMPILER = {
     "nvprimsCompile": (c_void_p, *_SOURCE, c_void_p),
     "nvprimsCompileToLibrary": (c_void_p, *_SOURCE, c_char_p),
     "nvprimsTransform": (c_void_p, *_SOURCE, c_char_p, c_int32, c_void_p, c_void_p),
+    "nvprimsExplain": (c_void_p, *_SOURCE, c_void_p, c_void_p),
     "nvprimsOutputFree": (None, c_void_p),
     "nvprimsGetVersion": (c_char_p,),
 }
@@ -213,3 +214,13 @@ def transform(text: str, pipeline: str) -> str:
         return ctypes.string_at(output, size.value).decode()
     finally:
         compiler().nvprimsOutputFree(output)
+
+
+def explain(text: str, target: str, chip: str | None) -> tuple[str, str]:
+    """What the compiler makes of a module, as text and as SVG."""
+    outputs = c_void_p(), c_void_p()
+    _check(compiler().nvprimsExplain(*_source(text, target, chip), *map(byref, outputs)))
+    words, picture = (ctypes.string_at(output).decode(errors="replace") for output in outputs)
+    for output in outputs:
+        compiler().nvprimsOutputFree(output)
+    return words, picture

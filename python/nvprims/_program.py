@@ -13,8 +13,8 @@ from torch.fx import GraphModule, Node
 from ._builder import is_float
 from ._importer import Importer
 from ._options import Options
-from ._signature import attribute_dict, free_symbols, order_attribute
-from ._sizes import dense_order, dense_strides, is_static, plain, shape_of, to_python
+from ._signature import attribute_dict, order_attribute
+from ._sizes import dense_order, dense_strides, free_symbols, is_static, plain, shape_of, to_python
 from ._value import Value
 
 

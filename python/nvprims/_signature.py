@@ -11,7 +11,7 @@ from torch.fx import Node
 
 from . import _syntax
 from ._builder import Builder
-from ._sizes import Size, dense_order, is_static, plain, shape_of, to_python
+from ._sizes import Size, dense_order, free_symbols, is_static, plain, shape_of, to_python
 from ._value import Value
 
 
@@ -158,9 +158,3 @@ class HostObject:
     """An input that is neither a tensor nor a number, and that only ATen calls can use."""
 
     node: Node
-
-
-def free_symbols(sizes: Any) -> set[sympy.Symbol]:
-    if isinstance(sizes, (tuple, list)):
-        return {symbol for size in sizes for symbol in free_symbols(size)}
-    return sizes.free_symbols if isinstance(sizes, sympy.Basic) else set()

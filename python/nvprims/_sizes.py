@@ -39,6 +39,12 @@ def is_static(*sizes: Size) -> bool:
     return all(isinstance(size, int) for size in sizes)
 
 
+def free_symbols(sizes: Any) -> set[sympy.Symbol]:
+    if isinstance(sizes, (tuple, list)):
+        return {symbol for size in sizes for symbol in free_symbols(size)}
+    return sizes.free_symbols if isinstance(sizes, sympy.Basic) else set()
+
+
 def product(sizes: Iterable[Size]) -> Size:
     return plain(math.prod(sizes))
 

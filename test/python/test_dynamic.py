@@ -58,7 +58,7 @@ def test_number_read_from_a_tensor(data_dependent_sizes):
         n = count.item()
         torch._check(n >= 0)
         torch._check(n <= 6)
-        return x[:n] * x.max().item(), n + 1
+        return x[:n] * x.max().item(), n + 1, x[n - 3 :]
 
     compiled = compile_strictly(f)
     for n in (0, 2, 6):

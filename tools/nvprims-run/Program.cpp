@@ -35,6 +35,22 @@ Expected<Program> Program::load(const MemoryBuffer &file,
   return program;
 }
 
+Expected<std::pair<std::string, std::string>>
+Program::explain(const MemoryBuffer &file, NvprimsCompileOptions options) {
+  if (file.getBuffer().starts_with("\177ELF"))
+    return createStringError("only MLIR can be explained, and not a library");
+  std::string name = file.getBufferIdentifier().str();
+  options.sourceName = name.c_str();
+  char *text = nullptr, *svg = nullptr;
+  if (Error error = unwrap(nvprimsExplain(
+          file.getBufferStart(), file.getBufferSize(), &options, &text, &svg)))
+    return error;
+  std::pair<std::string, std::string> result(text, svg);
+  nvprimsOutputFree(text);
+  nvprimsOutputFree(svg);
+  return result;
+}
+
 std::vector<const NvprimsSignature *> Program::getFunctions() const {
   std::vector<const NvprimsSignature *> functions;
   for (int32_t i = 0; i < nvprimsModuleGetNumFunctions(module.get()); ++i)

@@ -16,6 +16,10 @@ public:
   static llvm::Expected<Program> load(const llvm::MemoryBuffer &file,
                                       NvprimsCompileOptions options);
 
+  /// Returns what the compiler makes of MLIR, as text and as SVG.
+  static llvm::Expected<std::pair<std::string, std::string>>
+  explain(const llvm::MemoryBuffer &file, NvprimsCompileOptions options);
+
   std::vector<const NvprimsSignature *> getFunctions() const;
   /// As nvprimsModuleDescribe.
   llvm::StringRef getDescription() const;

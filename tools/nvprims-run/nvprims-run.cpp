@@ -62,6 +62,11 @@ static Option<double>
 static Option<bool> benchmark("benchmark", "Print the median time of a call");
 static Option<bool> printStages("print-stages",
                                 "Print the time of each stage of compiling");
+static Option<bool> explain("explain",
+                            "Print the kernels and rewrites, and run nothing");
+static Option<std::string>
+    picturePath("explain-svg",
+                "Draw the kernels to this file, and run nothing");
 static Option<bool> printAll("print-all", "Print every element of each result");
 
 static Error withContext(const Twine &context, Error error) {
@@ -217,6 +222,21 @@ static Error printStageTimes(const Program &program) {
   return Error::success();
 }
 
+static Error explainFile(const MemoryBuffer &file,
+                         const NvprimsCompileOptions &options) {
+  auto explanation = Program::explain(file, options);
+  if (!explanation)
+    return explanation.takeError();
+  if (explain)
+    outs() << explanation->first;
+  if (picturePath.empty())
+    return Error::success();
+  return writeToOutput(picturePath, [&](raw_ostream &os) {
+    os << explanation->second;
+    return Error::success();
+  });
+}
+
 static Error run() {
   std::unique_ptr<MemoryBuffer> file;
   if (Error error = readFile(path).moveInto(file))
@@ -226,6 +246,8 @@ static Error run() {
   options.chip = chip.c_str();
   options.cacheDirectory =
       cacheDirectory.empty() ? nullptr : cacheDirectory.c_str();
+  if (explain || !picturePath.empty())
+    return explainFile(*file, options);
   Expected<Program> program = Program::load(*file, options);
   if (!program)
     return program.takeError();

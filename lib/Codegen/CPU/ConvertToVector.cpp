@@ -104,6 +104,7 @@ void CpuTarget::launch(const Kernel &kernel, ValueRange buffers,
   ImplicitLocOpBuilder &b = site.getBuilder();
   Integers integers(b, b.getI64Type());
   Schedule schedule = Schedule::choose(kernel, vectorBits);
+  interface.explainLaunch(b.getLoc(), schedule.getAttr(b.getContext()));
   Partition partition(kernel, schedule, integers, symbols);
 
   SmallVector<Value> arguments(buffers);

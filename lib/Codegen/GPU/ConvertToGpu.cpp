@@ -125,6 +125,8 @@ public:
     ImplicitLocOpBuilder &b = site.getBuilder();
     Integers integers(b, b.getI64Type());
     GpuSchedule schedule = chooseGpuSchedule(kernel);
+    interface.explainLaunch(b.getLoc(),
+                            schedule.getAttr(kernel, b.getContext()));
     Value small = checkSmallIndices(kernel, integers, symbols);
     Value aligned = checkAlignment(b, kernel, schedule, buffers, symbols);
 

@@ -63,6 +63,12 @@ def batch_norm_without_statistics(c: Call, *args: Any) -> list[Any]:
     return batch_norm(c, *args[:3], None, None, *args[3:])[:3]  # type: ignore[call-arg]
 
 
+@lowers(aten._batch_norm_with_update_functional)
+def batch_norm_with_reserve(c: Call, *args: Any) -> list[Any]:
+    results = batch_norm(c, *args[:5], True, *args[5:])  # type: ignore[call-arg]
+    return [*results[:3], c.full(0), *results[3:]]
+
+
 @lowers(aten.native_batch_norm_backward.default)
 def batch_norm_backward(
     c: Call,

@@ -113,6 +113,9 @@ def complex_(c: Call, real: Value, imag: Value) -> Value:
     return real.apply("complex", imag)
 
 
+lowers(aten.polar)(lambda c, r, t: (r * t.apply("cos")).apply("complex", r * t.apply("sin")))
+
+
 def _add(c: Call, name: str, a: Any, b: Any, alpha: Any) -> Value:
     if alpha == 1 and all(isinstance(x, Value) and x.dtype == c.dtype for x in (a, b)):
         return a.apply(name, b)

@@ -7,7 +7,7 @@ import torch
 
 from .. import _sizes
 from .._errors import Unsupported
-from .._sizes import Shape, Size, from_end, larger, plain, shape_of, smaller
+from .._sizes import Shape, Size, free_symbols, from_end, larger, plain, shape_of, smaller
 from .._value import Value
 from .table import Call, aten, lowers, prims, static
 
@@ -67,6 +67,16 @@ def _clamp_position(position: Size | None, size: Size, default: Size) -> Size:
     return smaller(larger(from_end(position, size), 0), size) if position != 0 else 0
 
 
+def _bind_offset(c: Call, axis: int, start: Size) -> None:
+    """Where a view starts at a position read from data, its storage offset is a new symbol."""
+    offset = plain(c.result.storage_offset())
+    if not isinstance(offset, int):
+        viewed = c.node.args[0].meta["val"]
+        known = plain(viewed.storage_offset()) + start * plain(viewed.stride(axis))
+        if offset.is_Symbol and offset not in free_symbols(known):
+            c.builder.bind(offset, lambda: c.builder.index(known))
+
+
 @lowers(aten.slice.Tensor)
 def slice_(
     c: Call, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: int = 1
@@ -77,6 +87,7 @@ def slice_(
     if not isinstance(size, int) and not c.builder.knows(size):
         end = _clamp_position(end, x.shape[axis], x.shape[axis])
         size = _sizes.floor_div(larger(end - start, 0) + step - 1, step)
+    _bind_offset(c, axis, start)
     return x.narrow(axis, start, size, step)
 
 
@@ -84,7 +95,12 @@ def _select(x: Value, axis: int, index: Size) -> Value:
     return x.narrow(axis, from_end(index, x.shape[axis]), 1).squeeze(axis)
 
 
-lowers(aten.select.int)(lambda c, x, dim, index: _select(x, x.axis(dim), index))
+@lowers(aten.select.int)
+def select(c: Call, x: Value, dim: int, index: Size) -> Value:
+    _bind_offset(c, x.axis(dim), from_end(index, x.shape[dim]))
+    return _select(x, x.axis(dim), index)
+
+
 lowers(aten.unbind.int)(
     lambda c, x, dim=0: [_select(x, x.axis(dim), i) for i in range(len(c.result))]
 )

@@ -1,0 +1,295 @@
+//===- Observer.cpp - Fills in an explanation as the passes run -----------===//
+//
+// Fusion and code generation say what they decide in remarks. Ops are given
+// numbered locations beforehand, by which each remark finds its step.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Explanation.h"
+
+#include "Codegen/ModuleInterface.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+#include <map>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using Step = Explanation::Step;
+
+static constexpr StringLiteral kFusePass = "nvprims-fuse";
+
+/// Whether `op` computes nothing of its own.
+static bool isFree(Operation *op) {
+  return op->hasTrait<Rearranges>() || op->hasTrait<OpTrait::ConstantLike>() ||
+         isa<FullOp, FromIndexOp, CallOnceOp>(op) ||
+         !isa_and_present<NVPrimsDialect, nvtensor::NVTensorDialect>(
+             op->getDialect()) ||
+         op->hasTrait<OpTrait::IsTerminator>();
+}
+
+static std::optional<int64_t> getBytes(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    return 0;
+  if (!type.hasStaticShape())
+    return std::nullopt;
+  return type.getNumElements() * getByteWidth(type.getElementType());
+}
+
+/// Slices and gathers read no more than they give.
+static std::optional<int64_t> getBytesRead(BlockArgument argument) {
+  std::optional<int64_t> whole = getBytes(argument);
+  int64_t parts = 0;
+  for (OpOperand &use : argument.getUses()) {
+    Operation *user = use.getOwner();
+    if (!isa<SliceOp, GatherOp>(user) || use.getOperandNumber() != 0 ||
+        !getBytes(user->getResult(0)))
+      return whole;
+    parts += getBytes(user->getResult(0)).value_or(0);
+  }
+  return std::min(parts, whole.value_or(parts));
+}
+
+static std::optional<int64_t> getBytesMoved(Operation *op) {
+  SmallVector<std::optional<int64_t>> amounts =
+      llvm::map_to_vector(op->getResults(), getBytes);
+  if (auto fusion = dyn_cast<FusionOp>(op))
+    llvm::append_range(
+        amounts,
+        llvm::map_range(fusion.getBody()->getArguments(), getBytesRead));
+  else
+    llvm::append_range(amounts, llvm::map_range(op->getOperands(), getBytes));
+  int64_t total = 0;
+  for (std::optional<int64_t> amount : amounts) {
+    if (!amount)
+      return std::nullopt;
+    total += *amount;
+  }
+  return total;
+}
+
+template <typename OpTy>
+static void addEpilogue(Step &step, Operation *op) {
+  auto library = dyn_cast<OpTy>(op);
+  if (library && library.getBias())
+    step.ops.push_back({"bias"});
+  if (library && library.getResidual())
+    step.ops.push_back({"residual"});
+  if (library && library.getActivation() != nvtensor::Activation::None)
+    step.ops.push_back({stringifyActivation(library.getActivation()).str()});
+}
+
+static void addOp(Step &step, Operation *op) {
+  std::string name = op->getName().stripDialect().str();
+  if (auto call = dyn_cast<nvtensor::ExternOp>(op))
+    name = call.getTarget().str();
+  else if (isa<ConvertElementTypeOp>(op))
+    name = "convert";
+  step.ops.push_back(
+      {name,
+       isa<AmaxOp, AminOp, SumOp, ProdOp, VarOp, VarMeanOp, ArgmaxOp, CumsumOp>(
+           op)});
+  addEpilogue<nvtensor::MatmulOp>(step, op);
+  addEpilogue<nvtensor::ConvOp>(step, op);
+  op->getLoc()->walk([&](Location loc) {
+    if (auto place = dyn_cast<FileLineColLoc>(loc))
+      step.lines.insert({place.getFilename().str(), place.getLine()});
+    return WalkResult::advance();
+  });
+}
+
+static Step describe(Operation *op) {
+  Step step;
+  if (isa<FusionOp>(op))
+    step.kind = Step::Kind::Kernel;
+  else if (isa<nvtensor::ExternOp>(op))
+    step.kind = Step::Kind::Host;
+  else if (isa<nvtensor::NVTensorDialect>(op->getDialect()))
+    step.kind = Step::Kind::Library;
+  op->walk([&](Operation *inner) {
+    if (!isFree(inner) && !isa<FusionOp>(inner))
+      addOp(step, inner);
+  });
+  if (step.ops.empty())
+    step.ops.push_back({"copy"});
+
+  // The pieces of a cat are written in place.
+  step.bytes = step.kind == Step::Kind::Other ? 0 : getBytesMoved(op);
+  llvm::raw_string_ostream types(step.resultTypes);
+  llvm::interleaveComma(op->getResultTypes(), types, [&](Type type) {
+    std::string text = llvm::formatv("{0}", type);
+    StringRef inner = text;
+    types << (inner.consume_front("tensor<") ? inner.drop_back() : inner);
+  });
+  return step;
+}
+
+namespace {
+
+class Observer : public PassInstrumentation {
+public:
+  Observer(Explanation &explanation, MLIRContext *context)
+      : explanation(explanation),
+        handler(context, [this](Diagnostic &d) { return takeRemark(d); }) {}
+
+  void runBeforePass(Pass *pass, Operation *op) override;
+  void runAfterPass(Pass *pass, Operation *op) override;
+
+private:
+  using Census = std::map<StringRef, int64_t>;
+  /// Positions in the explanation's functions, and in that function's steps.
+  using Place = std::pair<size_t, size_t>;
+
+  static Census count(Operation *module);
+  std::string describeChange(Operation *module);
+  Location tag(Operation *op);
+  void addSteps(FunctionOpInterface function, bool runsOnce);
+  LogicalResult takeRemark(Diagnostic &diagnostic);
+  Step *findStep(Location loc);
+
+  Explanation &explanation;
+  ScopedDiagnosticHandler handler;
+  std::chrono::steady_clock::time_point start;
+  bool fused = false;
+  Census before;
+  std::optional<OperationFingerPrint> fingerprint;
+  unsigned numTags = 0;
+  DenseMap<Location, Place> places;
+  /// These come before their steps exist.
+  std::vector<std::pair<Location, std::string>> refusals;
+};
+
+} // namespace
+
+Observer::Census Observer::count(Operation *module) {
+  Census census;
+  module->walk([&](Operation *op) {
+    if (isa_and_present<NVPrimsDialect, nvtensor::NVTensorDialect>(
+            op->getDialect()))
+      ++census[op->getName().stripDialect()];
+  });
+  return census;
+}
+
+std::string Observer::describeChange(Operation *module) {
+  if (fingerprint == OperationFingerPrint(module))
+    return "";
+  Census added = count(module);
+  for (auto [name, number] : before)
+    added[name] -= number;
+  SmallVector<std::string> parts;
+  for (auto [name, number] : added)
+    if (number < 0)
+      parts.push_back(llvm::formatv("{0} {1}", number, name));
+  int64_t others = 0;
+  for (auto [name, number] : added)
+    others += std::max<int64_t>(number, 0);
+  if (others)
+    parts.push_back(llvm::formatv("+{0} other ops", others));
+  return parts.empty() ? "changed ops in place" : llvm::join(parts, ", ");
+}
+
+Location Observer::tag(Operation *op) {
+  auto name = StringAttr::get(op->getContext(), Twine(numTags++));
+  op->setLoc(NameLoc::get(name, op->getLoc()));
+  return op->getLoc();
+}
+
+void Observer::runBeforePass(Pass *pass, Operation *op) {
+  // Nested passes may run on other threads. Their parent has their time.
+  if (op->getParentOp())
+    return;
+  if (pass->getArgument() == kFusePass) {
+    op->walk([&](Operation *inner) { tag(inner); });
+  } else if (!fused) {
+    before = count(op);
+    fingerprint.emplace(op);
+  }
+  start = std::chrono::steady_clock::now();
+}
+
+void Observer::runAfterPass(Pass *pass, Operation *op) {
+  if (op->getParentOp())
+    return;
+  std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  bool fuses = pass->getArgument() == kFusePass;
+  StringRef name = pass->getArgument().empty() ? "nested" : pass->getArgument();
+  explanation.stages.push_back(
+      {name.str(), time.count(), fused || fuses ? "" : describeChange(op)});
+  if (!fuses)
+    return;
+
+  fused = true;
+  DenseSet<StringRef> once;
+  op->walk([&](CallOnceOp call) { once.insert(call.getCallee()); });
+  for (auto function : op->getRegion(0).getOps<FunctionOpInterface>())
+    addSteps(function, once.contains(function.getName()));
+  for (auto &[loc, reason] : refusals)
+    if (Step *step = findStep(loc))
+      step->refusals.insert(reason);
+  op->setAttr(ModuleInterface::kExplainAttrName,
+              UnitAttr::get(op->getContext()));
+}
+
+void Observer::addSteps(FunctionOpInterface function, bool runsOnce) {
+  size_t position = explanation.functions.size();
+  explanation.functions.push_back({function.getName().str(), runsOnce, {}});
+  std::vector<Step> &steps = explanation.functions.back().steps;
+  DenseMap<Operation *, unsigned> numbers;
+  function->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isFree(op))
+      return WalkResult::advance();
+    Step step = describe(op);
+    numbers[op] = step.number = steps.size() + 1;
+    for (Value operand : op->getOperands()) {
+      Operation *source = operand.getDefiningOp();
+      while (source && source->hasTrait<Rearranges>())
+        source = source->getOperand(0).getDefiningOp();
+      if (unsigned producer = numbers.lookup(source))
+        step.producers.insert(producer);
+    }
+    Place place = {position, steps.size()};
+    op->walk(
+        [&](Operation *inner) { places.insert({inner->getLoc(), place}); });
+    places[tag(op)] = place;
+    steps.push_back(std::move(step));
+    return WalkResult::skip();
+  });
+}
+
+Step *Observer::findStep(Location loc) {
+  auto found = places.find(loc);
+  if (found == places.end())
+    return nullptr;
+  return &explanation.functions[found->second.first]
+              .steps[found->second.second];
+}
+
+LogicalResult Observer::takeRemark(Diagnostic &diagnostic) {
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Remark)
+    return failure();
+  std::string text = diagnostic.str();
+  if (!fused) {
+    refusals.emplace_back(diagnostic.getLocation(), text);
+    return success();
+  }
+  StringRef schedule = text;
+  if (!schedule.consume_front("#nvprims.schedule<"))
+    return failure();
+  if (Step *step = findStep(diagnostic.getLocation()))
+    step->schedules.push_back(schedule.drop_back().str());
+  return success();
+}
+
+void Explanation::observe(PassManager &pm) {
+  for (Pass &pass : pm.getPasses())
+    if (pass.getArgument() == kFusePass)
+      (void)pass.initializeOptions("explain=true",
+                                   [](const Twine &) { return failure(); });
+  pm.addInstrumentation(std::make_unique<Observer>(*this, pm.getContext()));
+}

@@ -1,0 +1,43 @@
+import runpy
+import sys
+from xml.etree import ElementTree
+
+import torch
+import torch.nn.functional as F
+from harness import ROOT
+
+import nvprims
+
+
+def test_kernels_lines_and_fallbacks_are_listed():
+    def f(x):
+        return (x * 2).softmax(-1).sort().values
+
+    explanation = nvprims.explain(f, torch.randn(4, 256))
+    text = str(explanation)
+    assert "@main: 1 kernel, 1 host call, 16.0 KiB moved" in text
+    assert "schedule row_reduction" in text
+    assert f"from test_explain.py:{f.__code__.co_firstlineno + 1}" in text
+    assert ["aten.sort" in fallback for fallback in explanation.fallbacks] == [True]
+
+
+def test_training_shows_what_backward_keeps():
+    explanation = nvprims.explain(torch.nn.Linear(8, 3), torch.randn(5, 8))
+    assert [graph.title for graph in explanation.graphs] == [
+        "graph 0, forward",
+        "graph 0, backward",
+    ]
+    assert explanation.saved == [("torch.float32 [5, 8]", 160)]
+
+
+def test_it_can_be_called_many_times():
+    for size in range(2, 12):
+        assert len(nvprims.explain(F.relu, torch.ones(size)).graphs) == 1
+
+
+def test_picture_of_the_example_quotes_its_source(tmp_path, monkeypatch):
+    example, picture = ROOT / "docs" / "examples" / "explain_block.py", tmp_path / "block.svg"
+    monkeypatch.setattr(sys, "argv", [str(example), str(picture)])
+    runpy.run_path(str(example))
+    texts = list(ElementTree.parse(picture).getroot().itertext())
+    assert "weights = scores.softmax(-1)" in texts and "amax" in texts
