@@ -13,7 +13,7 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILE
   $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld-22)
 
 .NOTPARALLEL:
-.PHONY: build packages onednn python demo test check-nvprims test-python test-slow fuzz ulps \
+.PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz ulps \
   bench test-sanitize test-wheel lint format wheel clean
 
 build: packages onednn
@@ -53,6 +53,10 @@ check-nvprims: build
 
 test-python: python
 	$(VENV)/pytest -q
+
+test-opinfo: python
+	$(VENV)/python test/python/opinfo_sweep.py --min-native 0.6 --page docs/operators.md
+	$(VENV)/python test/python/opinfo_sweep.py --gradients --dtypes float32,float64
 
 test-slow: python
 	$(VENV)/pytest -q -m slow
