@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--scale", type=int, default=1, help="multiplies the batch or the rows")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--backend", default="nvprims", help="add -dynamic for dynamic shapes")
-    parser.add_argument("--peer", default="inductor")
+    parser.add_argument("--peer", default="inductor", help="or iree, for inference")
     parser.add_argument("--first-call", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch._inductor.config
+from iree_peer import compile_with_iree
 
 Tensors = tuple[torch.Tensor, ...]
 
@@ -57,7 +58,10 @@ class Step:
             fn = copy.deepcopy(fn).to(dtype)
             self.weights = [*fn.parameters(), *fn.buffers()]
         self.leaves = [t for t in self.inputs + self.weights if t.requires_grad]
-        self.fn = _compile(backend, workload, fn)
+        if backend == "iree":
+            self.fn = compile_with_iree(fn, self.inputs)
+        else:
+            self.fn = _compile(backend, workload, fn)
         self.freezes_inductor = backend == "inductor" and workload.freeze
         self.upstream: torch.Tensor | None = None
 
