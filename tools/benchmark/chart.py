@@ -34,10 +34,10 @@ def draw(page: str, suites: list[str]) -> str:
         for name, ratio in read_ratios(page, suite):
             y += ROW
             start, end = sorted((place(1), place(ratio)))
-            colour = "#2f7d4f" if ratio >= 1 else "#b5482f"
+            fill = "#2f7d4f" if ratio >= 1 else "#b5482f"
             shapes += [
                 text(10, y, name),
-                f'<rect x="{start}" y="{y - 12}" width="{end - start}" height="14" fill="{colour}"/>',
+                f'<rect x="{start}" y="{y - 12}" width="{end - start}" height="14" fill="{fill}"/>',
                 text(end + 5, y, f"{ratio:.2f}"),
             ]
     grid = [text(10, ROW, "Times as fast as TorchInductor", 'font-weight="bold" font-size="15"')]

@@ -18,7 +18,7 @@ class _Function(torch.nn.Module):
 
 
 def compile_with_iree(fn: Callable[..., Any], inputs: list[torch.Tensor]) -> Callable[..., Any]:
-    """The call ignores its arguments: `inputs` are handed to IREE once, so that no copy is timed."""
+    """The call ignores its arguments: `inputs` are handed to IREE once, so no copy is timed."""
     import ml_dtypes
     from iree import compiler, runtime
     from iree.turbine import aot
