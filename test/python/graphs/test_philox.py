@@ -24,9 +24,11 @@ def test_known_words(seed: int, offset: int, block: int, words: list[int], targe
     text = f"""func.func @main(%seed: tensor<i64>) -> tensor<4xf32> {{
       %like = nvprims.full(0.0 : f32) : {whole}
       %all = nvprims.philox_rand_like %like, %seed offset {offset} : {whole}
-      %r = nvprims.slice %all[{4 * block}] [4] [1] : {whole} -> tensor<4xf32>
+      %last = nvprims.slice %all[{4 * block}] [4] [1] : {whole} -> tensor<4xf32>
+      %scale = nvprims.full(16777216.0 : f32) : tensor<4xf32>
+      %r = nvprims.mul %last, %scale : tensor<4xf32>
       return %r : tensor<4xf32>
     }}"""
     actual = torch.empty(4)
     Module(text, target).run([torch.tensor(seed)], [actual])
-    assert (actual * 2**24).tolist() == [word >> 8 for word in words]
+    assert actual.tolist() == [word >> 8 for word in words]
