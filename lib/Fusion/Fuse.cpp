@@ -1,6 +1,8 @@
 //===- Fuse.cpp - The fusion pass -----------------------------------------===//
 
 #include "Fusion/FusionPlan.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
@@ -45,12 +47,31 @@ static void replaceEmptyResults(SizeRuleOpInterface op) {
     op->erase();
 }
 
+/// Canonicalisation turns a branch that only picks a tensor into a select. Its
+/// two sides may differ in size, so it is no nvprims.where.
+static void restoreBranch(arith::SelectOp select) {
+  if (!isa<TensorType>(select.getType()) ||
+      !select.getCondition().getType().isInteger())
+    return;
+  auto yield = [](Value value) {
+    return [=](OpBuilder &b, Location loc) {
+      scf::YieldOp::create(b, loc, value);
+    };
+  };
+  OpBuilder builder(select);
+  select->replaceAllUsesWith(scf::IfOp::create(
+      builder, select.getLoc(), select.getCondition(),
+      yield(select.getTrueValue()), yield(select.getFalseValue())));
+  select.erase();
+}
+
 namespace {
 struct FusePass : nvprims::impl::FusePassBase<FusePass> {
   using Base::Base;
 
   void runOnOperation() override {
     getOperation()->walk(replaceSplat);
+    getOperation()->walk(restoreBranch);
     getOperation()->walk(replaceEmptyResults);
     getOperation()->walk<WalkOrder::PreOrder>(
         [&](FunctionOpInterface function) {

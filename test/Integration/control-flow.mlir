@@ -33,3 +33,13 @@ func.func @loop(%a: tensor<4x4xf32>, %w: tensor<4x4xf32>) -> tensor<4x4xf32> {
   }
   return %0#1 : tensor<4x4xf32>
 }
+
+func.func @branch_that_only_picks(%flag: i1, %a: tensor<?xf32>) -> tensor<?xf32> {
+  %longer = nvprims.cat %a, %a dim 0 : tensor<?xf32>, tensor<?xf32> -> tensor<?xf32>
+  %0 = scf.if %flag -> tensor<?xf32> {
+    scf.yield %a : tensor<?xf32>
+  } else {
+    scf.yield %longer : tensor<?xf32>
+  }
+  return %0 : tensor<?xf32>
+}

@@ -13,5 +13,6 @@ def FusePass : Pass<"nvprims-fuse"> {
            "Say in remarks why neighbouring kernels are not fused">,
   ];
   let statistics = [Statistic<"numKernels", "kernels", "Fusions made">];
-  let dependentDialects = ["::mlir::nvprims::NVPrimsDialect"];
+  let dependentDialects = ["::mlir::nvprims::NVPrimsDialect",
+                           "::mlir::scf::SCFDialect"];
 }
