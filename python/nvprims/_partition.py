@@ -202,11 +202,14 @@ def _recompute_late(backward: GraphModule) -> None:
 
 
 def _compiles(joint: GraphModule) -> bool:
+    """Whether neither half will run whole on ATen, which knows no Philox node."""
     try:
         find_device(joint)
     except Unsupported:
         return False
-    return True
+    targets = {node.target for node in joint.graph.nodes} - {aten.copy_.default}
+    ops = (target for target in targets if isinstance(target, _torch.OpOverload))
+    return not any(_torch.schema(op).is_mutable for op in ops)
 
 
 def partition(

@@ -27,7 +27,7 @@ static bool swapsLastTwo(TransposeOp op) {
 /// Takes a transpose off `operand` and into `flag`.
 static bool absorbTranspose(Value &operand, bool &flag) {
   auto transpose = operand.getDefiningOp<TransposeOp>();
-  if (!transpose || !swapsLastTwo(transpose))
+  if (!transpose || !swapsLastTwo(transpose) || hidesSizes(transpose))
     return false;
   operand = transpose.getInput();
   flag = !flag;

@@ -39,7 +39,19 @@ std::optional<LibraryCall> LibraryCall::getFeeding(Value value,
                                                    Operation *user) {
   if (!value.hasOneUse() || value.getParentBlock() != user->getBlock())
     return std::nullopt;
-  return get(value.getDefiningOp());
+  std::optional<LibraryCall> call = get(value.getDefiningOp());
+  return call && !hidesSizes(call->op) ? call : std::nullopt;
+}
+
+bool nvtensor::hidesSizes(Operation *op) {
+  RankedTensorType type = getTensorType(op->getResult(0));
+  if (type.hasStaticShape())
+    return false;
+  SizeRule rule = SizeRule::get(op);
+  return llvm::any_of(llvm::seq(type.getRank()), [&](int64_t axis) {
+    return type.isDynamicDim(axis) &&
+           isa<AffineConstantExpr>(rule.getResults()[0].sizes[axis]);
+  });
 }
 
 int64_t LibraryCall::getChannelAxis() const {

@@ -34,6 +34,10 @@ struct LibraryCall {
   bool preferLinear = false;
 };
 
+/// Whether the type of `op` leaves out a size that its operands state. Looking
+/// through such an op could turn a check at run time into an invalid op.
+bool hidesSizes(Operation *op);
+
 /// add(call(x, w), broadcast(b)) -> call(x, w, bias b)
 LogicalResult fuseBias(nvprims::AddOp add, PatternRewriter &rewriter);
 
