@@ -12,6 +12,7 @@ import torch
 from torch.fx import GraphModule
 
 from . import _cache, _library, _torch
+from ._cudagraphs import Capture, with_replay
 from ._decompositions import decompositions
 from ._errors import CompileError, Unsupported
 from ._executable import compile_program, link
@@ -42,6 +43,8 @@ class CompiledGraph(_torch.OutputCode):
             with _torch.outside_tracing():
                 self.module = compile_program(program)
                 self.call = link(program, self.module)
+            if program.capture:
+                self.call = with_replay(self.call, program.capture, program.device)
             for fallback in program.fallbacks:
                 log.info("%s runs on ATen", fallback)
         else:
@@ -81,6 +84,8 @@ def _compile_graph(
     try:
         with _torch.outside_tracing():
             program = import_graph(graph, options, frozen)
+        if options.cudagraphs:
+            program.capture = Capture.plan(graph, inference, _torch.static_input_indices())
         plain = inference and program.only_computes and _torch.needs_no_epilogue()
         compiled = CompiledGraph(program, plain)
     except Unsupported as reason:

@@ -11,6 +11,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from ._builder import is_float
+from ._cudagraphs import Capture
 from ._importer import Importer
 from ._options import Options
 from ._signature import attribute_dict, order_attribute
@@ -34,6 +35,8 @@ class Program:
     num_inputs: int
     # All sizes are static, and nothing calls PyTorch but to allocate the outputs.
     only_computes: bool
+    # Set under the option `cudagraphs`.
+    capture: Capture | None = None
 
 
 def import_graph(

@@ -133,3 +133,23 @@ def wait_for_collective(result: Any) -> Any:
 def mark_boxed(function: Callable[..., Any]) -> None:
     """Tells AOTAutograd that `function` takes its arguments as one list, which it may clear."""
     vars(function)["_boxed_call"] = True
+
+
+def is_mutating(op: OpOverload) -> bool:
+    return bool(op._schema.is_mutable)
+
+
+def record_cuda_graph(
+    call: Callable[[list[Any]], Any], args: list[Any], in_place: Sequence[int], **settings: Any
+) -> Callable[[list[Any]], Any]:
+    """The result runs `call` once, records it the next time, and replays it from then on."""
+    from torch._inductor.cudagraph_trees import cudagraphify_impl
+
+    def consume(inputs: list[Any]) -> Any:
+        # The machinery expects the list to be emptied, so that inputs can be freed.
+        results = call(inputs)
+        inputs.clear()
+        return list(results)
+
+    recorded: Callable[[list[Any]], Any] = cudagraphify_impl(consume, args, in_place, **settings)
+    return recorded

@@ -218,3 +218,17 @@ class OnGpu(Cases, unittest.TestCase):
         doubled, largest = self.compile(lambda x: (x + x, x.amax(-1)))(x)
         self.assertEqual(doubled[-1, -2:].tolist(), [2, 14])
         self.assertEqual(largest[-2:].tolist(), [1, 7])
+
+    def test_replays_read_new_inputs_and_weights(self):
+        model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.LayerNorm(64)).cuda()
+        compiled = torch.compile(model, backend="nvprims", mode="reduce-overhead")
+        with torch.no_grad():
+            for _ in range(5):
+                x = self.randn(8, 64)
+                model[1].bias += 1
+                assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
+
+    def test_replays_draw_fresh_random_numbers(self):
+        compiled = torch.compile(lambda x: F.dropout(x), backend="nvprims", mode="reduce-overhead")
+        x = torch.ones(256, device="cuda")
+        self.assertEqual(len({tuple(compiled(x).tolist()) for _ in range(5)}), 5)
