@@ -14,7 +14,7 @@ CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILE
 
 .NOTPARALLEL:
 .PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz ulps \
-  bench test-sanitize test-wheel lint format wheel clean
+  bench test-sanitize test-wheel lint format wheel gpu-bundle clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -85,6 +85,10 @@ test-sanitize: packages onednn
 wheel: build $(TOOLS)/uv
 	$(TOOLS)/uv build --quiet --wheel --python $(TOOLS)/python --out-dir dist
 	@ls -lh dist/*.whl
+
+gpu-bundle: build
+	@cmake --build build --target nvprims-standalone
+	@sh tools/gpu-bundle/pack.sh build dist/nvprims-gpu-bundle.tar.xz
 
 test-wheel: wheel
 	sh test/Embedding/wheel.sh $(TOOLS)/uv

@@ -15,3 +15,4 @@ nvprims_tool(nvprims-run
   LINK nvprims)
 
 nvprims_tool(nvprims-compile nvprims-compile/nvprims-compile.cpp LINK nvprims)
+add_subdirectory(gpu-bundle)

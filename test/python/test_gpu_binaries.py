@@ -1,0 +1,76 @@
+"""Assembles the benchmark's kernels for each chip, and reads what ptxas says of them."""
+
+import re
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+import torch
+from harness import ROOT, TOOLS, compile_strictly
+from nvprims import _backend, _toolkit
+
+sys.path.insert(0, str(ROOT / "tools" / "gpu-bundle"))
+from gpu_benchmark import ELEMENTS
+from gpu_workloads import WORKLOADS
+
+CHIPS = ("sm_80", "sm_90", "sm_100", "sm_120")
+
+
+class Compiled(Exception):
+    """Ends a call once its graphs are known."""
+
+
+def graphs_of(name):
+    """The MLIR of forward and backward at the benchmark's size. No kernel runs."""
+    graphs = []
+
+    def record(program):
+        graphs.append(program.mlir)
+
+    def link(program, module):
+        def call(inputs):
+            raise Compiled
+
+        return call
+
+    workload = WORKLOADS[name]
+    with (
+        mock.patch.object(_backend, "compile_program", record),
+        mock.patch.object(_backend, "link", link),
+        torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
+        mock.patch("torch.randn", torch.empty),
+        pytest.raises(Compiled),
+    ):
+        compile_strictly(workload.function, target="cuda-sim")(*workload.inputs(ELEMENTS, "cpu"))
+    assert len(graphs) == 1 + workload.train
+    return graphs
+
+
+def compile_for(chip, graph):
+    command = [TOOLS / "nvprims-opt", f"--nvprims-cuda-pipeline=chip={chip} report=true"]
+    done = subprocess.run(command, input=graph, capture_output=True, text=True)
+    if "libdevice.10.bc was not found" in done.stderr or "no ptxas" in done.stderr:
+        pytest.skip(f"no CUDA toolkit for {chip} was found")
+    assert done.returncode == 0, done.stderr
+    return done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_assembles_with_wide_accesses_and_no_spills(name):
+    for graph in graphs_of(name):
+        for chip in CHIPS:
+            binary, report = compile_for(chip, graph)
+            kernels = re.findall(r"(\w+): .* (\d+) bytes local, (\d+) bytes spilled", report)
+            assert kernels and f"{chip} cubin" in report
+            assert [kernel for kernel, *used in kernels if used != ["0", "0"]] == []
+            wide = r"ld\.global(\.nc)?\.(v4\.[bf]32|v2\.b64)"
+            assert re.search(wide, binary)
+
+
+def test_finds_a_toolkit_among_the_wheels(tmp_path):
+    assert _toolkit.find_wheel_toolkit([str(tmp_path)]) is None
+    folder = tmp_path / "nvidia" / "cu13"
+    (folder / "nvvm" / "libdevice").mkdir(parents=True)
+    (folder / "nvvm" / "libdevice" / "libdevice.10.bc").touch()
+    assert _toolkit.find_wheel_toolkit(["/nowhere", str(tmp_path)]) == folder
