@@ -12,9 +12,13 @@ SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h')
 CONFIGURE := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
   $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld-22)
 
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all
+# The packaged MLIR is not instrumented, so our copies of its allocators must not poison memory.
+ASAN := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1
+
 .NOTPARALLEL:
-.PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz ulps \
-  bench test-sanitize test-wheel lint format wheel gpu-bundle clean
+.PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz \
+  fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -61,11 +65,25 @@ test-opinfo: python
 test-slow: python
 	$(VENV)/pytest -q -m slow
 
-# Random graphs on fresh seeds. Shrunk failures go to build/fuzz.
+# Random programs on fresh seeds. Shrunk failures go to build/fuzz.
 GRAPHS ?= 20000
+FUNCTIONS ?= 2000
 SEED ?= $(shell date +%s)00000
 fuzz: python
 	PYTHONPATH=test/python $(VENV)/python -m graphs.fuzz --start $(SEED) --count $(GRAPHS) --save build/fuzz
+	PYTHONPATH=test/python $(VENV)/python -m graphs.functions --start $(SEED) --count $(FUNCTIONS) --save build/fuzz
+
+# libFuzzer on each reader of files, side by side. A finding stays in build-fuzz.
+READERS := fuzz-npy fuzz-cache-entry fuzz-artifact
+FUZZ_SECONDS ?= 600
+fuzz-readers: packages onednn
+	@$(PACKAGES) sanitize
+	@test -f build-fuzz/build.ninja || $(CONFIGURE) -B build-fuzz \
+	  -DCMAKE_CXX_FLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link"
+	@cmake --build build-fuzz --target $(READERS)
+	@$(PYTHON) test/Fuzz/write_seeds.py build-fuzz/corpus
+	cd build-fuzz && printf '%s\n' $(READERS) | $(ASAN) xargs -P0 -I{} \
+	  bin/{} corpus/{} -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
 
 bench: python
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
@@ -73,14 +91,11 @@ bench: python
 ulps: python
 	PYTHONPATH=test/python $(VENV)/python -m graphs.ulps
 
-# The lit suite, with our own C++ under AddressSanitizer and UndefinedBehaviorSanitizer. The
-# packaged MLIR is not instrumented, so our copies of its allocators must not poison memory.
+# The lit suite, with our own C++ under AddressSanitizer and UndefinedBehaviorSanitizer.
 test-sanitize: packages onednn
 	@$(PACKAGES) test sanitize
-	@test -f build-sanitize/build.ninja || $(CONFIGURE) -B build-sanitize \
-	  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all"
-	@ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1:detect_leaks=0 \
-	  cmake --build build-sanitize --target check-nvprims
+	@test -f build-sanitize/build.ninja || $(CONFIGURE) -B build-sanitize -DCMAKE_CXX_FLAGS="$(SANITIZE)"
+	@$(ASAN):detect_leaks=0 cmake --build build-sanitize --target check-nvprims
 
 wheel: build $(TOOLS)/uv
 	$(TOOLS)/uv build --quiet --wheel --python $(TOOLS)/python --out-dir dist
@@ -99,7 +114,7 @@ lint: python
 	$(VENV)/ruff format --check
 	$(VENV)/ruff check
 	$(VENV)/mypy
-	run-clang-tidy-22 -quiet -hide-progress -p build '$(CURDIR)/(lib|tools)/'
+	run-clang-tidy-22 -quiet -hide-progress -p build '$(CURDIR)/(lib|test|tools)/'
 
 format: .venv/installed
 	@$(PACKAGES) lint

@@ -5,3 +5,5 @@ add_custom_target(check-nvprims
   COMMAND ${NVPRIMS_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
   DEPENDS NVPrimsPlugin nvprims-compile nvprims-lsp-server nvprims-opt nvprims-run
   USES_TERMINAL)
+
+add_subdirectory(Fuzz)

@@ -3,11 +3,10 @@
 import sys
 from pathlib import Path
 
+import nvprims
 import torch
 import torch.nn.functional as F
 from torch import nn
-
-import nvprims
 
 
 class Block(nn.Module):

@@ -142,6 +142,9 @@ typedef struct NvprimsHost {
   /// Called once for each tensor that `callExtern` returned with an address
   /// other than null, when the module is done with it.
   void (*releaseExtern)(void *user, void *address);
+  /// May be called once for an argument marked `nvprims.released`, after the
+  /// last work that reads it has been run or put on `stream`.
+  void (*releaseArgument)(void *user, int64_t argument);
   /// Writes a 64-bit seed to device memory. The instance's generator draws
   /// seeds otherwise.
   int32_t (*drawSeed)(void *user, void *destination);

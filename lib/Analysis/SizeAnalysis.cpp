@@ -254,7 +254,8 @@ SizeAnalysis::getConstraints(Operation *op) {
     Poly gap = constraint.rhs - constraint.lhs;
     // A name is taken not to be negative only because of these checks.
     bool named = false;
-    gap.walk([&](const Atom *atom) { named |= atom->kind == Atom::Kind::Name; });
+    gap.walk(
+        [&](const Atom *atom) { named |= atom->kind == Atom::Kind::Name; });
     if (gap != 0 && (constraint.kind == ConstraintKind::Equal || named ||
                      !gap.isNonNegative()))
       open.push_back(constraint);

@@ -2,7 +2,8 @@
 //
 // A Kernel is what remains of a fusion once its shape ops have become index
 // arithmetic: axes to loop over, and a graph of operations on single elements.
-// It says nothing of threads or vectors, and is what every schedule starts from.
+// It says nothing of threads or vectors, and is what every schedule starts
+// from.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,6 +1,7 @@
 include_directories(${PROJECT_SOURCE_DIR}/lib)
 
 nvprims_library(NVPrimsSource Source.cpp INTERNAL)
+nvprims_library(NVPrimsCacheFormat CacheFormat.cpp INTERNAL)
 
 nvprims_library(NVPrimsCompiler
   Backend.cpp
@@ -15,6 +16,7 @@ nvprims_library(NVPrimsCompiler
   INTERNAL
   LINK
   NVPrimsABI
+  NVPrimsCacheFormat
   NVPrimsExplain
   NVPrimsPipelines
   NVPrimsRuntime

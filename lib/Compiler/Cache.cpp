@@ -1,23 +1,15 @@
 //===- Cache.cpp - Compiled code on disk and on a server ------------------===//
-//
-// An entry is a checksum of the rest, then strings that each follow their
-// length: the key, the remarks, the objects and the constants.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Cache.h"
 
+#include "CacheFormat.h"
 #include "RemoteCache.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/CachePruning.h"
-#include "llvm/Support/DataExtractor.h"
-#include "llvm/Support/EndianStream.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/xxhash.h"
 
 #include <atomic>
 #include <sys/time.h>
@@ -30,10 +22,6 @@ namespace fs = llvm::sys::fs;
 static constexpr uint64_t kDefaultLimitInMiB = 2048;
 /// llvm::pruneCache deletes only files whose names start so.
 static constexpr StringRef kFilePrefix = "llvmcache-";
-
-static StringRef getBytes(const NvprimsResource &resource) {
-  return {static_cast<const char *>(resource.data), resource.bytes};
-}
 
 CacheEntry::CacheEntry(StringRef source, const NvprimsCompileOptions &options,
                        const Target &target, StringRef version)
@@ -59,35 +47,9 @@ CacheEntry::CacheEntry(StringRef source, const NvprimsCompileOptions &options,
 
 std::optional<Executable> CacheEntry::decode(StringRef bytes,
                                              Report &report) const {
-  llvm::DataExtractor reader(bytes, /*IsLittleEndian=*/true, 8);
-  llvm::DataExtractor::Cursor at(0);
-  auto readString = [&] { return reader.getBytes(at, reader.getU64(at)); };
-  bool ok = reader.getU64(at) == llvm::xxh3_64bits(bytes.substr(8)) &&
-            readString() == key;
-  StringRef remarks = readString();
-
-  Executable executable;
-  for (uint64_t left = reader.getU64(at); ok && at && left; --left)
-    executable.objects.push_back(readString().str());
-  ArrayRef resources(options.resources, options.numResources);
-  for (uint64_t left = reader.getU64(at); ok && at && left; --left) {
-    StringRef symbol = readString(), name = readString(), data = readString();
-    const auto *resource = llvm::find_if(
-        resources, [&](const NvprimsResource &r) { return r.name == name; });
-    if (resource != resources.end())
-      data = getBytes(*resource);
-    if (resource != resources.end() &&
-        llvm::isAddrAligned(llvm::Align(Executable::Constant::kAlignment),
-                            data.data()))
-      executable.constants.push_back({symbol.str(), data, name.str(), nullptr});
-    else
-      executable.constants.push_back(Executable::Constant::copy(symbol, data));
-  }
-  auto json = llvm::expectedToOptional(llvm::json::parse(remarks));
-  if (llvm::errorToBool(at.takeError()) || !ok || !json || !json->getAsArray())
-    return std::nullopt;
-  report.remarks = std::move(*json->getAsArray());
-  report.cached = true;
+  std::optional<Executable> executable = decodeCacheEntry(
+      bytes, key, {options.resources, options.numResources}, report.remarks);
+  report.cached = executable.has_value();
   return executable;
 }
 
@@ -116,27 +78,7 @@ std::optional<Executable> CacheEntry::load(Report &report) const {
 
 void CacheEntry::store(const Executable &executable,
                        const Report &report) const {
-  std::string bytes(8, '\0');
-  llvm::raw_string_ostream os(bytes);
-  llvm::support::endian::Writer writer(os, llvm::endianness::little);
-  auto writeString = [&](StringRef text) {
-    writer.write<uint64_t>(text.size());
-    os << text;
-  };
-  writeString(key);
-  writeString(
-      llvm::formatv("{0}", llvm::json::Value(llvm::json::Array(report.remarks)))
-          .str());
-  writer.write<uint64_t>(executable.objects.size());
-  llvm::for_each(executable.objects, writeString);
-  writer.write<uint64_t>(executable.constants.size());
-  for (const Executable::Constant &constant : executable.constants) {
-    writeString(constant.symbol);
-    writeString(constant.resource);
-    writeString(constant.storage ? constant.data : "");
-  }
-  llvm::support::endian::write64le(
-      bytes.data(), llvm::xxh3_64bits(StringRef(bytes).substr(8)));
+  std::string bytes = encodeCacheEntry(key, executable, report.remarks);
   writeToDisk(bytes);
   putInRemoteCache(key, bytes);
 }

@@ -55,18 +55,38 @@ llvm::Error nvprims::checkText(StringRef text, StringRef name) {
 }
 
 /// Bytecode is read without recursion, so this is where its depth first shows.
-static bool nestsTooDeep(Operation *root) {
-  SmallVector<std::pair<Operation *, size_t>> pending = {{root, 0}};
+/// A module that is refused is leaked, since destroying it would recurse too.
+static LogicalResult checkNesting(OwningOpRef<ModuleOp> &module) {
+  SmallVector<std::pair<Operation *, size_t>> pending = {{*module, 0}};
   while (!pending.empty()) {
     auto [op, depth] = pending.pop_back_val();
     if (depth > kMaxNesting)
-      return true;
+      return emitError(module.release().getLoc())
+             << "regions nest deeper than the limit of " << kMaxNesting;
     for (Region &region : op->getRegions())
       for (Operation &child : region.getOps())
         if (child.getNumRegions())
           pending.push_back({&child, depth + 1});
   }
-  return false;
+  return success();
+}
+
+LogicalResult nvprims::checkBytecode(llvm::MemoryBufferRef file,
+                                     const DialectRegistry &registry) {
+  if (!isBytecode(file))
+    return success();
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  OwningOpRef<ModuleOp> module = ModuleOp::create(
+      FileLineColLoc::get(&context, file.getBufferIdentifier(), 0, 0));
+  {
+    // Other faults are for the real reading to report.
+    ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+    std::ignore =
+        readBytecodeFile(file, module->getBody(),
+                         ParserConfig(&context, /*verifyAfterParse=*/false));
+  }
+  return checkNesting(module);
 }
 
 static void
@@ -83,14 +103,8 @@ OwningOpRef<ModuleOp> nvprims::parseProgram(llvm::SourceMgr &sources,
                                             MLIRContext &context) {
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(
       sources, ParserConfig(&context, /*verifyAfterParse=*/false));
-  if (!module)
+  if (!module || failed(checkNesting(module)))
     return nullptr;
-  if (nestsTooDeep(*module)) {
-    // Leaked, since destroying it would recurse too.
-    emitError(module.release().getLoc())
-        << "regions nest deeper than the limit of " << kMaxNesting;
-    return nullptr;
-  }
 
   llvm::StringMap<ArrayRef<char>> given;
   for (const NvprimsResource &resource : resources)

@@ -20,6 +20,10 @@ StringRef dropByteOrderMark(StringRef text);
 /// Refuses text that is in another encoding than UTF-8, or nests too deep.
 llvm::Error checkText(StringRef text, StringRef name);
 
+/// Refuses bytecode that nests too deep, for readers other than parseProgram.
+LogicalResult checkBytecode(llvm::MemoryBufferRef file,
+                            const DialectRegistry &registry);
+
 /// Parses and verifies the main buffer of `sources`, then gives `resources` to
 /// the attributes that name them. Returns null after a diagnostic.
 OwningOpRef<ModuleOp> parseProgram(llvm::SourceMgr &sources,

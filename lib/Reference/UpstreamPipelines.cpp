@@ -1,5 +1,5 @@
 //===- UpstreamPipelines.cpp - From linalg to the LLVM dialect, by upstream
-//passes ===//
+// passes ===//
 
 #include "UpstreamPipelines.h"
 

@@ -2,13 +2,11 @@
 
 #include "Artifact.h"
 
+#include "ElfHeaders.h"
 #include "Module.h"
 
-#include <bitset>
 #include <cpuid.h>
-#include <cstring>
 #include <dlfcn.h>
-#include <elf.h>
 #include <filesystem>
 #include <fstream>
 #include <sys/stat.h>
@@ -70,27 +68,6 @@ NvprimsError *nvprimsModuleOpen(const NvprimsLibrary *library,
   return openLibrary(library, nullptr, module);
 }
 
-/// dlopen would fault on the missing pages of a file that is cut short.
-static void checkSegments(const char *path, uint64_t size) {
-  std::ifstream file(path, std::ios::binary);
-  auto read = [&](auto &record, uint64_t offset) {
-    file.seekg(static_cast<std::streamoff>(offset));
-    return file.read(reinterpret_cast<char *>(&record), sizeof record).good();
-  };
-  Elf64_Ehdr header = {};
-  bool isWhole = read(header, 0);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-    refuse("it is not a shared library");
-  for (uint64_t i = 0; isWhole && i < header.e_phnum; ++i) {
-    Elf64_Phdr segment;
-    isWhole = read(segment, header.e_phoff + i * sizeof segment) &&
-              segment.p_offset <= size &&
-              segment.p_filesz <= size - segment.p_offset;
-  }
-  if (!isWhole)
-    refuse("it is cut short");
-}
-
 /// dlopen goes by name before it looks at a file, and would give back an older
 /// library that is still open. This spells the inode into the name.
 static std::string getNameOfThisFile(const char *path, uint64_t inode) {
@@ -108,7 +85,9 @@ NvprimsError *nvprimsModuleLoad(const char *path, NvprimsModule **module) {
       refuse("nvprimsModuleLoad was given a null pointer");
     if (stat(path, &status))
       refuse(std::generic_category().message(errno));
-    checkSegments(path, status.st_size);
+    std::ifstream file(path, std::ios::binary);
+    if (const char *problem = findElfProblem(file, status.st_size))
+      refuse(problem);
     void *opened = dlopen(getNameOfThisFile(path, status.st_ino).c_str(),
                           RTLD_NOW | RTLD_LOCAL);
     if (!opened)

@@ -200,6 +200,12 @@ NVPRIMS_API void nvprimsRtFree(NvprimsContext *context, void *address) {
   });
 }
 
+NVPRIMS_API void nvprimsRtRelease(NvprimsContext *context, int64_t argument) {
+  const NvprimsHost &host = context->call.host;
+  if (host.releaseArgument && !context->error)
+    host.releaseArgument(host.user, argument);
+}
+
 NVPRIMS_API void *nvprimsRtResult(NvprimsContext *context, int64_t index,
                                   void *given, int64_t bytes) {
   return context->attempt([&] {

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch.fx import GraphModule
@@ -21,6 +21,8 @@ from ._partition import partition
 from ._program import Program, import_graph
 
 log = logging.getLogger("nvprims")
+
+Part = Literal["inference", "forward", "backward"]
 
 # The graphs that the current call of `compile_captured` has compiled or found in the cache.
 _linked: ContextVar[list["CompiledGraph"] | None] = ContextVar("linked", default=None)
@@ -77,13 +79,14 @@ def _unpack(packed: bytes) -> CompiledGraph:
 
 
 def _compile_graph(
-    options: Options, inference: bool, graph: GraphModule, inputs: Sequence[Any]
+    options: Options, part: Part, graph: GraphModule, inputs: Sequence[Any]
 ) -> CompiledGraph:
+    inference = part == "inference"
     frozen = _torch.static_input_indices() if inference and options.freezing else ()
     _torch.decline_donated_buffers()
     try:
         with _torch.outside_tracing():
-            program = import_graph(graph, options, frozen)
+            program = import_graph(graph, options, frozen, backward=part == "backward")
         if options.cudagraphs:
             program.capture = Capture.plan(graph, inference, _torch.static_input_indices())
         plain = inference and program.only_computes and _torch.needs_no_epilogue()
@@ -102,14 +105,14 @@ def compile_captured(
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
     """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
 
-    def compiler(inference: bool) -> Any:
-        compile_graph = partial(_compile_graph, options, inference)
+    def compiler(part: Part) -> Any:
+        compile_graph = partial(_compile_graph, options, part)
         return _torch.SerializableAOTDispatchCompiler(CompiledGraph, compile_graph)
 
     compile_all = _torch.aot_autograd(
-        fw_compiler=compiler(False),
-        bw_compiler=compiler(False),
-        inference_compiler=compiler(True),
+        fw_compiler=compiler("forward"),
+        bw_compiler=compiler("backward"),
+        inference_compiler=compiler("inference"),
         partition_fn=partial(partition, options),
         decompositions=decompositions(),
         keep_inference_input_mutations=True,

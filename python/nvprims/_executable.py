@@ -90,6 +90,7 @@ def link(program: Program, module: _library.Module) -> Callable[[list[Any]], lis
         "claim": host.claim,
         "empty": host.empty,
         "fail": host.fail,
+        "hold": host.hold,
         "host": host.address,
         "instance": _library.Instance(module),
         "instances": instances,

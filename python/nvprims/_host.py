@@ -18,6 +18,7 @@ class _CallState(threading.local):
     def __init__(self) -> None:
         self.exception: BaseException | None = None
         self.results: dict[int, torch.Tensor] = {}
+        self.arguments: dict[int, torch.Tensor] = {}
 
 
 class Host:
@@ -36,6 +37,7 @@ class Host:
             allocateResult=_library.ResultAllocator(self.guarded(self._allocate_result, None)),
             callExtern=_library.CallHandler(self.guarded(self._call_extern, 1)),
             releaseExtern=_library.Releaser(lambda _, address: self._release(address)),
+            releaseArgument=_library.ArgumentReleaser(self._release_argument),
             drawSeed=_library.SeedDrawer(self.guarded(self.draw_seed, 1)),
         )
         # These three are what generated code calls, so on the CPU none adds a Python frame.
@@ -59,6 +61,7 @@ class Host:
         own = _library.to_exception(error)
         raised, self._state.exception = self._state.exception, None
         self._state.results.clear()
+        self._state.arguments.clear()
         raise raised or own
 
     @cached_property
@@ -72,6 +75,13 @@ class Host:
     def draw_seed(self, destination: int) -> None:
         seed = torch.empty((), dtype=torch.int64, device="cpu").random_(-(2**63), None)
         ctypes.memmove(destination, seed.data_ptr(), 8)
+
+    def hold(self, arguments: dict[int, torch.Tensor]) -> None:
+        """Keeps these arguments, by position, until compiled code releases them."""
+        self._state.arguments = arguments
+
+    def _release_argument(self, user: int, position: int) -> None:
+        self._state.arguments.pop(position, None)
 
     def _allocate_result(self, index: int, size: int) -> int:
         memory = self._state.results[index] = self.empty((size,), (1,), torch.uint8)
@@ -92,9 +102,12 @@ class Host:
         words = iter(slots[:position])
         operands = [info.read(words, self.device) for info in operand_infos]
         # The op may itself call compiled code.
-        claimed, self._state.results = self._state.results, {}
-        results = self.externs[call["target"]](*operands)
-        self._state.results = claimed
+        state = self._state
+        claimed, held, state.results, state.arguments = state.results, state.arguments, {}, {}
+        try:
+            results = self.externs[call["target"]](*operands)
+        finally:
+            state.results, state.arguments = claimed, held
 
         borrowed = {_torch.storage_id(x) for x in operands if isinstance(x, torch.Tensor)}
         lent: dict[int, torch.Tensor] = {}

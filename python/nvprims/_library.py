@@ -38,6 +38,7 @@ CallHandler = CFUNCTYPE(c_int32, c_void_p, c_int64, POINTER(c_int64))
 ResultAllocator = CFUNCTYPE(c_void_p, c_void_p, c_int64, c_int64)
 Allocator = CFUNCTYPE(c_void_p, c_void_p, c_int64)
 Releaser = CFUNCTYPE(None, c_void_p, c_void_p)
+ArgumentReleaser = CFUNCTYPE(None, c_void_p, c_int64)
 SeedDrawer = CFUNCTYPE(c_int32, c_void_p, c_void_p)
 
 
@@ -47,6 +48,7 @@ class NvprimsHost(ctypes.Structure):
         ("allocateResult", ResultAllocator),
         ("callExtern", CallHandler),
         ("releaseExtern", Releaser),
+        ("releaseArgument", ArgumentReleaser),
         ("drawSeed", SeedDrawer),
         ("stream", c_void_p),
         ("allocate", Allocator),

@@ -21,12 +21,9 @@ from ._joint import TRANSIENT, copy_overwritten_inputs, is_in_backward, is_view,
 from ._lowerings import LOWERINGS
 from ._lowerings.random import draw_seed, draw_with_seed
 from ._options import Options
-from ._sizes import SYMBOLIC
+from ._sizes import SYMBOLIC, estimate_bytes
 
 aten = torch.ops.aten
-
-# Assumed for a size that depends on data.
-_UNKNOWN_SIZE = 1024
 
 # Ops without PyTorch's `pointwise` tag that lower to recomputable primitives alone.
 _RECOMPUTABLE = {
@@ -44,10 +41,7 @@ _CHECKPOINTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMP
 
 def _bytes(node: Node) -> int:
     fake = node.meta.get("val")
-    if not isinstance(fake, torch.Tensor):
-        return 0
-    sizes = (s if isinstance(s, int) else s.node.hint or _UNKNOWN_SIZE for s in fake.shape)
-    return math.prod(sizes) * fake.dtype.itemsize
+    return estimate_bytes(fake) if isinstance(fake, torch.Tensor) else 0
 
 
 def _has_effects(node: Node) -> bool:

@@ -15,8 +15,21 @@ from ._cudagraphs import Capture
 from ._importer import Importer
 from ._options import Options
 from ._signature import attribute_dict, order_attribute
-from ._sizes import dense_order, dense_strides, free_symbols, is_static, plain, shape_of, to_python
+from ._sizes import (
+    dense_order,
+    dense_strides,
+    estimate_bytes,
+    free_symbols,
+    is_static,
+    plain,
+    shape_of,
+    to_python,
+)
 from ._value import Value
+
+# Backward frees saved tensors of this size as it goes, and allocates such gradients as late as it
+# can. Each is a callback of a few microseconds, which is less than reading them takes.
+_LARGE_BYTES = 1 << 18
 
 
 @dataclass
@@ -40,14 +53,18 @@ class Program:
 
 
 def import_graph(
-    graph: GraphModule, options: Options, frozen_inputs: Collection[int] = ()
+    graph: GraphModule,
+    options: Options,
+    frozen_inputs: Collection[int] = (),
+    *,
+    backward: bool = False,
 ) -> Program:
     importer = Importer(graph, options)
     inputs = graph.graph.find_nodes(op="placeholder")
     frozen = {inputs[i] for i in frozen_inputs if i < len(inputs)} - importer.mutated
     importer.inline(graph, importer.signature.add_inputs(inputs, frozen))
     importer.builder.suffix = ""
-    caller = _Caller(importer, graph.graph.output_node().args[0])
+    caller = _Caller(importer, graph.graph.output_node().args[0], backward)
     mlir = importer.module_text(caller.results)
     return Program(
         mlir,
@@ -68,8 +85,8 @@ class _Caller:
     a result, with eager's strides.
     """
 
-    def __init__(self, importer: Importer, outputs: list[Any]) -> None:
-        self.importer, self.signature = importer, importer.signature
+    def __init__(self, importer: Importer, outputs: list[Any], backward: bool) -> None:
+        self.importer, self.signature, self._backward = importer, importer.signature, backward
         self.results: list[tuple[str, str, str]] = []
         self._slots: list[str] = []
         self._before: list[str] = []
@@ -90,6 +107,18 @@ class _Caller:
             self.results.append((value.name, value.type, attributes))
             if argument.source:
                 self._after.append(f"{self._variables[node]}.copy_({argument.name})")
+        if backward:
+            self._release_saved_tensors()
+
+    def _release_saved_tensors(self) -> None:
+        named = set(re.findall(r"\w+", " ".join([*self._after, *self._outputs])))
+        for node, argument in self.signature.of_input.items():
+            needed = argument.name in named or argument.overwritten or argument.source
+            # Parameters and the forward's other inputs have owners of their own.
+            shared = node.name.startswith("primals")
+            if not (needed or shared) and estimate_bytes(node.meta["val"]) >= _LARGE_BYTES:
+                argument.released = True
+                argument.attributes.append("nvprims.released")
 
     def _spell(self, sizes: Any) -> str:
         """Python for sizes, whose symbols become results where the inputs do not give them."""
@@ -140,7 +169,8 @@ class _Caller:
 
         name = self._variables[node] = f"result{len(self.results)}"
         dynamic = [size for size in value.shape if not is_static(size)]
-        if self.signature.can_spell([value.shape, eager_strides]):
+        late = self._backward and estimate_bytes(fake) >= _LARGE_BYTES
+        if not late and self.signature.can_spell([value.shape, eager_strides]):
             self._before.append(f"{name} = empty({sizes}, {strides}, {value.dtype})")
             self._slots += [f"{name}.data_ptr()", *map(to_python, dynamic)]
         else:
@@ -177,11 +207,12 @@ class _Caller:
             ]
             known = {argument.slots[0]: f"{argument.name}_at" for argument in frozen}
             slots = [known.get(slot, slot) for slot in slots]
-        lines += [
-            f"slots = {'words' if self._late else 'pack'}({', '.join(slots)})",
-            "error = run(instance, 0, slots, host)",
-            "if error: fail(error)",
-        ]
+        lines.append(f"slots = {'words' if self._late else 'pack'}({', '.join(slots)})")
+        call = ["error = run(instance, 0, slots, host)", "if error: fail(error)"]
+        if released := {i: a.name for i, a in enumerate(arguments) if a.released}:
+            held = ", ".join(f"{position}: {name}" for position, name in released.items())
+            call = [f"hold({{{held}}})", f"del {', '.join(released.values())}", *call, "hold({})"]
+        lines += call
         for symbol, slot in self._read_symbols:
             word = f"slots[{first_result + slot}]"
             lines.append(f"{symbol} = {f'float_from_word({word})' if is_float(symbol) else word}")

@@ -26,6 +26,7 @@ class Argument:
     source: str | None = None  # what to assign to the variable, unless it is a graph input
     frozen: bool = False
     overwritten: bool = False
+    released: bool = False  # freed by compiled code after its last use
 
 
 def attribute_dict(attributes: Sequence[str]) -> str:

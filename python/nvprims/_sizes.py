@@ -15,6 +15,7 @@ from . import _torch
 Size: TypeAlias = Any  # an int or a sympy expression
 Shape: TypeAlias = tuple[Size, ...]
 
+_UNKNOWN_SIZE = 1024
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
@@ -33,6 +34,12 @@ def plain(value: Any) -> Any:
 
 def shape_of(sizes: Iterable[Any]) -> Shape:
     return tuple([size if type(size) is int else plain(size) for size in sizes])
+
+
+def estimate_bytes(fake: torch.Tensor) -> int:
+    """Takes the sizes of the traced call, and a guess for those that depend on data."""
+    sizes = (s if isinstance(s, int) else s.node.hint or _UNKNOWN_SIZE for s in fake.shape)
+    return int(math.prod(sizes) * fake.dtype.itemsize)
 
 
 def is_static(*sizes: Size) -> bool:

@@ -2,11 +2,10 @@ import runpy
 import sys
 from xml.etree import ElementTree
 
+import nvprims
 import torch
 import torch.nn.functional as F
 from harness import ROOT
-
-import nvprims
 
 
 def test_kernels_lines_and_fallbacks_are_listed():

@@ -35,7 +35,7 @@ def resnet_task():
     return (
         model,
         loss,
-        [(torch.randn(16, 3, 48, 48), torch.randint(10, (16,))) for _ in range(4)],
+        [(torch.randn(8, 3, 48, 48), torch.randint(10, (8,))) for _ in range(4)],
         5e-4,
     )
 

@@ -163,6 +163,37 @@ def test_backward_frees_what_was_saved():
     assert {id(ref()) for ref in saved} <= set(map(id, [None, *inputs]))
 
 
+alive_in_backward = []
+
+
+@torch.library.custom_op("nvprims_test::count_alive", mutates_args=())
+def count_alive(x: torch.Tensor) -> torch.Tensor:
+    alive_in_backward[:] = [ref for ref in alive_in_backward if ref() is not None]
+    return x.clone()
+
+
+count_alive.register_fake(torch.empty_like)
+count_alive.register_autograd(lambda _, gradient: count_alive(gradient))
+
+
+def test_each_saved_tensor_is_freed_before_backward_ends():
+    def f(x, w):
+        return (((count_alive(x) + 1).tanh() @ w).tanh() @ w).tanh() @ w
+
+    compiled, inputs, saved = compile_strictly(f, fallback=True), leaves((4096, 32), (32, 32)), []
+    assert_gradients_like_eager(lambda x, w: f(x, w / 8) / 64, *inputs, fallback=True)
+    compiled(*inputs)
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: saved.append(x) or x, lambda x: x.detach()
+    ):
+        loss = compiled(*inputs).sum()
+    alive_in_backward[:] = [weakref.ref(x.untyped_storage()) for x in saved if x.numel() > 4096]
+    assert len(alive_in_backward) == 3
+    saved.clear()
+    loss.backward()
+    assert alive_in_backward == []
+
+
 def test_bf16_autocast():
     model = nn.Sequential(nn.Linear(16, 32), nn.LayerNorm(32), nn.GELU(), nn.Linear(32, 8))
     ours, x = copy.deepcopy(model), torch.randn(12, 16)

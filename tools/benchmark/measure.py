@@ -1,9 +1,11 @@
 """Run time, memory and correctness of a workload's steps."""
 
+import ctypes
 import itertools
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from workload import Step, Tensors, Workload
@@ -76,10 +78,33 @@ def saved_bytes(step: Step) -> int:
     return sum(storages.values())
 
 
+class _HeapInfo(ctypes.Structure):
+    _fields_ = (("words", ctypes.c_size_t * 10),)
+
+
+def _heap_bytes() -> int:
+    """glibc's count of bytes in use, mapped or not."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = _HeapInfo
+    words = mallinfo2().words
+    return int(words[4] + words[7])
+
+
 def peak_bytes(step: Step) -> int:
-    """The most that one step holds of PyTorch's allocator at a time."""
+    """The most that a step holds of PyTorch's allocator, plus what it keeps for its next call.
+
+    nvprims keeps its temporaries in an arena for each thread, which a new thread lacks.
+    """
+
+    def kept_by_first_call() -> int:
+        before = _heap_bytes()
+        step()
+        return max(_heap_bytes() - before, 0)
+
+    with ThreadPoolExecutor(1) as thread:
+        kept = thread.submit(kept_by_first_call).result()
     with torch.profiler.profile(profile_memory=True) as profile:
         step()
     events = profile.profiler.kineto_results.events()
     changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
-    return max(itertools.accumulate(change for _, change in changes), default=0)
+    return kept + max(itertools.accumulate(change for _, change in changes), default=0)

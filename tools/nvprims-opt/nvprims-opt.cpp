@@ -41,6 +41,8 @@ int main(int argc, char **argv) {
   StringRef text = nvprims::dropByteOrderMark(file->getBuffer());
   if (llvm::Error error = nvprims::checkText(text, name))
     return fail(toString(std::move(error)));
+  if (failed(nvprims::checkBytecode({text, name}, registry)))
+    return 1;
 
   // The output goes to a temporary file first, so a failure leaves the old one.
   bool passesFailed = false;

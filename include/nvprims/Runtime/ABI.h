@@ -179,6 +179,8 @@ using NvprimsCpuKernel = int32_t (*)(const int64_t *slots, int64_t begin,
 void *nvprimsRtAlloc(NvprimsContext *context, int64_t bytes);
 /// Gives back memory from nvprimsRtAlloc or a result of an extern call.
 void nvprimsRtFree(NvprimsContext *context, void *address);
+/// Tells the host that argument number `argument` will not be read again.
+void nvprimsRtRelease(NvprimsContext *context, int64_t argument);
 /// Returns `given`, or else memory for result `index` from the caller's
 /// allocator.
 void *nvprimsRtResult(NvprimsContext *context, int64_t index, void *given,

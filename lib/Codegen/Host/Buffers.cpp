@@ -163,6 +163,10 @@ void HostFunction::releaseAfter(Operation *op) {
       continue;
     if (storage->arenaOffset)
       arena.release(*storage->arenaOffset);
+    else if (BlockArgument argument = storage->released)
+      interface.callRuntime(
+          b, "nvprimsRtRelease", {},
+          {getContext(), integers.get(argument.getArgNumber())});
     else
       interface.callRuntime(b, "nvprimsRtFree", {},
                             {getContext(), storage->address});

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 #include <set>
@@ -272,6 +273,16 @@ LogicalResult HostFunction::lowerBlock(Block &block,
   return success();
 }
 
+/// Only the host's own calls, which are of public functions, release anything.
+static bool isReleased(FunctionOpInterface function,
+                       const abi::FunctionInfo &info, unsigned argument) {
+  return function.getArgAttr(argument, kReleasedAttrName) &&
+         function.isPublic() && !info.arguments[argument].constant &&
+         llvm::none_of(info.results, [&](const abi::ValueInfo &result) {
+           return result.overwrites == argument;
+         });
+}
+
 void HostFunction::lowerArguments() {
   Value slots = lowered.host.getArgument(1);
   int64_t slot = 0;
@@ -287,6 +298,10 @@ void HostFunction::lowerArguments() {
     Buffer buffer =
         adopt(Storage::Kind::Borrowed, argument, address, info.order);
     buffer.storage->isConstant = info.constant;
+    if (isReleased(function, lowered.info, argument.getArgNumber())) {
+      buffer.storage->kind = Storage::Kind::Temporary;
+      buffer.storage->released = argument;
+    }
     for (auto [stride, stated] :
          llvm::zip(buffer.layout.strides, info.strides)) {
       if (stated != abi::kDynamic) {

@@ -54,6 +54,8 @@ private:
     bool isConstant = false;
     /// The argument that it holds, if a result overwrites that.
     Value overwritten = {};
+    /// The argument that it holds, if that is a temporary for the host to free.
+    BlockArgument released = {};
   };
 
   struct Buffer {

@@ -235,9 +235,9 @@ private:
     thread.grid->suspend(thread, Thread::State::AtBarrier, site);
   }
 
-  static uint32_t shuffle(SimulatedThread *base, int64_t site,
-                          int64_t mode, uint32_t members, uint32_t value,
-                          uint32_t operand, uint32_t clamp) {
+  static uint32_t shuffle(SimulatedThread *base, int64_t site, int64_t mode,
+                          uint32_t members, uint32_t value, uint32_t operand,
+                          uint32_t clamp) {
     Thread &thread = *static_cast<Thread *>(base);
     Grid &grid = *thread.grid;
     if (members != ~0u || grid.getWarp(thread.threadId).size() != kWarpSize)

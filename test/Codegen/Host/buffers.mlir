@@ -73,3 +73,25 @@ func.func @channels_last_spreads(%x: !x, %w: !w) -> !x {
   %2 = nvtensor.conv %1, %w stride [1, 1] padding [0, 0] dilation [1, 1] channels_last : !x, !w -> !x
   return %2 : !x
 }
+
+// -----
+
+// The view keeps %saved alive until the second matmul.
+// CHECK-LABEL: llvm.func @nvprims_fn_argument_is_released_after_its_last_use
+// CHECK: nvprimsRtCall(
+// CHECK-NOT: nvprimsRtRelease
+// CHECK: nvprimsRtCall(
+// CHECK-NOT: nvprimsRtCall
+// CHECK: nvprimsRtRelease(
+// CHECK-NOT: nvprimsRtRelease
+// CHECK: nvprimsRtCall(
+// CHECK-NOT: nvprimsRtRelease
+// CHECK: llvm.return
+!t = tensor<16x16xf32>
+func.func @argument_is_released_after_its_last_use(%a: !t, %saved: !t {nvprims.released}) -> !t {
+  %view = nvprims.transpose %saved [1, 0] : !t -> !t
+  %0 = nvtensor.matmul %a, %saved : !t, !t -> !t
+  %1 = nvtensor.matmul %0, %view : !t, !t -> !t
+  %2 = nvtensor.matmul %1, %a : !t, !t -> !t
+  return %2 : !t
+}

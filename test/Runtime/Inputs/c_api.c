@@ -182,7 +182,7 @@ static void testMemoryIsFlat(NvprimsInstance *instance) {
   assert(getPageFaults() - faults < 100);
 
   long pages = 0;
-  for (int i = 0; i < 60; ++i) {
+  for (int i = 0; i < 500; ++i) {
     NvprimsModule *module = compile();
     NvprimsInstance *dropped = instantiate(module);
     checkDense(dropped, 1, 1, 1);

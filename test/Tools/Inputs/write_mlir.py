@@ -22,6 +22,7 @@ FILES = {
     "utf-16": CLEAN.encode("utf-16"),
     "cut": CLEAN[:-20],
     "regions": "module {\n" * 20_000 + "}\n" * 20_000,
+    "deep": "module {\n" * 600 + "}\n" * 600,
     "attributes": "module attributes {a.b = " + "[" * 100_000 + "]" * 100_000 + "} {}",
     "brackets-in-text": f'// {"(" * 1000}\nmodule attributes {{a.b = "{"[" * 1000}"}} {{{CLEAN}}}',
     "rank": identity(f"tensor<{'1x' * 33}f32>"),

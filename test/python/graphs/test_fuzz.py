@@ -1,9 +1,10 @@
-"""A slice of the random graphs that `make fuzz` runs, and checks of the checker."""
+"""A slice of the random programs that `make fuzz` runs, and checks of the checker."""
 
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 from . import fuzz
@@ -11,12 +12,13 @@ from .generator import Generator
 from .graph import Output
 
 
-def test_seeded_graphs_match_eager() -> None:
+@pytest.mark.parametrize(("module", "count"), [("fuzz", 100), ("functions", 30)])
+def test_seeded_programs_match_eager(module, count) -> None:
     # The fuzzer forks, which this process's thread pools would not survive.
-    command = [sys.executable, "-m", "graphs.fuzz", "--count", "100", "--max-failures", "1"]
+    command = [sys.executable, "-m", f"graphs.{module}", f"--count={count}", "--max-failures=1"]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "100 graphs passed" in done.stdout
+    assert done.stdout.splitlines()[-1].startswith(f"{count} ")
 
 
 def test_a_small_error_in_an_inexact_op_is_caught() -> None:

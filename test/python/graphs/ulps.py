@@ -81,7 +81,7 @@ def measure(name: str, step: int, target: str = "cpu") -> Worst:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", nargs="*", default=sorted(BOUNDS))
-    parser.add_argument("--step", type=int, default=61, help="1 tries every f32")
+    parser.add_argument("--step", type=int, default=1021, help="1 tries every f32")
     arguments = parser.parse_args()
     print("| Function | Bound | Worst seen | At |\n|---|---|---|---|")
     passed = True

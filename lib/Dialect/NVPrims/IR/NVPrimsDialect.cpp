@@ -75,8 +75,9 @@ LogicalResult NVPrimsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (function && attr.getName() == kLayoutAttrName)
     return verifyLayout(op, attr.getValue(), function.getArgumentTypes()[index],
                         /*mayBeStrided=*/true);
-  if ((attr.getName() == kConstantAttrName ||
-       attr.getName() == kWeightAttrName) &&
+  if (llvm::is_contained(
+          {kConstantAttrName, kReleasedAttrName, kWeightAttrName},
+          attr.getName().strref()) &&
       isa<UnitAttr>(attr.getValue()))
     return success();
   return op->emitOpError("has the unknown argument attribute ")

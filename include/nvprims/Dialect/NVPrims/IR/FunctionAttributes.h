@@ -10,6 +10,8 @@ namespace mlir::nvprims {
 
 /// On an argument: it stays alive anyway, so backward keeps it for free.
 inline constexpr StringLiteral kWeightAttrName = "nvprims.weight";
+/// On an argument: the caller is told when it has been read for the last time.
+inline constexpr StringLiteral kReleasedAttrName = "nvprims.released";
 
 /// Whether `argument` belongs to a function and is marked `nvprims.constant`.
 inline bool isConstantArgument(BlockArgument argument) {

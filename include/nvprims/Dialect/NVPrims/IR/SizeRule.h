@@ -17,9 +17,9 @@ inline constexpr int64_t kMaxRank = 64;
 inline constexpr int64_t kMaxElementsLog2 = 48;
 
 /// Collects an op's result sizes and constraints as affine expressions. Static
-/// sizes are constants and dynamic ones are symbols, so whatever is static folds
-/// at once: a broken constraint becomes a diagnostic, and only those that depend
-/// on dynamic sizes are kept for run time.
+/// sizes are constants and dynamic ones are symbols, so whatever is static
+/// folds at once: a broken constraint becomes a diagnostic, and only those that
+/// depend on dynamic sizes are kept for run time.
 class SizeRule {
 public:
   using Sizes = SmallVector<AffineExpr>;
