@@ -25,10 +25,20 @@ _BEYOND_CORE = """
 _KEPT_WHOLE = (aten.bernoulli, aten.isin, aten.multi_margin_loss, aten.special_log_ndtr)
 
 
+def _unique_consecutive(
+    x: torch.Tensor, return_inverse: bool = False, return_counts: bool = False, dim: Any = None
+) -> Any:
+    """PyTorch infers the wrong rank for a negative `dim`."""
+    if dim is None or dim >= 0:
+        return NotImplemented
+    return aten.unique_consecutive.default(x, return_inverse, return_counts, dim + x.ndim)
+
+
 @cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table = dict(_torch.core_aten_decompositions())
     table.update(_torch.get_decompositions([getattr(aten, name) for name in _BEYOND_CORE]))
+    table[aten.unique_consecutive.default] = _unique_consecutive
     return {
         op: function
         for op, function in table.items()

@@ -22,6 +22,11 @@ def _own(tensor: torch.Tensor, order: Sequence[int] | None, device: str) -> torc
     return copy.copy_(tensor)
 
 
+def _in_order(tensor: torch.Tensor, order: Sequence[int], device: str) -> torch.Tensor:
+    fits = tensor.permute(tuple(order)).is_contiguous()
+    return tensor.to(device) if fits else _own(tensor, order, device)
+
+
 def _pick(result: Any, positions: Sequence[int]) -> list[Any]:
     leaves = [result] if isinstance(result, torch.Tensor) else _torch.tree_leaves(result)
     return [leaves[position] for position in positions]
@@ -45,6 +50,7 @@ _HELPERS = {
     "torch": torch,
     "math": math,
     "float_from_word": float_from_word,
+    "in_order": _in_order,
     "negated_view": _torch.negated_view,
     "own": _own,
     # Bytes are the cheapest memory to pass. An array is for slots that are read afterwards.

@@ -32,13 +32,14 @@ def _has_effects(node: Node) -> bool:
 
 
 def _operand_source(node: Node, name: str, fake: torch.Tensor) -> str:
-    """Compiled code lends its memory in any layout. Some ops need more than that."""
+    """Compiled code lends its memory in any layout, but an op may count on eager's."""
+    order, device = dense_order(fake), str(fake.device)
     if _has_effects(node) or node.target.is_view:
-        # It may keep the tensor, or depend on its layout.
-        return f"own({name}, {dense_order(fake)}, {str(fake.device)!r})"
+        # It may keep the tensor.
+        return f"own({name}, {order}, {device!r})"
     if "attention" in str(node.target) and fake.ndim and plain(fake.stride(-1)) == 1:
-        name = f"with_dense_rows({name})"
-    return f"{name}.cpu()" if fake.device.type == "cpu" else name
+        return f"with_dense_rows({name}.to({device!r}))"
+    return f"{name}.to({device!r})" if order is None else f"in_order({name}, {order}, {device!r})"
 
 
 class Externs:
@@ -82,10 +83,8 @@ class Externs:
             argument, name = plain(argument), f"x{len(operands)}"
             if isinstance(argument, Value):
                 operands.append((argument.name, argument.type))
-                if fake is None:  # a constant of the graph
-                    return name
-                source = _operand_source(node, name, fake)
-                return source.removesuffix(".cpu()") if self._on_cpu else source
+                # A constant of the graph has no fake tensor.
+                return name if fake is None else _operand_source(node, name, fake)
             if isinstance(argument, sympy.Basic):
                 operands.append((self._builder.index(argument), "index"))
                 return _read_word(argument, name)
@@ -122,10 +121,6 @@ class Externs:
             return list(map(rebuild, fake)) if isinstance(fake, (list, tuple)) else next(leaves)
 
         return rebuild(node.meta.get("val"))
-
-    @property
-    def _on_cpu(self) -> bool:
-        return bool(self._signature.device.type == "cpu")
 
     @staticmethod
     def _wanted_results(node: Node, fakes: list[Any]) -> list[int]:

@@ -94,7 +94,8 @@ class Signature:
                 self.arguments[-1].attributes.append("nvprims.constant")
                 self.arguments[-1].frozen = True
         self.of_input[node] = self.arguments[-1]
-        return value
+        # An effect's token is traced as an empty tensor, and passed as None.
+        return self.builder.full(0, (0,), fake.dtype) if value.shape == (0,) else value
 
     def _add_tensor(
         self, name: str, fake: torch.Tensor, source: str | None, row_major: bool = False

@@ -19,6 +19,7 @@ from torch._functorch.partitioners import (
     force_save_effectful_ops,
 )
 from torch._guards import TracingContext, detect_fake_mode
+from torch._inductor.inductor_prims import fma
 from torch._inductor.output_code import OutputCode
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 from torch.fx.experimental.symbolic_shapes import find_symbol_binding_fx_nodes, free_symbols
@@ -47,6 +48,7 @@ __all__ = [
     "extract_forward_and_backward",
     "force_save_bw_mutation_src",
     "find_symbol_binding_fx_nodes",
+    "fma",
     "free_symbols",
     "force_save_effectful_ops",
     "functorch_config",

@@ -11,13 +11,15 @@ from torch.distributed import _functional_collectives as collectives
 from torch.distributed.fsdp import fully_shard
 from torch.testing import assert_close
 
+# One weight then fills a bucket of DistributedDataParallel.
+WIDTH = 520
 BACKEND = {"backend": "nvprims", "options": {"fallback": False, "target": TARGET}}
 
 
 class Block(nn.Module):
     def __init__(self):
         super().__init__()
-        self.norm, self.linear = nn.LayerNorm(8), nn.Linear(8, 8)
+        self.norm, self.linear = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH)
 
     def forward(self, x):
         return x + self.linear(self.norm(x)).tanh()
@@ -25,7 +27,7 @@ class Block(nn.Module):
 
 def with_ddp(model):
     # Small buckets make PyTorch split the graph, so that it can reduce while backward runs.
-    return torch.compile(nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1e-4), **BACKEND)
+    return torch.compile(nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1), **BACKEND)
 
 
 def with_fsdp(model):
@@ -39,9 +41,11 @@ def with_fsdp(model):
 def check_gradients(rank, wrap):
     torch._dynamo.utils.counters.clear()
     torch.manual_seed(0)
-    whole, batch = nn.Sequential(Block(), Block()), torch.randn(2, 3, 8)
+    whole, batch = nn.Sequential(Block(), Block()), torch.randn(2, 3, WIDTH)
     model = copy.deepcopy(whole)
-    wrap(model)(batch[rank]).square().mean().backward()
+    # The wrapper must outlive backward, or its hooks go with it.
+    wrapped = wrap(model)
+    wrapped(batch[rank]).square().mean().backward()
     whole(batch).square().mean().backward()
     got = [p.grad.full_tensor() if wrap is with_fsdp else p.grad for p in model.parameters()]
     assert_close(got, [p.grad for p in whole.parameters()])

@@ -61,6 +61,17 @@ def test_custom_ops_run_in_order_and_may_keep_their_operands():
     assert_close(seen, [x.t() * 2, x * 3], check_stride=True)
 
 
+def test_aten_op_gets_eagers_layout():
+    assert_like_eager(lambda x: torch.pdist(x.t()), torch.randn(5, 6), fallback=True)
+
+
+def test_aten_op_that_checks_for_errors_does_so():
+    compiled = compile_strictly(lambda x: torch.linalg.inv(x * 2), fallback=True)
+    with pytest.raises(torch.linalg.LinAlgError, match="singular"):
+        compiled(torch.zeros(2, 2))
+    assert_close(compiled(torch.eye(2)), torch.eye(2) / 2)
+
+
 def test_custom_op_changes_its_operand():
     def f(x):
         double_(x)

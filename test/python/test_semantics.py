@@ -9,6 +9,10 @@ from torch.testing import assert_close
 SPECIAL = [0.0, -0.0, 1.0, -2.5, 3.5, 1e-30, 1e30, torch.inf, -torch.inf, torch.nan]
 
 
+def test_take_with_a_single_index():
+    assert_like_eager(torch.take, torch.randn(3, 4).t(), torch.tensor(-2), exact=True)
+
+
 def test_promotion_ranks_tensors_above_scalars():
     def f(byte, half, zero_d, flag):
         return (

@@ -164,6 +164,9 @@ def index(c: Call, x: Value, indices: Sequence[Value | None]) -> Value:
     return lookup.merged.gather(lookup.axis, lookup.index).view(c.shape)
 
 
+lowers(aten.take)(lambda c, x, positions: index(c, x.view([product(x.shape)]), [positions]))
+
+
 @lowers(aten.index_put.default, aten._unsafe_index_put.default)
 def index_put(
     c: Call, x: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False

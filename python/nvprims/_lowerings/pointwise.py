@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 import torch
 
+from .. import _torch
 from .._builder import is_float
 from .._errors import Unsupported
 from .._value import Value, compute_type, kind_of
@@ -231,6 +232,7 @@ formula(aten.exp2)(lambda x: x.like(2).apply("pow", x))
 formula(aten.fmax)(lambda a, b: (b.ne(b) | (a > b)).where(a, b))
 formula(aten.fmin)(lambda a, b: (b.ne(b) | (a < b)).where(a, b))
 formula(aten.addcmul)(lambda x, a, b, value=1: x + (a if value == 1 else a * value) * b)
+formula(_torch.fma)(lambda a, b, x: a * b + x)
 formula(aten.addcdiv)(lambda x, a, b, value=1: x + (a if value == 1 else a * value) / b)
 
 # Beyond this, x * x + 1 rounds to x * x in every float type.

@@ -97,7 +97,7 @@ DRAWS[aten.native_dropout.default] = keep_mask
 
 @lowers(aten.native_dropout_backward.default)
 def apply_mask(c: Call, x: Value, mask: Value, scale: float) -> Value:
-    x = x.widen()
+    x = (x if x.kind in "fc" else x.to(torch.get_default_dtype())).widen()
     return x * mask.to(x.dtype) * scale
 
 

@@ -84,7 +84,7 @@ func.func private @strided_result() -> (tensor<2xf32> {nvprims.layout = strided<
 // -----
 
 // expected-error @+1 {{has the unknown argument attribute}}
-func.func private @unknown_on_an_argument(tensor<2xf32> {nvprims.weight})
+func.func private @unknown_on_an_argument(tensor<2xf32> {nvprims.unheard_of})
 
 // -----
 
