@@ -110,6 +110,8 @@ protected:
   /// `index` may assume. By default it is that of one element.
   virtual unsigned getAlignment(unsigned buffer, const Poly &index,
                                 int64_t lanes);
+  /// Stores one element, or consecutive lanes of which none is masked.
+  virtual void storeLanes(Value bits, Value address, unsigned alignment);
   /// As emitNarrow and emitRound, for a target with instructions of its own.
   virtual Value narrow(Value f32, Type element, NanBits nans);
   virtual Value round(Value f32, Type element, NanBits nans);

@@ -190,6 +190,10 @@ void BodyEmitter::storeBits(const Store &store, Value bits) {
   OpBuilder::InsertionGuard restore(b);
   if (active)
     b.setInsertionPointToStart(scf::IfOp::create(b, active).thenBlock());
+  storeLanes(bits, address, alignment);
+}
+
+void BodyEmitter::storeLanes(Value bits, Value address, unsigned alignment) {
   LLVM::StoreOp::create(b, bits, address, alignment);
 }
 

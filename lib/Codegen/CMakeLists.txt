@@ -11,6 +11,7 @@ nvprims_library(NVPrimsCodegen
   BodyEmitterMemory.cpp
   CPU/ConvertToVector.cpp
   CPU/KernelEmitter.cpp
+  CPU/MemoryHints.cpp
   CPU/Reductions.cpp
   CPU/Schedule.cpp
   Host/Arena.cpp

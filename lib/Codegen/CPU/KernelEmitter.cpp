@@ -130,6 +130,7 @@ void KernelEmitter::emitPointwise(Value item) {
   Range range = bindItem(item).back();
   hoist(kernel.getRoots(0));
   emitLaneLoop(range, {}, [&](Value, ValueRange) {
+    prefetchAhead(0);
     emitStores(kernel.getStores(0));
     return Values();
   });
@@ -175,6 +176,7 @@ void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
         bindAxis(schedule.laneAxis, position);
         bindLanes(axis, row, side, mask);
         square.push_back(emit(load));
+        prefetchSquare(load);
       }
       transposeVectors(b, square);
       Value corner =
@@ -204,6 +206,7 @@ void KernelEmitter::emitTranspose(Value item,
       for (const Node *load : transposed.loads)
         bind(load, loadScratch(tiles.at(load), integers.add(start, column),
                                load->type, schedule.lanes));
+      prefetchAhead(0);
       emitStores(kernel.getStores(0));
       return Values();
     });
@@ -220,6 +223,7 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
     for (const Store &store : kernel.stores)
       hoist(store.inputs);
 
+  overflowsCaches = emitOverflowsCaches();
   Range tasks{begin, end};
   if (schedule.kind == ScheduleKind::Pointwise) {
     emitLoop(tasks, 1, [&](Value item) { emitPointwise(item); });
@@ -237,5 +241,8 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
   } else {
     emitLoop(tasks, 1, [&](Value block) { emitColumnTotals(block); });
   }
+  // Streaming stores are not ordered with the release of the thread's work.
+  if (overflowsCaches)
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::seq_cst);
   return LLVM::LoadOp::create(b, i32, faults);
 }

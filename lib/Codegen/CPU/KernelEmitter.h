@@ -74,19 +74,33 @@ private:
   Values emitPass(unsigned stage, Range blocks);
   Values emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
                      ValueRange accumulators, Value scratchIndex);
-  void prefetchColumns(unsigned stage);
   void emitRowStores();
   void emitRow(Value item);
   void emitSplitTask(unsigned stage, Value task);
   void emitRowTasks(Range tasks);
   void emitColumnTotals(Value block);
 
+  enum class Prefetch { IntoL1, IntoL2, ForWriting };
+  /// Fetches `count` elements from `index` on, which may lie past the buffer.
+  void prefetch(unsigned buffer, const Poly &index, int64_t count,
+                Prefetch kind);
+  /// Returns the loads of consecutive lanes that the pass `stage` makes.
+  SmallVector<const Node *> getStreamedLoads(unsigned stage);
+  void prefetchAhead(unsigned stage);
+  void prefetchColumns(unsigned stage);
+  void prefetchSquare(const Node *load);
+  void prefetchRow(unsigned stage);
+  /// Returns whether results would be evicted before they are read, or null if
+  /// they never are.
+  Value emitOverflowsCaches();
+  void storeLanes(Value bits, Value address, unsigned alignment) override;
+
   const Schedule &schedule;
   const Integers &integers;
   SmallVector<Value> buffers, symbols;
   Partition partition;
   ScratchLayout layout;
-  Value scratch, faults;
+  Value scratch, faults, overflowsCaches;
   /// This task's array for each carried Node and each column sum's Store.
   DenseMap<const void *, Value> rowArrays;
 };

@@ -8,19 +8,13 @@
 
 #include "Codegen/CPU/KernelEmitter.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::cpu;
-
-/// Prefetching this far ahead halved the time of `var_mean` over the columns of
-/// a 4096 x 1000 matrix.
-constexpr int64_t kRowsAhead = 10;
 
 static SmallVector<const Store *> getColumnSums(const Kernel &kernel) {
   SmallVector<const Store *> sums;
@@ -125,41 +119,6 @@ KernelEmitter::emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
   return results;
 }
 
-/// The hardware does not foresee a walk down columns, a few lines to a page.
-void KernelEmitter::prefetchColumns(unsigned stage) {
-  unsigned axis = kernel.getAxes(/*reduced=*/true).back();
-
-  auto prefetch = [&](unsigned buffer, const Poly &index, bool isWrite) {
-    Type type = kernel.buffers[buffer].elementType;
-    Poly step = kernel.getStride(index, axis).value_or(0);
-    if (kernel.getStride(index, schedule.laneAxis) != 1 ||
-        step.estimate() <= static_cast<double>(2 * schedule.lanes))
-      return;
-    Value ahead = emitIndex(index + step * kRowsAhead);
-    for (int64_t lane = 0; lane < schedule.lanes;
-         lane += kCacheLineBytes / getByteWidth(type))
-      LLVM::Prefetch::create(
-          b, getAddress(buffers[buffer], type, integers.add(ahead, lane)),
-          isWrite, /*hint=*/3, /*cache=*/1);
-  };
-  llvm::SetVector<const Node *> needed(llvm::from_range,
-                                       kernel.getRoots(stage));
-  for (size_t i = 0; i < needed.size(); ++i) {
-    const Node *node = needed[i];
-    if (llvm::any_of(schedule.carried, [&](auto kept) {
-          return kept.first == node && kept.second < stage;
-        }))
-      continue;
-    if (node->kind == Node::Kind::Load && node->inputs.empty())
-      prefetch(node->buffer, node->index, /*isWrite=*/false);
-    else if (node->kind != Node::Kind::Reduce)
-      needed.insert_range(node->inputs);
-  }
-  for (const Store *store : kernel.getStores(stage))
-    if (!kernel.serial)
-      prefetch(store->buffer, store->index, /*isWrite=*/true);
-}
-
 /// Emits the pass `stage` over `blocks`, and returns its reductions' results.
 KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
   SmallVector<const Node *> roots = kernel.getRoots(stage);
@@ -184,6 +143,8 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
       if (!schedule.hasReducedLanes()) {
         bindAxis(kernel.getAxes(/*reduced=*/true).back(), position);
         prefetchColumns(stage);
+      } else {
+        prefetchRow(stage);
       }
       return emitElement(
           stage, accumulated, accumulators,
