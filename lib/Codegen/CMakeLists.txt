@@ -21,6 +21,7 @@ nvprims_library(NVPrimsCodegen
   Host/HostFunction.cpp
   Host/Launches.cpp
   Host/Layouts.cpp
+  Host/LikelySizes.cpp
   Host/Strides.cpp
   Integers.cpp
   Kernel.cpp

@@ -27,14 +27,26 @@ Value nvprims::lookThroughFusion(Value value) {
   return value;
 }
 
+Poly nvprims::assume(PolyContext &context, const Poly &poly,
+                     const AssumedSizes &sizes) {
+  if (sizes.empty())
+    return poly;
+  return context.substitute(poly, [&](const Atom *atom) -> std::optional<Poly> {
+    const auto *found = sizes.find(atom);
+    return found == sizes.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
 namespace {
 
 class KernelBuilder {
 public:
   KernelBuilder(BoundKernel &bound, ArrayRef<KernelOutput> outputs,
-                StrideLookup getStrides, SizeAnalysis &analysis)
+                StrideLookup getStrides, SizeAnalysis &analysis,
+                const AssumedSizes &assumed)
       : bound(bound), kernel(bound.kernel), outputs(outputs),
-        getStrides(getStrides), analysis(analysis), sizes(bound, analysis) {}
+        getStrides(getStrides), analysis(analysis),
+        sizes(bound, analysis, assumed) {}
 
   LogicalResult build();
 
@@ -237,9 +249,10 @@ LogicalResult KernelBuilder::build() {
 
 FailureOr<std::unique_ptr<BoundKernel>>
 nvprims::buildKernel(ArrayRef<KernelOutput> outputs, StrideLookup getStrides,
-                     SizeAnalysis &sizes) {
+                     SizeAnalysis &sizes, const AssumedSizes &assumed) {
   auto bound = std::make_unique<BoundKernel>();
-  if (failed(KernelBuilder(*bound, outputs, getStrides, sizes).build()))
+  if (failed(
+          KernelBuilder(*bound, outputs, getStrides, sizes, assumed).build()))
     return failure();
   return bound;
 }

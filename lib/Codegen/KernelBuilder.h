@@ -5,6 +5,7 @@
 
 #include "Analysis/SizeAnalysis.h"
 #include "Codegen/Kernel.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::nvprims {
 
@@ -22,15 +23,20 @@ struct BoundKernel {
   SmallVector<Poly> symbols;
 };
 
+/// Values for some of a function's leaves.
+using AssumedSizes = llvm::SmallMapVector<const Atom *, int64_t, 2>;
+
+Poly assume(PolyContext &context, const Poly &poly, const AssumedSizes &sizes);
+
 /// Returns the strides of a tensor that is in memory, or else null.
 using StrideLookup = function_ref<const SmallVector<Poly> *(Value)>;
 
 /// Builds the kernel that computes `outputs` from the tensors in memory,
 /// looking into fusions on the way. The output of a scatter must already hold
-/// the scatter's input.
+/// the scatter's input. It may run only where `assumed` holds.
 FailureOr<std::unique_ptr<BoundKernel>>
 buildKernel(ArrayRef<KernelOutput> outputs, StrideLookup getStrides,
-            SizeAnalysis &sizes);
+            SizeAnalysis &sizes, const AssumedSizes &assumed);
 
 /// Returns the value inside a fusion for one of its results, the value outside
 /// for one of its arguments, and any other value itself.

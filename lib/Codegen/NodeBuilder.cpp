@@ -15,7 +15,8 @@ using Kind = Node::Kind;
 Poly KernelSizes::import(const Poly &poly) {
   if (poly.getConstant())
     return poly;
-  return bound.kernel.context.substitute(poly, [&](const Atom *atom) {
+  Poly known = assume(analysis.getContext(), poly, assumed);
+  return bound.kernel.context.substitute(known, [&](const Atom *atom) {
     Poly outside(atom);
     size_t number = llvm::find(bound.symbols, outside) - bound.symbols.begin();
     if (number == bound.symbols.size())

@@ -10,8 +10,9 @@ namespace mlir::nvprims {
 /// Brings a function's sizes into a kernel, as its symbols.
 class KernelSizes {
 public:
-  KernelSizes(BoundKernel &bound, SizeAnalysis &analysis)
-      : bound(bound), analysis(analysis) {}
+  KernelSizes(BoundKernel &bound, SizeAnalysis &analysis,
+              const AssumedSizes &assumed)
+      : bound(bound), analysis(analysis), assumed(assumed) {}
 
   Poly import(const Poly &poly);
   SmallVector<Poly> import(ArrayRef<Poly> polys);
@@ -23,6 +24,7 @@ public:
 private:
   BoundKernel &bound;
   SizeAnalysis &analysis;
+  const AssumedSizes &assumed;
 };
 
 /// Follows an element of a tensor back through its ops to the elements in

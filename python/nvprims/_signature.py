@@ -11,7 +11,16 @@ from torch.fx import Node
 
 from . import _syntax
 from ._builder import Builder
-from ._sizes import Size, dense_order, free_symbols, is_static, plain, shape_of, to_python
+from ._sizes import (
+    Size,
+    dense_order,
+    free_symbols,
+    is_static,
+    likely_sizes,
+    plain,
+    shape_of,
+    to_python,
+)
 from ._value import Value
 
 
@@ -112,6 +121,9 @@ class Signature:
             attributes = [f"nvprims.layout = {_syntax.strided_layout(strides)}"]
         else:
             attributes = order_attribute(order)
+        if not is_static(*value.shape):
+            listed = ", ".join(map(str, likely_sizes(fake)))
+            attributes.append(f"nvprims.likely_sizes = array<i64: {listed}>")
         self.arguments.append(Argument(name, value.type, slots, attributes, source))
         return value
 

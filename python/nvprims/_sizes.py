@@ -36,10 +36,13 @@ def shape_of(sizes: Iterable[Any]) -> Shape:
     return tuple([size if type(size) is int else plain(size) for size in sizes])
 
 
+def likely_sizes(fake: torch.Tensor) -> list[int]:
+    """Those of the traced call, and a guess for those that depend on data."""
+    return [s if isinstance(s, int) else int(s.node.hint or _UNKNOWN_SIZE) for s in fake.shape]
+
+
 def estimate_bytes(fake: torch.Tensor) -> int:
-    """Takes the sizes of the traced call, and a guess for those that depend on data."""
-    sizes = (s if isinstance(s, int) else s.node.hint or _UNKNOWN_SIZE for s in fake.shape)
-    return int(math.prod(sizes) * fake.dtype.itemsize)
+    return int(math.prod(likely_sizes(fake)) * fake.dtype.itemsize)
 
 
 def is_static(*sizes: Size) -> bool:

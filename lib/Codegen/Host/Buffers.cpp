@@ -157,21 +157,23 @@ void HostFunction::keepUntil(Storage *storage, Operation *op) {
   releases[op].push_back(storage);
 }
 
+void HostFunction::release(Storage &storage) {
+  if (storage.arenaOffset)
+    arena.release(*storage.arenaOffset);
+  else if (BlockArgument argument = storage.released)
+    interface.callRuntime(
+        b, "nvprimsRtRelease", {},
+        {getContext(), integers.get(argument.getArgNumber())});
+  else
+    interface.callRuntime(b, "nvprimsRtFree", {},
+                          {getContext(), storage.address});
+  storage.address = {};
+}
+
 void HostFunction::releaseAfter(Operation *op) {
-  for (Storage *storage : releases.lookup(op)) {
-    if (storage->lastUse != op || !storage->address)
-      continue;
-    if (storage->arenaOffset)
-      arena.release(*storage->arenaOffset);
-    else if (BlockArgument argument = storage->released)
-      interface.callRuntime(
-          b, "nvprimsRtRelease", {},
-          {getContext(), integers.get(argument.getArgNumber())});
-    else
-      interface.callRuntime(b, "nvprimsRtFree", {},
-                            {getContext(), storage->address});
-    storage->address = {};
-  }
+  for (Storage *storage : releases.lookup(op))
+    if (storage->lastUse == op && storage->address)
+      release(*storage);
 }
 
 void HostFunction::allocate(Storage &storage, Value bytes) {
@@ -216,8 +218,7 @@ void HostFunction::allocate(Storage &storage, Value bytes) {
 }
 
 Value HostFunction::allocateScratch(Value bytes) {
-  Storage &storage = storages.emplace_back(Storage{Storage::Kind::Temporary});
-  keepUntil(&storage, current);
+  Storage &storage = scratch.emplace_back(Storage{Storage::Kind::Temporary});
   allocate(storage, bytes);
   return storage.address;
 }

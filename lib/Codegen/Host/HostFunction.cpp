@@ -25,6 +25,7 @@ HostFunction::HostFunction(FunctionOpInterface function,
     : function(function), functions(functions),
       lowered(functions.at(function.getName())), interface(interface),
       target(target), sizes(function), layouts(function, sizes),
+      likelySizes(function, sizes),
       b(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
                                          &lowered.host.getBody().front())),
       integers(b, b.getI64Type()), pointer(b.getType<LLVM::LLVMPointerType>()) {

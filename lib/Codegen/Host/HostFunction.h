@@ -5,6 +5,7 @@
 
 #include "Codegen/Host/Arena.h"
 #include "Codegen/Host/Layouts.h"
+#include "Codegen/Host/LikelySizes.h"
 #include "Codegen/Integers.h"
 #include "Codegen/KernelBuilder.h"
 #include "Codegen/KernelTarget.h"
@@ -100,6 +101,7 @@ private:
   std::optional<Buffer> getPlace(Value tensor, Operation *producer);
   void bind(Value tensor, const Buffer &buffer);
   void keepUntil(Storage *storage, Operation *op);
+  void release(Storage &storage);
   void releaseAfter(Operation *op);
   Value getAddress(const Buffer &buffer);
   void allocate(Storage &storage, Value bytes);
@@ -112,9 +114,12 @@ private:
                                         ArrayRef<Buffer> destinations);
 
   // Launches.cpp: kernels.
-  FailureOr<std::unique_ptr<BoundKernel>> build(ValueRange tensors,
-                                                ArrayRef<Buffer> destinations);
-  void launch(const BoundKernel &bound, ArrayRef<Buffer> destinations);
+  FailureOr<std::unique_ptr<BoundKernel>>
+  build(ValueRange tensors, ArrayRef<Buffer> destinations,
+        const AssumedSizes &assumed = {});
+  /// Runs `general`, or its twin for likely sizes where the call has those.
+  LogicalResult launch(const BoundKernel &general, ValueRange tensors,
+                       ArrayRef<Buffer> destinations);
   bool readsBeforeWriting(const BoundKernel &bound,
                           ArrayRef<Buffer> destinations, unsigned output);
   LogicalResult lowerKernel(Operation *op);
@@ -156,6 +161,7 @@ private:
   KernelTarget &target;
   SizeAnalysis sizes;
   Layouts layouts;
+  LikelySizes likelySizes;
   ImplicitLocOpBuilder b;
   Integers integers;
   Type pointer;
@@ -171,6 +177,8 @@ private:
   DenseMap<Value, Buffer> buffers, places;
   DenseMap<Value, Operation *> lastUses;
   DenseMap<Operation *, SmallVector<Storage *>> releases;
+  /// What the kernel being launched has asked for.
+  SmallVector<Storage> scratch;
   Arena arena;
   Value arenaAddress;
 

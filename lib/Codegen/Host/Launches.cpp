@@ -2,6 +2,8 @@
 
 #include "Codegen/Host/HostFunction.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -20,7 +22,8 @@ bool HostFunction::readsScatterInputOnce(Operation *op) {
 }
 
 FailureOr<std::unique_ptr<BoundKernel>>
-HostFunction::build(ValueRange tensors, ArrayRef<Buffer> destinations) {
+HostFunction::build(ValueRange tensors, ArrayRef<Buffer> destinations,
+                    const AssumedSizes &assumed) {
   SmallVector<KernelOutput> outputs;
   for (auto [tensor, destination] : llvm::zip_equal(tensors, destinations))
     outputs.push_back({tensor, destination.layout.strides});
@@ -28,21 +31,50 @@ HostFunction::build(ValueRange tensors, ArrayRef<Buffer> destinations) {
     auto found = buffers.find(tensor);
     return found == buffers.end() ? nullptr : &found->second.layout.strides;
   };
-  return buildKernel(outputs, getStrides, sizes);
+  return buildKernel(outputs, getStrides, sizes, assumed);
 }
 
-void HostFunction::launch(const BoundKernel &bound,
-                          ArrayRef<Buffer> destinations) {
-  SmallVector<Value> addresses = llvm::map_to_vector(
+LogicalResult HostFunction::launch(const BoundKernel &general,
+                                   ValueRange tensors,
+                                   ArrayRef<Buffer> destinations) {
+  SmallVector<Value> outputs = llvm::map_to_vector(
       destinations, [&](const Buffer &buffer) { return getAddress(buffer); });
-  const Kernel &kernel = bound.kernel;
+  const Kernel &kernel = general.kernel;
   if (kernel.getExtent(kernel.getAxes(/*reduced=*/false)) == 0)
-    return;
-  for (Value input : bound.inputs)
-    addresses.push_back(getAddress(buffers.at(input)));
-  SmallVector<Value> symbols = llvm::map_to_vector(
-      bound.symbols, [&](const Poly &symbol) { return evaluate(symbol); });
-  target.launch(kernel, addresses, symbols, *this);
+    return success();
+  // Whatever is allocated on first use must be so outside the branch below.
+  for (Value input : general.inputs)
+    getAddress(buffers.at(input));
+  auto run = [&](const BoundKernel &bound) {
+    SmallVector<Value> addresses = outputs;
+    for (Value input : bound.inputs)
+      addresses.push_back(getAddress(buffers.at(input)));
+    SmallVector<Value> symbols = llvm::map_to_vector(
+        bound.symbols, [&](const Poly &symbol) { return evaluate(symbol); });
+    target.launch(bound.kernel, addresses, symbols, *this);
+    for (Storage &storage : std::exchange(scratch, {}))
+      release(storage);
+  };
+  AssumedSizes assumed = likelySizes.choose(general);
+  if (assumed.empty()) {
+    run(general);
+    return success();
+  }
+
+  auto twin = build(tensors, destinations, assumed);
+  if (failed(twin))
+    return failure();
+  Value holds = Integers(b, b.getI1Type()).get(1);
+  for (auto [leaf, size] : assumed)
+    holds = b.createOrFold<arith::AndIOp>(
+        holds, integers.equal(evaluate(Poly(leaf)), size));
+  auto branch = scf::IfOp::create(b, holds, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  run(**twin);
+  b.setInsertionPointToStart(branch.elseBlock());
+  run(general);
+  return success();
 }
 
 /// Whether each element of `output` is read, if at all, only where it is
@@ -88,7 +120,8 @@ LogicalResult HostFunction::lowerKernel(Operation *op) {
   }
   if (moved && failed(bound = build(results, destinations)))
     return failure();
-  launch(**bound, destinations);
+  if (failed(launch(**bound, results, destinations)))
+    return failure();
   for (auto [result, destination] : llvm::zip(results, destinations))
     bind(result, destination);
   return success();
@@ -108,9 +141,9 @@ LogicalResult HostFunction::lowerScatter(Operation *op, Value input) {
       destination = createTemporary(result);
   }
   auto bound = build(result, destination);
-  if (failed(bound) || failed(copyInto(input, destination)))
+  if (failed(bound) || failed(copyInto(input, destination)) ||
+      failed(launch(**bound, result, destination)))
     return failure();
-  launch(**bound, destination);
   bind(result, destination);
   return success();
 }
@@ -131,8 +164,5 @@ LogicalResult HostFunction::copyInto(Value tensor, const Buffer &destination) {
   if (liesAt(tensor, destination))
     return success();
   auto bound = build(tensor, destination);
-  if (failed(bound))
-    return failure();
-  launch(**bound, destination);
-  return success();
+  return failed(bound) ? failure() : launch(**bound, tensor, destination);
 }

@@ -13,6 +13,7 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
+#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 namespace mlir::nvprims {
@@ -140,7 +141,8 @@ static void makeSignless(ModuleOp module) {
 static void dropBufferAttributes(FunctionOpInterface function) {
   for (StringRef name :
        {NVPrimsDialect::kLayoutAttrName, NVPrimsDialect::kConstantAttrName,
-        NVPrimsDialect::kOverwritesAttrName}) {
+        NVPrimsDialect::kOverwritesAttrName, kLikelySizesAttrName,
+        kReleasedAttrName, kWeightAttrName}) {
     for (unsigned i : llvm::seq(function.getNumArguments()))
       function.removeArgAttr(i, name);
     for (unsigned i : llvm::seq(function.getNumResults()))

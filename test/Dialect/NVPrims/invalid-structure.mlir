@@ -110,3 +110,8 @@ func.func private @overwrites_a_weight(tensor<2xf32> {nvprims.constant}) -> (ten
 
 // expected-error @+1 {{overwrites one argument twice}}
 func.func private @overwrites_twice(tensor<f32>) -> (tensor<f32> {nvprims.overwrites = 0}, tensor<f32> {nvprims.overwrites = 0})
+
+// -----
+
+// expected-error @+1 {{needs one likely size for each axis of argument 0}}
+func.func private @too_few_likely_sizes(tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 3>})

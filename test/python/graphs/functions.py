@@ -108,9 +108,9 @@ def evaluate(function: Function) -> dict[str, torch.Tensor] | None:
     names["smooth"] = away_from_zero
     try:
         results = names["f"](*names["inputs"])
+        tame = all(0 < x.numel() < 20_000 and x.ndim < 6 and x.abs().max() < 100 for x in results)
     except (RuntimeError, ValueError, IndexError, NameError):
         return None
-    tame = all(0 < x.numel() < 20_000 and x.ndim < 6 and x.abs().max() < 100 for x in results)
     return dict(zip([*function.inputs, *function.statements], results)) if tame else None
 
 

@@ -177,13 +177,18 @@ class Graph:
         arguments = [value for value in candidates if value in live]
         return Graph(self.dynamic, self.rng, arguments, nodes[::-1], list(outputs), self.names)
 
+    def attributes(self, argument: Value) -> str:
+        listed = [argument.attributes] if argument.attributes else []
+        if self.names % 2 and self.dynamic.intersection(argument.shape):
+            # A hint is wrong for some sizes, so that twins and general kernels both run.
+            likely = ", ".join(str(size + (size % 3 == 0)) for size in argument.shape)
+            listed.append(f"nvprims.likely_sizes = array<i64: {likely}>")
+        return f" {{{', '.join(listed)}}}" if listed else ""
+
     def render(self) -> tuple[str, list[int]]:
         """Returns the text, and the `index` arguments that follow the tensors."""
         body = [node.text for node in self.nodes]
-        signature = [
-            f"{x.name}: {self.type(x)}" + (f" {{{x.attributes}}}" if x.attributes else "")
-            for x in self.arguments
-        ]
+        signature = [f"{x.name}: {self.type(x)}{self.attributes(x)}" for x in self.arguments]
         indices = []
         for size in sorted({int(n) for n in re.findall(r"%n(\d+)", "".join(body))}):
             if holder := next((x for x in self.arguments if size in x.shape), None):

@@ -75,6 +75,17 @@ LogicalResult NVPrimsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (function && attr.getName() == kLayoutAttrName)
     return verifyLayout(op, attr.getValue(), function.getArgumentTypes()[index],
                         /*mayBeStrided=*/true);
+  if (function && attr.getName() == kLikelySizesAttrName) {
+    auto type = dyn_cast<RankedTensorType>(function.getArgumentTypes()[index]);
+    auto sizes = dyn_cast<DenseI64ArrayAttr>(attr.getValue());
+    if (!type || !sizes || sizes.size() != type.getRank() ||
+        llvm::any_of(sizes.asArrayRef(), [](int64_t size) {
+          return size < 0 || size > int64_t{1} << kMaxElementsLog2;
+        }))
+      return op->emitOpError("needs one likely size for each axis of argument ")
+             << index;
+    return success();
+  }
   if (llvm::is_contained(
           {kConstantAttrName, kReleasedAttrName, kWeightAttrName},
           attr.getName().strref()) &&

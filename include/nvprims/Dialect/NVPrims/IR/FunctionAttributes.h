@@ -10,6 +10,8 @@ namespace mlir::nvprims {
 
 /// On an argument: it stays alive anyway, so backward keeps it for free.
 inline constexpr StringLiteral kWeightAttrName = "nvprims.weight";
+/// On an argument: the sizes that it will probably have.
+inline constexpr StringLiteral kLikelySizesAttrName = "nvprims.likely_sizes";
 /// On an argument: the caller is told when it has been read for the last time.
 inline constexpr StringLiteral kReleasedAttrName = "nvprims.released";
 
