@@ -235,9 +235,24 @@ const Atom *PolyContext::getAtom(Atom::Kind kind, unsigned number,
   return atom;
 }
 
+/// Returns the greatest monomial that divides `term` and `monomial`.
+static Poly getCommonFactor(const Term &term, const Term &monomial) {
+  Term common{std::gcd(term.coefficient, monomial.coefficient), {}};
+  std::ranges::set_intersection(term.atoms, monomial.atoms,
+                                std::back_inserter(common.atoms), isOlder);
+  return Poly(common);
+}
+
 Poly PolyContext::getName(const Poly &size) {
   if (size.isMonomial() && size.isNonNegative())
     return size;
+  // `h * (a + b)` must be the same size whether it was named whole or in parts.
+  Poly factor = Poly(size.getTerms()[0]);
+  for (const Term &term : size.getTerms())
+    factor = getCommonFactor(term, factor.getTerms()[0]);
+  if (Poly rest = size.divideExactly(factor).value_or(-1);
+      factor != 1 && factor.isNonNegative() && rest.isNonNegative())
+    return factor * getName(rest);
   return Poly(getAtom(Atom::Kind::Name, 0, size));
 }
 
@@ -256,14 +271,6 @@ static std::pair<Poly, Poly> split(const Poly &poly, const Poly &divisor) {
     }
   }
   return {quotient, rest};
-}
-
-/// Returns the greatest monomial that divides `term` and `monomial`.
-static Poly getCommonFactor(const Term &term, const Term &monomial) {
-  Term common{std::gcd(term.coefficient, monomial.coefficient), {}};
-  std::ranges::set_intersection(term.atoms, monomial.atoms,
-                                std::back_inserter(common.atoms), isOlder);
-  return Poly(common);
 }
 
 Poly PolyContext::floorDiv(const Poly &numerator, const Poly &denominator) {

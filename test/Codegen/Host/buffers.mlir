@@ -95,3 +95,26 @@ func.func @argument_is_released_after_its_last_use(%a: !t, %saved: !t {nvprims.r
   %2 = nvtensor.matmul %1, %a : !t, !t -> !t
   return %2 : !t
 }
+
+// -----
+
+// The view's size, (a + b) * w, is known to be that of the cat.
+// CHECK-LABEL: llvm.func @nvprims_fn_flattened_dynamic_cat_costs_no_copy
+// CHECK-NOT: nvprimsRtAlloc
+// CHECK-NOT: _copy
+// CHECK: llvm.return
+!t = tensor<?x?xf32>
+func.func @flattened_dynamic_cat_costs_no_copy(%a: !t, %b: !t) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %0 = nvprims.exp %a : !t
+  %1 = nvprims.exp %b : !t
+  %2 = nvprims.cat %0, %1 dim 0 : !t, !t -> !t
+  %m = tensor.dim %a, %c0 : !t
+  %n = tensor.dim %b, %c0 : !t
+  %w = tensor.dim %a, %c1 : !t
+  %rows = arith.addi %m, %n : index
+  %size = arith.muli %rows, %w : index
+  %3 = nvprims.view %2 sizes(%size) : !t -> tensor<?xf32>
+  return %3 : tensor<?xf32>
+}
