@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch.fx import GraphModule
@@ -18,11 +18,9 @@ from ._errors import CompileError, Unsupported
 from ._executable import compile_program, link
 from ._options import Options
 from ._partition import partition
-from ._program import Program, import_graph
+from ._program import Part, Program, import_graph
 
 log = logging.getLogger("nvprims")
-
-Part = Literal["inference", "forward", "backward"]
 
 # The graphs that the current call of `compile_captured` has compiled or found in the cache.
 _linked: ContextVar[list["CompiledGraph"] | None] = ContextVar("linked", default=None)
@@ -86,7 +84,7 @@ def _compile_graph(
     _torch.decline_donated_buffers()
     try:
         with _torch.outside_tracing():
-            program = import_graph(graph, options, frozen, backward=part == "backward")
+            program = import_graph(graph, options, frozen, part=part)
         if options.cudagraphs:
             program.capture = Capture.plan(graph, inference, _torch.static_input_indices())
         plain = inference and program.only_computes and _torch.needs_no_epilogue()

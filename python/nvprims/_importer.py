@@ -83,6 +83,7 @@ class Importer:
         self.overwritten: dict[Node, Value] = {}
         copies = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
         self.mutated = {node.args[0] for node in copies}
+        self.updates = {node.args[1]: node.args[0] for node in copies}  # each new value's input
         self._values: dict[Node, Any] = {}
         self._owners: dict[int, Node] = {}
         self._locations: dict[tuple[str, str], str] = {}

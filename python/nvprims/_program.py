@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import sympy
 import torch
@@ -26,6 +26,8 @@ from ._sizes import (
     to_python,
 )
 from ._value import Value
+
+Part = Literal["inference", "forward", "backward"]
 
 # Backward frees saved tensors of this size as it goes, and allocates such gradients as late as it
 # can. Each is a callback of a few microseconds, which is less than reading them takes.
@@ -57,14 +59,14 @@ def import_graph(
     options: Options,
     frozen_inputs: Collection[int] = (),
     *,
-    backward: bool = False,
+    part: Part = "inference",
 ) -> Program:
     importer = Importer(graph, options)
     inputs = graph.graph.find_nodes(op="placeholder")
     frozen = {inputs[i] for i in frozen_inputs if i < len(inputs)} - importer.mutated
     importer.inline(graph, importer.signature.add_inputs(inputs, frozen))
     importer.builder.suffix = ""
-    caller = _Caller(importer, graph.graph.output_node().args[0], backward)
+    caller = _Caller(importer, graph.graph.output_node().args[0], part)
     mlir = importer.module_text(caller.results)
     return Program(
         mlir,
@@ -85,8 +87,8 @@ class _Caller:
     a result, with eager's strides.
     """
 
-    def __init__(self, importer: Importer, outputs: list[Any], backward: bool) -> None:
-        self.importer, self.signature, self._backward = importer, importer.signature, backward
+    def __init__(self, importer: Importer, outputs: list[Any], part: Part) -> None:
+        self.importer, self.signature, self._part = importer, importer.signature, part
         self.results: list[tuple[str, str, str]] = []
         self._slots: list[str] = []
         self._before: list[str] = []
@@ -99,6 +101,8 @@ class _Caller:
             n for n in outputs if isinstance(n, Node) and isinstance(importer.value(n), Value)
         }
         self._views = Counter(importer.owner(node) for node in tensors)
+        # AOTAutograd makes a view of a changed input from our view's strides and storage offset.
+        self._updates = {importer.owner(new): old for new, old in importer.updates.items()}
         self._outputs = [self._output(output) for output in outputs]
         for node, value in importer.overwritten.items():
             argument = self.signature.of_input[node]
@@ -107,7 +111,7 @@ class _Caller:
             self.results.append((value.name, value.type, attributes))
             if argument.source:
                 self._after.append(f"{self._variables[node]}.copy_({argument.name})")
-        if backward:
+        if part == "backward":
             self._release_saved_tensors()
 
     def _release_saved_tensors(self) -> None:
@@ -141,13 +145,27 @@ class _Caller:
             return self._spell(value)
 
         fake, owner = node.meta["val"], self.importer.owner(node)
-        alone = self._views[owner] == 1 and owner.op != "placeholder"
-        if owner is node or (alone and dense_order(fake) is not None):
+        alone = self._views[owner] == 1 and owner.op != "placeholder" and owner not in self._updates
+        if self._part == "inference" and self._is_whole_input(owner):
+            self._variables[owner] = self._variables[self._updates[owner]]
+            if owner is node:
+                return self._variables[node]
+        elif owner is node or (alone and dense_order(fake) is not None):
             return self._result(node)
         base = self._variables.get(owner) or self._result(owner)
         self._variables[node] = name = f"view{len(self._variables)}"
         self._after.append(f"{name} = {self._view(base, owner.meta['val'], fake)}")
         return name
+
+    def _is_whole_input(self, node: Node) -> bool:
+        """Whether an input holds `node` after the call, at the same strides."""
+        if node not in self.importer.updates:
+            return False
+        new, old = node.meta["val"], self._updates[node].meta["val"]
+        return new.dtype == old.dtype and all(
+            shape_of(a) == shape_of(b)
+            for a, b in ((new.shape, old.shape), (new.stride(), old.stride()))
+        )
 
     def _view(self, base: str, viewed: torch.Tensor, fake: torch.Tensor) -> str:
         geometry = f"{self._spell(shape_of(fake.shape))}, {self._spell(shape_of(fake.stride()))}"
@@ -169,7 +187,7 @@ class _Caller:
 
         name = self._variables[node] = f"result{len(self.results)}"
         dynamic = [size for size in value.shape if not is_static(size)]
-        late = self._backward and estimate_bytes(fake) >= _LARGE_BYTES
+        late = self._part == "backward" and estimate_bytes(fake) >= _LARGE_BYTES
         if not late and self.signature.can_spell([value.shape, eager_strides]):
             self._before.append(f"{name} = empty({sizes}, {strides}, {value.dtype})")
             self._slots += [f"{name}.data_ptr()", *map(to_python, dynamic)]
@@ -179,8 +197,12 @@ class _Caller:
                 f"{name} = claim({len(self.results)}, {value.dtype}, {sizes}, {strides})"
             )
         self.results.append((value.name, value.type, attribute_dict(order_attribute(order))))
-        if exact is None:
-            self._after.append(f"{name} = restride({name}, {self._spell(eager_strides)})")
+        offset = (
+            plain(self._updates[node].meta["val"].storage_offset()) if node in self._updates else 0
+        )
+        if exact is None or offset != 0:
+            layout = f"{self._spell(eager_strides)}, {self._spell(offset)}"
+            self._after.append(f"{name} = restride({name}, {layout})")
         if fake.device != self.importer.device:
             self._after.append(f"{name} = {name}.to({str(fake.device)!r})")
         return name

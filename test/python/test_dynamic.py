@@ -89,3 +89,19 @@ def test_while_loop():
         count, y = compiled(torch.ones(5), torch.tensor(limit))
         assert count == rounds
         assert_close(y, torch.full((5,), 2.0 ** (rounds + 1) - 1))
+
+
+@pytest.mark.parametrize("layout", [lambda x: x, lambda x: x[1:], lambda x: x[1::2]])
+def test_view_of_a_changed_input_starts_where_eagers_does(layout):
+    def f(x, y):
+        return x.copy_(y)[1::2].sub_(1).chunk(2)[-1], x[2:]
+
+    x = layout(torch.randn(18))
+    assert_like_eager(f, x, torch.randn(x.shape), dynamic=True)
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_slice_of_a_scaled_input(trains):
+    x, w = torch.arange(8.0)[1:], torch.ones(7, requires_grad=trains)
+    view, _ = compile_strictly(lambda x, w: (x.mul_(2)[2:], w.sin()), dynamic=True)(x, w)
+    assert view.tolist() == [6, 8, 10, 12, 14]

@@ -53,9 +53,9 @@ AssumedSizes LikelySizes::choose(const BoundKernel &general) const {
     assumeIfAtMost(kernel.getExtent(kernel.getAxes(/*reduced=*/false)),
                    kFewRows);
 
-  // No kernel is built for a tensor that is known to be empty.
+  // Fusion has counted on each dynamic axis, which a size of 0 or 1 would drop.
   for (const Poly &symbol : general.symbols)
-    if (assume(context, symbol, chosen).getConstant().value_or(1) <= 0)
+    if (assume(context, symbol, chosen).getConstant().value_or(2) <= 1)
       return {};
   return chosen;
 }

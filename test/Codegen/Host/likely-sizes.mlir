@@ -1,4 +1,5 @@
 // RUN: nvprims-opt %s --nvprims-fuse --convert-nvprims-to-vector=vector-bits=256 | FileCheck %s
+// RUN: nvprims-run %s --dynamic-size=1 --check
 // RUN: nvprims-run %s --dynamic-size=3 --check
 // RUN: nvprims-run %s --dynamic-size=37 --check
 // RUN: nvprims-run %s --dynamic-size=3 --check --target=cuda-sim
@@ -31,4 +32,10 @@ func.func @few_long_rows_get_a_twin(%x: tensor<?x?xf32> {nvprims.likely_sizes = 
     -> tensor<?xf32> {
   %max = nvprims.amax %x dims [1] : tensor<?x?xf32> -> tensor<?xf32>
   return %max : tensor<?xf32>
+}
+
+func.func @rows_of_one_element_are_still_reduced(%x: tensor<4x?xf32> {nvprims.likely_sizes = array<i64: 4, 1>})
+    -> tensor<4xf32> {
+  %sum = nvprims.sum %x dims [1] : tensor<4x?xf32> -> tensor<4xf32>
+  return %sum : tensor<4xf32>
 }
