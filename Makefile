@@ -55,8 +55,12 @@ check-nvprims: build
 	@$(PACKAGES) test
 	@cmake --build build --target check-nvprims
 
+# Those that compare the numbers of generated kernels run on the GPU simulator too.
+NUMERIC_TESTS := $(foreach name,dropout dynamic freezing kernels layer_decompositions layouts models \
+  optimizers semantics training,test/python/test_$(name).py)
 test-python: python
 	$(VENV)/pytest -q
+	NVPRIMS_TEST_TARGET=cuda-sim $(VENV)/pytest -q $(NUMERIC_TESTS)
 
 test-opinfo: python
 	$(VENV)/python test/python/opinfo_sweep.py --min-native 0.6 --page docs/operators.md

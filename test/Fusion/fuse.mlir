@@ -1,5 +1,6 @@
 // RUN: nvprims-opt %s --convert-nvtensor-to-nvprims --canonicalize --cse --nvprims-fuse | FileCheck %s
 // RUN: nvprims-run %s --check
+// RUN: nvprims-run %s --check --target=cuda-sim
 
 // CHECK-LABEL: func @softmax_is_one_kernel
 // CHECK-NEXT: %[[R:.+]] = nvprims.fusion(%arg0)

@@ -1,4 +1,5 @@
 // RUN: nvprims-run %s --check
+// RUN: nvprims-run %s --check --target=cuda-sim
 // RUN: nvprims-opt %s --nvprims-cpu-pipeline | FileCheck %s
 
 // Calls are inlined, so their ops fuse with the caller's.

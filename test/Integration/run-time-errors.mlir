@@ -1,7 +1,10 @@
 // RUN: not nvprims-run %s --function=sizes --input=3=1 --input=4=1 2>&1 | FileCheck %s --check-prefix=SIZES
 // RUN: not nvprims-run %s --function=index --input=iota --input=0,4,1 2>&1 | FileCheck %s --check-prefix=INDEX
+// RUN: not nvprims-run %s --target=cuda-sim --function=index --input=iota --input=0,4,1 2>&1 | FileCheck %s --check-prefix=INDEX
 // RUN: not nvprims-run %s --function=index --input=iota --input=0,-1,1 2>&1 | FileCheck %s --check-prefix=INDEX
+// RUN: not nvprims-run %s --target=cuda-sim --function=index --input=iota --input=0,-1,1 2>&1 | FileCheck %s --check-prefix=INDEX
 // RUN: not nvprims-run %s --function=divide --input=7 --input=1,0,1 2>&1 | FileCheck %s --check-prefix=ZERO
+// RUN: not nvprims-run %s --target=cuda-sim --function=divide --input=7 --input=1,0,1 2>&1 | FileCheck %s --check-prefix=ZERO
 // RUN: nvprims-run %s --function=divide --input=7 --input=1,2,-3 | FileCheck %s --check-prefix=IDLE
 
 // SIZES: run-time-errors.mlir:[[@LINE+2]]:{{.*}}'nvprims.add' op needs size 3 in its other operand, but it has size 4

@@ -122,6 +122,8 @@ def main() -> None:
     if args.first_call:
         print(first_call(args.first_call, args))
         return
+    # Workloads with one dynamic graph would otherwise share the first one's likely sizes.
+    os.environ["NVPRIMS_CACHE_DIR"] = ""
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
     for suite in args.suites or SUITES:
         report(suite, args)

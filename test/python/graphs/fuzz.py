@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 import torch
+from nvprims import _library
 
 from . import layer_ops, primitive_ops
 from .campaign import Campaign
@@ -17,6 +18,13 @@ from .module import Module
 
 WEIGHTS = primitive_ops.WEIGHTS | layer_ops.WEIGHTS
 TOLERANCE_IN_DRIFTS = 3
+REWRITES = ["", "convert-nvtensor-to-nvprims", "nvprims-split-constants", "nvprims-fuse"] + [
+    f"nvtensor-{name}"
+    for name in """
+        remove-identity lower-dropout fuse-transpose fold-batch-norm sink-cat fuse-epilogue
+        channels-last
+    """.split()
+]
 
 
 def generate(seed: int) -> Graph:
@@ -77,6 +85,9 @@ def allocate(output: Output) -> torch.Tensor:
 def run(graph: Graph, target: str) -> str:
     """Returns what went wrong, if anything."""
     text, indices = graph.render()
+    if target == "reference":
+        # This target rewrites nothing, so it shows what one rewrite does on its own.
+        text = _library.transform(text, REWRITES[graph.names % len(REWRITES)])
     module = Module(text, target)
     for at_end in (True, False):
         memory = {

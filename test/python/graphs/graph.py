@@ -19,6 +19,7 @@ from .module import tensor_type
 SAMPLES = 8
 ERROR_IN_EPSILONS = 6
 MAX_DRIFT = 0.05
+ROUNDING_OPS = re.compile(r"nvprims\.(add|sub|mul|div) ")
 
 
 class Rejected(Exception):
@@ -93,6 +94,15 @@ def _perturb(exact: torch.Tensor, scale: Any, dtype: torch.dtype, seed: int) -> 
     return (exact.where(exact != 0, -0.0) + noise * size).to(dtype)
 
 
+def _round_otherwise(
+    sample: torch.Tensor, inputs: Sequence[torch.Tensor], operands: Sequence[Value], upwards: int
+) -> torch.Tensor:
+    """An operand's error may cancel in the result, yet change which way the result rounds."""
+    moved = torch.stack([x != operand.data for x, operand in zip(inputs, operands)]).any(0)
+    limit = torch.full_like(sample, torch.inf if upwards else -torch.inf)
+    return sample.nextafter(limit).where(moved & sample.isfinite() & (sample != 0), sample)
+
+
 @dataclass
 class Graph:
     # The sizes that the types leave dynamic.
@@ -151,6 +161,8 @@ class Graph:
                 inputs = [x.samples[k] if x.samples else x.data for x in operands]
                 samples = evaluate(inputs, self.names * 64 + k)
                 for result, sample in zip(results, samples, strict=True):
+                    if ROUNDING_OPS.match(template) and sample.is_floating_point():
+                        sample = _round_otherwise(sample, inputs, operands, upwards=k % 2)
                     result.samples.append(sample)
             for result in results:
                 limit = (widen(result.data).abs().nan_to_num(0, 0) + 1) * MAX_DRIFT

@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvprims-split-constants | FileCheck %s
 // RUN: nvprims-opt %s --nvprims-split-constants | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 // RUN: nvprims-opt %s --nvprims-split-constants --nvprims-split-constants | FileCheck %s
 
 // CHECK-LABEL: func @work_on_weights(

@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvtensor-channels-last | FileCheck %s
 // RUN: nvprims-opt %s --nvtensor-channels-last | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 
 // CHECK-LABEL: func @whole_network
 // CHECK-COUNT-2: nvtensor.conv {{.*}} channels_last

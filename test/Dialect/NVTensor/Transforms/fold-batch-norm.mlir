@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvtensor-fold-batch-norm | FileCheck %s
 // RUN: nvprims-opt %s --nvtensor-fold-batch-norm | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 
 // CHECK-LABEL: func @conv_without_bias_or_affine_part
 // CHECK: %[[SCALE:.+]] = nvprims.rsqrt

@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvtensor-fuse-epilogue | FileCheck %s
 // RUN: nvprims-opt %s --nvtensor-fuse-epilogue | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 
 // CHECK-LABEL: func @bias_residual_and_activation
 // CHECK-NEXT: nvtensor.conv %arg0, %arg1 bias(%arg2 : tensor<4xf32>) residual(%arg0 : tensor<4x4x4xf32>) activation relu

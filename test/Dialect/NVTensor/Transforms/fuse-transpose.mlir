@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvtensor-fuse-transpose | FileCheck %s
 // RUN: nvprims-opt %s --nvtensor-fuse-transpose | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 
 // CHECK-LABEL: func @linear_then_permute
 // CHECK-NEXT: nvtensor.matmul %arg0, %arg1 bias(%arg2 : tensor<4xf32>) transpose_rhs transpose_result

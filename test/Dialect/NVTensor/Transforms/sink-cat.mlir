@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvtensor-sink-cat | FileCheck %s
 // RUN: nvprims-opt %s --nvtensor-sink-cat | nvprims-run --target=reference --check-against=%s --dynamic-size=4
 // RUN: nvprims-run %s --check --dynamic-size=4
+// RUN: nvprims-run %s --check --dynamic-size=4 --target=cuda-sim
 
 // CHECK-LABEL: func @through_a_view
 // CHECK-NEXT: %[[A:.+]] = nvprims.tanh %arg0

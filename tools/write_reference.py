@@ -1,7 +1,8 @@
-"""Writes the reference of a dialect's ops from their ODS definitions.
+"""Writes the reference of a dialect's ops, or of the passes, from their ODS definitions.
 
-python3 tools/op_reference.py nvprims > docs/nvprims-ops.md
-python3 tools/op_reference.py nvtensor > docs/nvtensor-ops.md
+python3 tools/write_reference.py nvprims > docs/nvprims-ops.md
+python3 tools/write_reference.py nvtensor > docs/nvtensor-ops.md
+python3 tools/write_reference.py passes > docs/pass-reference.md
 """
 
 import argparse
@@ -15,11 +16,11 @@ from typing import Any
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
 PREFIXES = {"nvprims": "NVPrims", "nvtensor": "NVTensor"}
+NOTICE = "<!-- Written by tools/write_reference.py from the ODS definitions. -->"
 Record = dict[str, Any]
 
 
-def read_records(prefix: str, llvm: Path) -> dict[str, Record]:
-    source = INCLUDE / f"nvprims/Dialect/{prefix}/IR/{prefix}Ops.td"
+def read_records(source: Path, llvm: Path) -> dict[str, Record]:
     command = [llvm / "bin/llvm-tblgen", "--dump-json", "-I", INCLUDE, "-I", llvm / "include"]
     records: dict[str, Record] = json.loads(subprocess.check_output([*command, source]))
     return records
@@ -43,11 +44,11 @@ def table_rows(op: Record, records: dict[str, Record]) -> Iterator[str]:
             yield f"| `{name}` | {role} | {summary.removesuffix(' attribute')} |"
 
 
-def write_page(dialect: str, llvm: Path) -> Iterator[str]:
+def write_ops(dialect: str, llvm: Path) -> Iterator[str]:
     prefix = PREFIXES[dialect]
-    records = read_records(prefix, llvm)
+    records = read_records(INCLUDE / f"nvprims/Dialect/{prefix}/IR/{prefix}Ops.td", llvm)
     yield f"# The `{dialect}` dialect"
-    yield "<!-- Written by tools/op_reference.py from the ODS definitions. -->"
+    yield NOTICE
     yield describe(records[f"{prefix}_Dialect"])
     ops = [records[name] for name in records["!instanceof"]["Op"] if name.startswith(prefix)]
     for op in sorted(ops, key=lambda op: op["opName"]):
@@ -61,12 +62,33 @@ def write_page(dialect: str, llvm: Path) -> Iterator[str]:
         yield "\n".join(["| Name | Role | Type |", "|---|---|---|", *rows])
 
 
+def write_passes(llvm: Path) -> Iterator[str]:
+    yield "# Pass reference"
+    yield NOTICE
+    yield "[Graph rewrites](passes.md) has examples, and the [tutorial](tutorial.md) gives their order."
+    sections = []
+    for source in INCLUDE.rglob("Passes.td"):
+        records = read_records(source, llvm)
+        for entry in map(records.__getitem__, records["!instanceof"]["PassBase"]):
+            parts = [f"## `--{entry['argument']}`", entry["summary"] + ".", describe(entry)]
+            options = [records[option["def"]] for option in entry["options"]]
+            rows = [
+                f"| `{o['argument']}` | `{o['defaultValue']}` | {o['description']} |"
+                for o in options
+            ]
+            if rows:
+                parts.append("\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows]))
+            sections.append("\n\n".join(filter(None, parts)))
+    yield from sorted(sections)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dialect", choices=PREFIXES)
+    parser.add_argument("page", choices=[*PREFIXES, "passes"])
     parser.add_argument("--llvm", type=Path, default=Path("/usr/lib/llvm-22"))
     arguments = parser.parse_args()
-    print("\n\n".join(write_page(arguments.dialect, arguments.llvm)))
+    page, llvm = arguments.page, arguments.llvm
+    print("\n\n".join(write_passes(llvm) if page == "passes" else write_ops(page, llvm)))
 
 
 if __name__ == "__main__":
