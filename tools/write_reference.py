@@ -65,7 +65,7 @@ def write_ops(dialect: str, llvm: Path) -> Iterator[str]:
 def write_passes(llvm: Path) -> Iterator[str]:
     yield "# Pass reference"
     yield NOTICE
-    yield "[Graph rewrites](passes.md) has examples, and the [tutorial](tutorial.md) gives their order."
+    yield "[Graph rewrites](passes.md) has examples, and the [tutorial](tutorial.md) an order."
     sections = []
     for source in INCLUDE.rglob("Passes.td"):
         records = read_records(source, llvm)

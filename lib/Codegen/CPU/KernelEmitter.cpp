@@ -127,12 +127,24 @@ SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
 //===----------------------------------------------------------------------===//
 
 void KernelEmitter::emitPointwise(Value item) {
-  Range range = bindItem(item).back();
+  SmallVector<Range> ranges = bindItem(item);
+  auto emitRun = [&] {
+    hoist(kernel.getRoots(0));
+    emitLaneLoop(ranges.back(), {}, [&](Value, ValueRange) {
+      prefetchAhead(0);
+      emitStores(kernel.getStores(0));
+      return Values();
+    });
+  };
+  if (ranges.size() == 1)
+    return emitRun();
+  unsigned rows = ranges.size() - 2;
+  if (schedule.tile[rows] == 1)
+    return emitRun();
   hoist(kernel.getRoots(0));
-  emitLaneLoop(range, {}, [&](Value, ValueRange) {
-    prefetchAhead(0);
-    emitStores(kernel.getStores(0));
-    return Values();
+  emitLoop(ranges[rows], 1, [&](Value row) {
+    bindAxis(rows, row);
+    emitRun();
   });
 }
 

@@ -74,12 +74,15 @@ void KernelEmitter::bindRow(Value item) {
 /// one. `scratchIndex` gets the start of its run in an array for the row.
 KernelEmitter::Range KernelEmitter::bindBlock(Value block,
                                               Value &scratchIndex) {
-  Value run = integers.div(block, partition.blocksPerRun);
-  bindAxes(ArrayRef<unsigned>(kernel.getAxes(/*reduced=*/true)).drop_back(),
-           run);
+  SmallVector<unsigned> outer = kernel.getAxes(/*reduced=*/true);
+  outer.pop_back();
+  Value run = outer.empty() ? integers.get(0)
+                            : integers.div(block, partition.blocksPerRun);
+  bindAxes(outer, run);
   scratchIndex = integers.mul(run, partition.paddedRun);
-  Value first =
-      integers.mul(integers.rem(block, partition.blocksPerRun), schedule.block);
+  Value first = integers.mul(
+      integers.sub(block, integers.mul(run, partition.blocksPerRun)),
+      schedule.block);
   return {first, integers.min(integers.add(first, schedule.block),
                               partition.runLength)};
 }

@@ -126,12 +126,16 @@ Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
 
   if (schedule.kind == ScheduleKind::Pointwise) {
     schedule.tile.back() = kPointwiseTile;
+    int64_t width = kernel.axes.back().getExtent().getConstant().value_or(0);
+    if (parallel.size() > 1 && width > 0)
+      schedule.tile.end()[-2] = std::max<int64_t>(kPointwiseTile / width, 1);
   } else if (schedule.kind == ScheduleKind::Transpose) {
     TransposedLoads transposed = findTransposedLoads(kernel);
     // All tiles together stay in the L2 cache, and small tensors get small
     // ones.
     auto columns = static_cast<int64_t>(llvm::PowerOf2Ceil(
-        static_cast<uint64_t>(kernel.axes.back().getExtent().estimate())));
+        kernel.axes.back().getExtent().getConstant().value_or(
+            kTransposeColumns)));
     auto limit = static_cast<int64_t>(
         llvm::bit_floor(kTransposeColumns / transposed.loads.size()));
     schedule.tile.back() = std::max(

@@ -8,8 +8,9 @@ using namespace mlir;
 using namespace mlir::nvprims;
 
 /// A dynamic axis is scheduled as a long one. Innermost axes of 3 to 64
-/// elements then took two to seven times as long as static ones.
-constexpr int64_t kShortAxis = 128;
+/// elements then took two to seven times as long as static ones, and softmax
+/// over 256 took a quarter longer.
+constexpr int64_t kShortAxis = 256;
 /// Rows of a dynamic number are not split, so this few would leave cores idle.
 constexpr int64_t kFewRows = 7;
 
