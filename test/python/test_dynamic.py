@@ -105,3 +105,8 @@ def test_slice_of_a_scaled_input(trains):
     x, w = torch.arange(8.0)[1:], torch.ones(7, requires_grad=trains)
     view, _ = compile_strictly(lambda x, w: (x.mul_(2)[2:], w.sin()), dynamic=True)(x, w)
     assert view.tolist() == [6, 8, 10, 12, 14]
+
+
+def test_f64_conv_with_a_dynamic_window():
+    x, weight = torch.randn(2, 4, 9).double(), torch.randn(5, 4, 3).double()
+    assert_like_eager(lambda x, w: torch.conv1d(x, w), x, weight, dynamic=True, fallback=True)

@@ -89,6 +89,9 @@ static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
     return x;
   SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));
+  if (getTensorType(x).isDynamicDim(dim))
+    max.getDefiningOp()->setDiscardableAttr(kMayBeEmptyAttrName,
+                                            b.builder.getUnitAttr());
   if (kind == SoftmaxKind::Masked)
     max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
   Value shifted = b.sub(x, b.broadcastLike(max, rows, x));

@@ -58,9 +58,12 @@ def addbmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any
 
 
 def _geometry(
-    x: Value, stride: Any, padding: Any, dilation: Any, transposed: bool, groups: int
+    x: Value, weight: Value, stride: Any, padding: Any, dilation: Any, transposed: bool, groups: int
 ) -> str:
     static(groups)
+    if x.dtype not in (torch.float16, torch.bfloat16, torch.float32):
+        # No library takes it, and its decomposition is for windows of known size.
+        static(*weight.shape[2:])
     stride, padding, dilation = (per_axis(v, x.rank - 2) for v in (stride, padding, dilation))
     flags = f" groups {groups}" * (groups != 1) + " transposed" * transposed
     return f"stride {stride} padding {padding} dilation {dilation}{flags}"
@@ -80,7 +83,7 @@ def convolution(
     groups: int,
     *_: Any,
 ) -> Value:
-    geometry = _geometry(x, stride, padding, dilation, transposed, groups)
+    geometry = _geometry(x, weight, stride, padding, dilation, transposed, groups)
     if transposed and any(output_padding):
         geometry += f" output_padding {per_axis(output_padding, x.rank - 2)}"
     return c.builder.op(
@@ -106,7 +109,7 @@ def convolution_backward(
     groups: int,
     wanted: Sequence[bool],
 ) -> list[Value | None]:
-    geometry = _geometry(x, stride, padding, dilation, transposed, groups)
+    geometry = _geometry(x, weight, stride, padding, dilation, transposed, groups)
 
     def gradient_for(name: str, result: Value, other: Value) -> Value:
         if 0 in gradient.shape:

@@ -63,6 +63,11 @@ def compare(actual: torch.Tensor, value: Value) -> str:
     if is_inexact(expected):
         right |= actual.isnan() & expected.isnan()
         right |= (widen(actual) - widen(expected)).abs() <= TOLERANCE_IN_DRIFTS * value.drift()
+        if expected.is_complex() and value.samples:
+            # An error is relative to the magnitude, which an infinite part leaves unbounded.
+            right |= ((actual.real == expected.real) & actual.real.isinf()) | (
+                (actual.imag == expected.imag) & actual.imag.isinf()
+            )
         if expected.is_floating_point() and not value.samples:
             right &= expected.isnan() | (actual.signbit() == expected.signbit())
     if right.all():

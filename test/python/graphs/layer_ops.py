@@ -188,9 +188,11 @@ def _emit_product(
         return (y + rest[-1] if "residual" in epilogue else y).to(x.dtype)
 
     def scale(y: torch.Tensor, *xs: torch.Tensor) -> torch.Tensor:
-        # Whether a 16-bit product is rounded before its epilogue depends on the target.
+        # Whether a 16-bit product is rounded, with its bias or without, depends on the target.
         rounding = torch.finfo(dtype).eps / torch.finfo(torch.float32).eps / 2 / ERROR_IN_EPSILONS
-        return total(*(x.abs() for x in xs)) + y.abs() + product(*xs[:2]).abs() * rounding
+        biased = total(*xs) - (xs[-1] if "residual" in epilogue else 0)
+        rounded = torch.maximum(product(*xs[:2]).abs(), biased.abs())
+        return total(*(x.abs() for x in xs)) + y.abs() + rounded * rounding
 
     g.graph.emit(
         f"nvtensor.{name} $0, $1{epilogue}{act and f' activation {act}'} {attributes}"
@@ -237,6 +239,7 @@ def conv(g: Generator) -> None:
         [g.rng.choice(options) for _ in range(rank)]
         for options in ([1, 2, 3], [1, 1, 2], [1, 1, 2])
     )
+    require(dtype != torch.float64 or g.graph.dynamic.isdisjoint(kernel))
     padding = [g.rng.randint(0, 1) for _ in kernel]
     extra = [g.rng.randrange(step) * transposed for step in stride]
     for size, k, step, gap, pad in zip(x.shape[2:], kernel, stride, dilation, padding, strict=True):

@@ -272,6 +272,8 @@ static LogicalResult addExtremum(SizeRule &rule, Value input,
 }
 
 LogicalResult AmaxOp::inferSizes(Adaptor op, SizeRule &rule) {
+  if (op.getAttributes() && op.getAttributes().contains(kMayBeEmptyAttrName))
+    return addReduced(rule, op.getInput(), op.getDims());
   return addExtremum(rule, op.getInput(), op.getDims());
 }
 

@@ -8,6 +8,9 @@
 
 namespace mlir::nvprims {
 
+/// On an `nvprims.amax`: an empty axis is no error, and gives the lowest value.
+inline constexpr StringLiteral kMayBeEmptyAttrName = "nvprims.may_be_empty";
+
 /// Returns the sizes of `tensor`: attributes where static, else `tensor.dim`.
 SmallVector<OpFoldResult> createSizes(OpBuilder &builder, Location loc,
                                       Value tensor);
