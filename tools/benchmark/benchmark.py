@@ -18,8 +18,8 @@ from collections.abc import Callable, Iterable
 
 import measure
 import torch
-from kernels import KERNELS, KINDS
-from models import MODELS
+from kernel_workloads import KERNELS, KINDS
+from model_workloads import MODELS
 from workload import Step, Workload
 
 TABLES = {"kernels": KERNELS, "kinds": KINDS}

@@ -128,24 +128,32 @@ SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
 
 void KernelEmitter::emitPointwise(Value item) {
   SmallVector<Range> ranges = bindItem(item);
-  auto emitRun = [&] {
+  auto forEachVector = [&](function_ref<void()> body) {
     hoist(kernel.getRoots(0));
     emitLaneLoop(ranges.back(), {}, [&](Value, ValueRange) {
-      prefetchAhead(0);
-      emitStores(kernel.getStores(0));
+      body();
       return Values();
     });
   };
-  if (ranges.size() == 1)
-    return emitRun();
-  unsigned rows = ranges.size() - 2;
-  if (schedule.tile[rows] == 1)
-    return emitRun();
-  hoist(kernel.getRoots(0));
-  emitLoop(ranges[rows], 1, [&](Value row) {
-    bindAxis(rows, row);
-    emitRun();
-  });
+  auto forEachRow = [&](function_ref<void()> body) {
+    if (ranges.size() == 1 || schedule.tile.end()[-2] == 1)
+      return body();
+    hoist(kernel.getRoots(0));
+    emitLoop(ranges.end()[-2], 1, [&](Value row) {
+      bindAxis(ranges.size() - 2, row);
+      body();
+    });
+  };
+  auto emitVector = [&] {
+    prefetchAhead(0);
+    emitStores(kernel.getStores(0));
+  };
+  // Where one vector covers a row, what all rows share is computed once.
+  if (kernel.axes.back().getExtent().getConstant().value_or(INT64_MAX) <=
+      schedule.lanes)
+    forEachVector([&] { forEachRow(emitVector); });
+  else
+    forEachRow([&] { forEachVector(emitVector); });
 }
 
 /// Transposes a square of vectors. Each round interleaves the two halves.
