@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
@@ -78,7 +79,13 @@ void SizeAnalysis::visit(Operation *op) {
     }
   }
 
-  if (isa<SizeRuleOpInterface>(op)) {
+  if (auto check = dyn_cast<cf::AssertOp>(op)) {
+    auto compare = check.getArg().getDefiningOp<arith::CmpIOp>();
+    if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
+        compare.getLhs().getType().isIndex())
+      tryUnify({ConstraintKind::Equal, getIndex(compare.getLhs()),
+                getIndex(compare.getRhs()), op, check.getMsg()});
+  } else if (isa<SizeRuleOpInterface>(op)) {
     if (llvm::any_of(op->getOperandTypes(), isDynamic) ||
         llvm::any_of(op->getResultTypes(), isDynamic))
       visitSizeRule(op);
@@ -161,9 +168,7 @@ void SizeAnalysis::visitSizeRule(Operation *op) {
     Constraint constraint{
         stated.kind, resolve(evaluate(stated.lhs, {}, symbols)),
         resolve(evaluate(stated.rhs, {}, symbols)), op, stated.message};
-    if (stated.kind != ConstraintKind::Equal ||
-        !(tryReplace(constraint.lhs, constraint.rhs, constraint) ||
-          tryReplace(constraint.rhs, constraint.lhs, constraint)))
+    if (stated.kind != ConstraintKind::Equal || !tryUnify(constraint))
       constraints[op].push_back(constraint);
   }
   for (auto [result, value] : llvm::zip(rule.getResults(), op->getResults())) {
@@ -210,6 +215,11 @@ bool SizeAnalysis::tryReplace(const Poly &side, const Poly &other,
     value = context.getName(*value);
   replacements.try_emplace(leaf, *value, reason);
   return true;
+}
+
+bool SizeAnalysis::tryUnify(const Constraint &equality) {
+  return tryReplace(equality.lhs, equality.rhs, equality) ||
+         tryReplace(equality.rhs, equality.lhs, equality);
 }
 
 Poly SizeAnalysis::resolve(const Poly &poly) {

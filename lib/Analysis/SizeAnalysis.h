@@ -10,8 +10,9 @@ namespace mlir::nvprims {
 
 /// Expresses every size and index value in a function through *leaves*: the
 /// integers that only the running program knows, such as an argument's dynamic
-/// size. Where an op needs a leaf to equal something older, that replaces the
-/// leaf everywhere, and the equality must be checked where the leaf is defined.
+/// size. Where an op, or a `cf.assert`, needs a leaf to equal something older,
+/// that replaces the leaf everywhere, and the equality must be checked where
+/// the leaf is defined.
 class SizeAnalysis {
 public:
   struct Constraint {
@@ -51,6 +52,7 @@ private:
   Poly evaluate(AffineExpr expr, ArrayRef<Poly> dims, ArrayRef<Poly> symbols);
   void addLeaves(Value value);
   bool tryReplace(const Poly &leaf, const Poly &other, Constraint reason);
+  bool tryUnify(const Constraint &equality);
   Poly resolve(const Poly &poly);
 
   PolyContext context;

@@ -79,7 +79,17 @@ class Signature:
         for value in values:
             if isinstance(value, Value):
                 self.builder.bind_sizes(value)
+                self._state_equal_sizes(value)
         return values
+
+    def _state_equal_sizes(self, value: Value) -> None:
+        """PyTorch gives the sides of a square image one symbol, which no op would reveal."""
+        for axis, size in enumerate(value.shape):
+            first = value.shape.index(size)
+            if first < axis and not is_static(size):
+                sides = ", ".join(self.builder.dim(value, i) for i in (first, axis))
+                (equal,) = self.builder.emit(f"arith.cmpi eq, {sides} : index")
+                self.builder.emit(f'cf.assert {equal}, "needs axes {first} and {axis} equal"', 0)
 
     def _add_input(self, node: Node, frozen: bool) -> Any:
         fake, name = plain(node.meta.get("val")), self.variables[node]

@@ -146,6 +146,7 @@ void KernelEmitter::emitPointwise(Value item) {
   };
   auto emitVector = [&] {
     prefetchAhead(0);
+    prefetchGatheredRows();
     emitStores(kernel.getStores(0));
   };
   // Where one vector covers a row, what all rows share is computed once.

@@ -87,6 +87,7 @@ private:
   /// Returns the loads of consecutive lanes that the pass `stage` makes.
   SmallVector<const Node *> getStreamedLoads(unsigned stage);
   void prefetchAhead(unsigned stage);
+  void prefetchGatheredRows();
   void prefetchColumns(unsigned stage);
   void prefetchSquare(const Node *load);
   void prefetchRow(unsigned stage);

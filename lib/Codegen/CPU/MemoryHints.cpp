@@ -77,6 +77,29 @@ void KernelEmitter::prefetchAhead(unsigned stage) {
                schedule.lanes, Prefetch::IntoL1);
 }
 
+/// A gather along the lanes reads its row in no order, so each vector fetches
+/// its share of the next row.
+void KernelEmitter::prefetchGatheredRows() {
+  if (kernel.axes.size() < 2)
+    return;
+  Poly lane(kernel.axes.back().atom);
+  for (const auto &node : kernel.nodes) {
+    if (node->kind != Node::Kind::Load || isSmall(kernel.buffers[node->buffer]))
+      continue;
+    for (const Term &term : node->index.getTerms()) {
+      const Atom *data = Poly(term).getAtom();
+      if (!data || data->kind != Atom::Kind::Data ||
+          data->lhs != kernel.axes.back().getExtent())
+        continue;
+      Poly start = node->index - Poly(data);
+      if (auto step = kernel.getStride(start, kernel.axes.size() - 2);
+          step && *step != 0 && kernel.getStride(start, schedule.laneAxis) == 0)
+        prefetch(node->buffer, start + *step + lane, schedule.lanes,
+                 Prefetch::IntoL1);
+    }
+  }
+}
+
 /// The hardware does not foresee a walk down columns, a few lines to a page.
 void KernelEmitter::prefetchColumns(unsigned stage) {
   unsigned axis = kernel.getAxes(/*reduced=*/true).back();

@@ -98,13 +98,13 @@ func.func @argument_is_released_after_its_last_use(%a: !t, %saved: !t {nvprims.r
 
 // -----
 
-// The view's size, (a + b) * w, is known to be that of the cat.
+// Since the width is asserted, the view's size, (m + n) * w, is known to be that of the cat.
 // CHECK-LABEL: llvm.func @nvprims_fn_flattened_dynamic_cat_costs_no_copy
 // CHECK-NOT: nvprimsRtAlloc
 // CHECK-NOT: _copy
 // CHECK: llvm.return
 !t = tensor<?x?xf32>
-func.func @flattened_dynamic_cat_costs_no_copy(%a: !t, %b: !t) -> tensor<?xf32> {
+func.func @flattened_dynamic_cat_costs_no_copy(%a: !t, %b: !t, %w: index) -> tensor<?xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %0 = nvprims.exp %a : !t
@@ -112,7 +112,9 @@ func.func @flattened_dynamic_cat_costs_no_copy(%a: !t, %b: !t) -> tensor<?xf32> 
   %2 = nvprims.cat %0, %1 dim 0 : !t, !t -> !t
   %m = tensor.dim %a, %c0 : !t
   %n = tensor.dim %b, %c0 : !t
-  %w = tensor.dim %a, %c1 : !t
+  %width = tensor.dim %a, %c1 : !t
+  %same = arith.cmpi eq, %w, %width : index
+  cf.assert %same, "needs another width"
   %rows = arith.addi %m, %n : index
   %size = arith.muli %rows, %w : index
   %3 = nvprims.view %2 sizes(%size) : !t -> tensor<?xf32>

@@ -112,6 +112,8 @@ def run(graph: Graph, target: str) -> str:
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]
         written = {output.overwrites for output in graph.outputs}
         checks += [(actual, x) for x, actual in memory.items() if x not in written]
+        if any(itertools.starmap(compare, checks)):
+            graph.sample_thoroughly()
         if problem := next(filter(None, itertools.starmap(compare, checks)), ""):
             return problem
     return ""

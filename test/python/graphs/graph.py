@@ -16,7 +16,7 @@ import torch
 from .module import tensor_type
 
 # Pairs of opposite errors, so that a step which one stays below, the other crosses.
-SAMPLES = 8
+SAMPLES, THOROUGH_SAMPLES = 8, 64
 ERROR_IN_EPSILONS = 6
 MAX_DRIFT = 0.05
 ROUNDING_OPS = re.compile(r"nvprims\.(add|sub|mul|div) ")
@@ -59,6 +59,8 @@ class Node:
     results: list[Value]
     operands: list[Value]
     text: str
+    # Appends the next sample to each result, if they have any.
+    sample: Callable[[Sequence[Value], Sequence[Value]], None] | None = None
 
 
 @dataclass(eq=False)
@@ -149,21 +151,26 @@ class Graph:
             if not scale:
                 return [result.contiguous() for result in results]
             return [
-                _perturb(y, scale(y, *tensors), dtype, seed + i * SAMPLES)
+                _perturb(y, scale(y, *tensors), dtype, seed + i * 1024)
                 if seed is not None and is_inexact(y)
                 else y.to(dtype)
                 for i, (y, dtype) in enumerate(zip(results, dtypes, strict=True))
             ]
 
         results = [self.create_value(y) for y in evaluate([x.data for x in operands], None)]
-        if scale or any(x.samples for x in operands):
-            for k in range(SAMPLES):
-                inputs = [x.samples[k] if x.samples else x.data for x in operands]
-                samples = evaluate(inputs, self.names * 64 + k)
-                for result, sample in zip(results, samples, strict=True):
-                    if ROUNDING_OPS.match(template) and sample.is_floating_point():
-                        sample = _round_otherwise(sample, inputs, operands, upwards=k % 2)
-                    result.samples.append(sample)
+        salt, inexact = self.names * 4096, bool(scale) or any(x.samples for x in operands)
+
+        def add_sample(operands: Sequence[Value], results: Sequence[Value]) -> None:
+            k = len(results[0].samples)
+            inputs = [x.samples[k % len(x.samples)] if x.samples else x.data for x in operands]
+            for result, sample in zip(results, evaluate(inputs, salt + k), strict=True):
+                if ROUNDING_OPS.match(template) and sample.is_floating_point():
+                    sample = _round_otherwise(sample, inputs, operands, upwards=k % 2)
+                result.samples.append(sample)
+
+        if inexact:
+            for _ in range(SAMPLES):
+                add_sample(operands, results)
             for result in results:
                 limit = (widen(result.data).abs().nan_to_num(0, 0) + 1) * MAX_DRIFT
                 require((result.drift() <= limit * is_inexact(result.data)).all())
@@ -174,8 +181,16 @@ class Graph:
         text = re.sub(r"\$t(\d)", lambda m: self.type(operands[int(m[1])]), text)
         text = re.sub(r"\$(\d)", lambda m: operands[int(m[1])].name, text)
         names = ", ".join(result.name for result in results)
-        self.nodes.append(Node(results, list(operands), f"{names} = {text}"))
+        self.nodes.append(
+            Node(results, list(operands), f"{names} = {text}", add_sample if inexact else None)
+        )
         return results
+
+    def sample_thoroughly(self) -> None:
+        """In a few samples, the errors of two ops can cancel by chance."""
+        for node in self.nodes:
+            while node.sample and len(node.results[0].samples) < THOROUGH_SAMPLES:
+                node.sample(node.operands, node.results)
 
     def pruned(self, outputs: Sequence[Output], cut: Sequence[Node] = ()) -> "Graph":
         """Keeps what `outputs` need, with the results of the nodes in `cut` as arguments."""
