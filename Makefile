@@ -86,8 +86,8 @@ fuzz-readers: packages onednn
 	  -DCMAKE_CXX_FLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link"
 	@cmake --build build-fuzz --target $(READERS)
 	@$(PYTHON) test/Fuzz/write_seeds.py build-fuzz/corpus
-	cd build-fuzz && printf '%s\n' $(READERS) | $(ASAN) xargs -P0 -I{} \
-	  bin/{} corpus/{} -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+	cd build-fuzz && printf '%s\n' $(READERS) | xargs -P0 -I{} env $(ASAN) \
+	  bin/{} corpus/{} -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_funcs=0 -print_final_stats=1
 
 bench: python
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)

@@ -1,6 +1,6 @@
 include_directories(${PROJECT_SOURCE_DIR}/lib)
 
-nvprims_tool(nvprims-opt nvprims-opt/nvprims-opt.cpp
+nvprims_tool(nvprims-opt nvprims-opt/Statistics.cpp nvprims-opt/nvprims-opt.cpp
              LINK NVPrimsPipelines NVPrimsSource)
 
 nvprims_tool(nvprims-lsp-server nvprims-lsp-server/nvprims-lsp-server.cpp

@@ -72,11 +72,14 @@ static llvm::Expected<Executable> compile(StringRef source,
   return executable;
 }
 
-NvprimsError *nvprimsCompile(const char *source, size_t size,
-                             const NvprimsCompileOptions *givenOptions,
-                             NvprimsModule **module) {
+/// Compiles `source`, and has `finish` fill in `output`.
+static NvprimsError *
+compileAnd(const char *source, size_t size,
+           const NvprimsCompileOptions *givenOptions, const void *output,
+           function_ref<NvprimsError *(Executable &, const Target &, Report &)>
+               finish) {
   const NvprimsCompileOptions &options = orDefault(givenOptions);
-  if (llvm::Error error = checkPointers(source, module, options))
+  if (llvm::Error error = checkPointers(source, output, options))
     return toCError(std::move(error));
   Report report;
   llvm::Expected<Target> target = Target::get(options.target, options.chip);
@@ -86,29 +89,30 @@ NvprimsError *nvprimsCompile(const char *source, size_t size,
       compile({source, size}, options, *target, report);
   if (!executable)
     return toCError(executable.takeError());
-  llvm::Expected<runtime::SymbolLookup> lookup =
-      linkInProcess(std::move(*executable));
-  if (!lookup)
-    return toCError(lookup.takeError());
-  report.endStage("link");
-  return runtime::createModule(std::move(*lookup), report.toJson(), module);
+  return finish(*executable, *target, report);
+}
+
+NvprimsError *nvprimsCompile(const char *source, size_t size,
+                             const NvprimsCompileOptions *options,
+                             NvprimsModule **module) {
+  auto link = [&](Executable &code, const Target &, Report &report) {
+    llvm::Expected<runtime::SymbolLookup> lookup =
+        linkInProcess(std::move(code));
+    if (!lookup)
+      return toCError(lookup.takeError());
+    report.endStage("link");
+    return runtime::createModule(std::move(*lookup), report.toJson(), module);
+  };
+  return compileAnd(source, size, options, module, link);
 }
 
 NvprimsError *nvprimsCompileToLibrary(const char *source, size_t size,
-                                      const NvprimsCompileOptions *givenOptions,
+                                      const NvprimsCompileOptions *options,
                                       const char *path) {
-  const NvprimsCompileOptions &options = orDefault(givenOptions);
-  if (llvm::Error error = checkPointers(source, path, options))
-    return toCError(std::move(error));
-  Report report;
-  llvm::Expected<Target> target = Target::get(options.target, options.chip);
-  if (!target)
-    return toCError(target.takeError());
-  llvm::Expected<Executable> executable =
-      compile({source, size}, options, *target, report);
-  if (!executable)
-    return toCError(executable.takeError());
-  return toCError(writeSharedLibrary(*executable, *target, path));
+  auto write = [&](Executable &code, const Target &target, Report &) {
+    return toCError(writeSharedLibrary(code, target, path));
+  };
+  return compileAnd(source, size, options, path, write);
 }
 
 static char *toOutput(const std::string &text) {

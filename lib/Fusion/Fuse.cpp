@@ -91,7 +91,6 @@ struct FusePass : nvprims::impl::FusePassBase<FusePass> {
     });
     for (auto &[block, plan] : plans)
       applyFusionPlan(*block, plan);
-    function->walk([&](FusionOp) { ++numKernels; });
   }
 };
 } // namespace

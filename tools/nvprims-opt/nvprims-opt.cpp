@@ -1,6 +1,7 @@
 //===- nvprims-opt.cpp - mlir-opt with the nvprims dialects and passes ----===//
 
 #include "Compiler/Source.h"
+#include "Statistics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -29,6 +30,7 @@ int main(int argc, char **argv) {
   auto [inputPath, outputPath] =
       registerAndParseCLIOptions(argc, argv, "nvprims optimiser\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  nvprims::addPassStatistics(config);
 
   std::string message;
   std::unique_ptr<llvm::MemoryBuffer> file =

@@ -12,7 +12,6 @@ def FusePass : Pass<"nvprims-fuse"> {
     Option<"explain", "explain", "bool", "false",
            "Say in remarks why neighbouring kernels are not fused">,
   ];
-  let statistics = [Statistic<"numKernels", "kernels", "Fusions made">];
   let dependentDialects = ["::mlir::nvprims::NVPrimsDialect",
                            "::mlir::scf::SCFDialect"];
 }
