@@ -22,10 +22,11 @@ def test_seeded_programs_match_eager(module, count) -> None:
 
 
 def test_a_small_error_in_an_inexact_op_is_caught() -> None:
-    g = Generator(0)
-    x = g.argument(torch.linspace(0.5, 2, 40))
-    (y,) = g.graph.emit("nvprims.exp $0 : $r", [x], torch.exp, lambda y, _: y, [torch.float32])
-    graph = g.graph.pruned([Output(y)])
-    assert fuzz.run(graph, "cpu") == ""
-    y.data, y.samples = y.data * 1.00001, [sample * 1.00001 for sample in y.samples]
-    assert fuzz.run(graph, "cpu").startswith("wrong")
+    def compare_with(oracle):
+        g = Generator(0)
+        x = g.argument(torch.linspace(0.5, 2, 40))
+        (y,) = g.graph.emit("nvprims.exp $0 : $r", [x], oracle, lambda y, _: y, [torch.float32])
+        return fuzz.run(g.graph.pruned([Output(y)]), "cpu")
+
+    assert compare_with(torch.exp) == ""
+    assert compare_with(lambda x: x.exp() * 1.00001).startswith("wrong")
