@@ -24,7 +24,9 @@ public:
     freeInArena(address);
   }
   void *allocatePersistent(DeviceCall &, int64_t bytes) override {
-    return allocateHostMemory(bytes).release();
+    // Most of these are folded weights, which are read once to be packed. Small
+    // pages let them reuse what the heap already holds.
+    return allocateHostMemory(bytes, Pages::Small).release();
   }
   void freePersistent(void *address) noexcept override {
     FreeMemory()(address);
