@@ -8,6 +8,7 @@ Each ratio is the peer's figure over ours, so above 1 nvprims is ahead.
 """
 
 import argparse
+import gc
 import os
 import statistics
 import subprocess
@@ -53,6 +54,8 @@ def first_call(name: str, args: argparse.Namespace) -> float:
     # Imports and compiler probes happen once for a process or machine, so they are left out.
     Step(args.backend, Workload(lambda x: x.sin() + 1, (torch.ones(64),)))()
     step = Step(args.backend, build(name, args))
+    # The imports leave a full collection due, which would add a third of a second to some runs.
+    gc.collect()
     start = time.perf_counter()
     step()
     return time.perf_counter() - start
