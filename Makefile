@@ -5,7 +5,7 @@ CMAKE_FLAGS ?=
 VENV := .venv/bin
 TOOLS := .deps/tools/bin
 PACKAGES := sh scripts/system_packages.sh install
-SOURCES = $(shell git ls-files '*.c' '*.cpp' '*.h')
+SOURCES = $(shell find cmake docs include lib test tools -name '*.[ch]' -o -name '*.cpp')
 
 # No build type, so assertions stay on. The compiler's time goes to LLVM's own libraries, and the
 # runtime sets its own optimisation level.
