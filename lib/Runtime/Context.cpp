@@ -211,14 +211,12 @@ NVPRIMS_API void *nvprimsRtResult(NvprimsContext *context, int64_t index,
   return context->attempt([&] {
     int64_t size = getAllocationSize(bytes);
     const NvprimsHost &host = context->call.host;
-    if (!given && context->keepsResults)
-      return context->results.emplace_back(context->allocatePersistent(size))
-          .get();
-    if (!given && !context->allocator && !host.allocateResult) {
+    if (!given && (context->keepsResults ||
+                   (!context->allocator && !host.allocateResult))) {
       void *own =
           context->results.emplace_back(context->allocatePersistent(size))
               .get();
-      if (context->device.hasHostMemory())
+      if (!context->keepsResults && context->device.hasHostMemory())
         preferHugePages(own, bytes);
       return own;
     }
