@@ -25,11 +25,13 @@ function(nvprims_tablegen target source)
   add_custom_target(${target} DEPENDS ${outputs})
 endfunction()
 
-# Makes <target> see this project's headers and those of MLIR.
+# Makes <target> see this project's headers and those of MLIR. Private headers
+# are named from lib/, as in "Codegen/Kernel.h".
 function(nvprims_use_mlir target)
   target_include_directories(
     ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+                     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+              PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   target_include_directories(${target} SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS}
                                                      ${LLVM_INCLUDE_DIRS})
   target_compile_options(${target} PRIVATE ${NVPRIMS_WARNINGS} -fno-exceptions)

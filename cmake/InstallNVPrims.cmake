@@ -14,7 +14,7 @@ set(includes include)
 configure_package_config_file(cmake/NVPrimsConfig.cmake.in NVPrimsConfig.cmake
                               INSTALL_DESTINATION ${package} PATH_VARS includes)
 write_basic_package_version_file(NVPrimsConfigVersion.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/NVPrimsConfig.cmake
               ${PROJECT_BINARY_DIR}/NVPrimsConfigVersion.cmake
         DESTINATION ${package} COMPONENT Development)

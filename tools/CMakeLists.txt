@@ -1,5 +1,3 @@
-include_directories(${PROJECT_SOURCE_DIR}/lib)
-
 nvprims_tool(nvprims-opt nvprims-opt/Statistics.cpp nvprims-opt/nvprims-opt.cpp
              LINK NVPrimsPipelines NVPrimsSource)
 

@@ -137,7 +137,10 @@ typedef struct NvprimsHost {
   /// Memory for result `index`, which the host owns even if the call fails.
   /// `bytes` is at least 1.
   void *(*allocateResult)(void *user, int64_t index, int64_t bytes);
-  /// Runs an `nvtensor.extern`. `call` and `slots` are as in Runtime/ABI.h.
+  /// Runs an `nvtensor.extern`. `call` is the same for each run of one op.
+  /// `slots` holds the operands, and then room for the results. A scalar takes
+  /// one slot. A tensor takes its address, its dynamic sizes and its dynamic
+  /// strides.
   int32_t (*callExtern)(void *user, int64_t call, int64_t *slots);
   /// Called once for each tensor that `callExtern` returned with an address
   /// other than null, when the module is done with it.
@@ -149,12 +152,13 @@ typedef struct NvprimsHost {
   /// seeds otherwise.
   int32_t (*drawSeed)(void *user, void *destination);
 
-  /// The CUstream on which to run. This and the rest are for CUDA only.
+  /// For CUDA, the CUstream on which to run.
   void *stream;
-  /// Temporary device memory, in the order of `stream`.
+  /// Temporary device memory, in the order of `stream`. Math libraries keep
+  /// their own. `bytes` is at least 1.
   void *(*allocate)(void *user, int64_t bytes);
   void (*deallocate)(void *user, void *address);
-  /// Runs a matmul or a convolution into memory that is already allocated.
+  /// Reserved for the Python package. Leave it null.
   int32_t (*callLibrary)(void *user, int64_t call, int64_t *slots);
 } NvprimsHost;
 

@@ -4,5 +4,3 @@ nvprims_library(NVPrimsAnalysis
   ReductionShape.cpp
   SizeAnalysis.cpp
   LINK NVPrimsDialect)
-target_include_directories(NVPrimsAnalysis
-                           PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)

@@ -4,7 +4,7 @@
 #define NVPRIMS_LIB_ANALYSIS_SIZEANALYSIS_H
 
 #include "Analysis/Polynomial.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeRule.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 
 namespace mlir::nvprims {
 

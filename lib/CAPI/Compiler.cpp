@@ -7,11 +7,8 @@
 #include "Explain/Explanation.h"
 #include "Frontend.h"
 #include "Runtime/Module.h"
-#include "mlir/Bytecode/BytecodeWriter.h"
-#include "llvm/ADT/StringExtras.h"
 
 #include <cstring>
-#include <link.h>
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -58,7 +55,7 @@ static llvm::Expected<Executable> compile(StringRef source,
   if (!StringRef(options.cacheDirectory).empty() &&
       StringRef(std::getenv("NVPRIMS_DUMP_DIR")).empty()) {
     entry.emplace(source, options, target, nvprimsGetVersion());
-    std::optional<Executable> cached = entry->load(report);
+    std::optional<Executable> cached = entry->load();
     report.endStage("cache");
     if (cached)
       return std::move(*cached);
@@ -68,7 +65,7 @@ static llvm::Expected<Executable> compile(StringRef source,
     return error;
   llvm::Expected<Executable> executable = compilation.compile(target);
   if (executable && entry)
-    entry->store(*executable, report);
+    entry->store(*executable);
   return executable;
 }
 
@@ -123,8 +120,7 @@ static char *toOutput(const std::string &text) {
 
 NvprimsError *nvprimsTransform(const char *source, size_t size,
                                const NvprimsCompileOptions *options,
-                               const char *pipeline, NvprimsFormat format,
-                               char **output, size_t *outputSize) {
+                               const char *pipeline, char **output) {
   Report report;
   Compilation compilation(orDefault(options), report);
   if (llvm::Error error = compilation.parse({source, size}))
@@ -134,15 +130,8 @@ NvprimsError *nvprimsTransform(const char *source, size_t size,
 
   std::string text;
   llvm::raw_string_ostream stream(text);
-  if (format != NvprimsFormatBytecode)
-    compilation.getModule().print(
-        stream, OpPrintingFlags().assumeVerified().enableDebugInfo(
-                    format == NvprimsFormatTextWithLocations));
-  else if (failed(writeBytecodeToFile(compilation.getModule(), stream)))
-    return toCError(
-        llvm::createStringError("cannot write the module as bytecode"));
+  compilation.getModule().print(stream, OpPrintingFlags().assumeVerified());
   *output = toOutput(text);
-  *outputSize = text.size();
   return nullptr;
 }
 
@@ -181,37 +170,3 @@ NvprimsError *nvprimsExplain(const char *source, size_t size,
 }
 
 void nvprimsOutputFree(char *output) { delete[] output; }
-
-/// Returns the hash that the linker took of this library.
-static std::string getBuildId() {
-  std::string id;
-  auto visit = [](dl_phdr_info *library, size_t, void *result) -> int {
-    ArrayRef segments(library->dlpi_phdr, library->dlpi_phnum);
-    auto self = reinterpret_cast<uintptr_t>(&getBuildId) - library->dlpi_addr;
-    if (llvm::none_of(segments, [&](const ElfW(Phdr) & segment) {
-          return self - segment.p_vaddr < segment.p_memsz;
-        }))
-      return 0;
-    for (const ElfW(Phdr) &segment : segments) {
-      auto *at =
-          reinterpret_cast<const char *>(library->dlpi_addr + segment.p_vaddr);
-      for (const char *end = at + segment.p_memsz;
-           segment.p_type == PT_NOTE && at < end;) {
-        auto *note = reinterpret_cast<const ElfW(Nhdr) *>(at);
-        at += sizeof *note + llvm::alignTo(note->n_namesz, 4);
-        if (note->n_type == NT_GNU_BUILD_ID)
-          *static_cast<std::string *>(result) =
-              llvm::toHex(StringRef(at, note->n_descsz), /*LowerCase=*/true);
-        at += llvm::alignTo(note->n_descsz, 4);
-      }
-    }
-    return 1;
-  };
-  dl_iterate_phdr(visit, &id);
-  return id;
-}
-
-const char *nvprimsGetVersion() {
-  static const std::string version = NVPRIMS_VERSION "+" + getBuildId();
-  return version.c_str();
-}

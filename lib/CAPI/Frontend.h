@@ -18,14 +18,10 @@ NVPRIMS_API NvprimsError *nvprimsInstanceCall(NvprimsInstance *instance,
                                               int64_t function, int64_t *slots,
                                               const NvprimsHost *host);
 
-/// Returns abi::ModuleInfo as JSON that lives as long as `module`. Keys are the
-/// names of the fields, enumerations are their numbers, and abi::kDynamic is
-/// null. The extra key "report" holds what the compiler recorded, or null:
-///
-///   {"cached": false, "stages": [{"name": "parse", "seconds": 0.01}, ...],
-///    "remarks": [{"location": "...", "message": "..."}, ...]}
-///
-/// In libNVPrimsRuntime.
+/// Returns the device, functions and calls of abi::ModuleInfo as JSON that
+/// lives as long as `module`. Keys are the names of the fields, enumerations
+/// are their numbers, and abi::kDynamic is null. The key "stages" lists the
+/// compiler's, as in {"name": "parse", "seconds": 0.01}. In libNVPrimsRuntime.
 NVPRIMS_API const char *nvprimsModuleDescribe(const NvprimsModule *module);
 
 /// Copies host memory into new memory on the device, for nvprimsResultFree.
@@ -38,21 +34,12 @@ NVPRIMS_API NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
                                                   int64_t bytes,
                                                   void *destination);
 
-enum NvprimsFormat : int32_t {
-  NvprimsFormatText = 0,
-  NvprimsFormatTextWithLocations = 1,
-  NvprimsFormatBytecode = 2,
-};
-
 /// Runs `pipeline` on the module, as in "nvprims-partition,func.func(cse)", and
 /// prints it, resources included. The pipeline may be empty. Of `options`, only
-/// the source's name and the resources count. The output ends in a zero byte
-/// that `outputSize` leaves out.
+/// the source's name and the resources count.
 NVPRIMS_API NvprimsError *nvprimsTransform(const char *source, size_t size,
                                            const NvprimsCompileOptions *options,
-                                           const char *pipeline,
-                                           NvprimsFormat format, char **output,
-                                           size_t *outputSize);
+                                           const char *pipeline, char **output);
 
 /// Compiles the program, and says what became of it, as text and as a picture.
 NVPRIMS_API NvprimsError *nvprimsExplain(const char *source, size_t size,

@@ -2,11 +2,11 @@
 
 #include "Codegen/BodyEmitter.h"
 
+#include "Conversion/Elementwise/Elementwise.h"
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -25,14 +25,9 @@ static Value createSteps(ImplicitLocOpBuilder &b, Type element, int64_t lanes) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), steps));
 }
 
-template <typename... OpTys>
-static bool applies(const Node *node) {
-  return node->op && ((node->op->getTypeID() == TypeID::get<OpTys>()) || ...);
-}
-
 /// Whether `node` gives one of its operands, up to the sign.
 static bool needsNoRounding(const Node *node) {
-  return applies<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(node);
+  return node->applies<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>();
 }
 
 static llvm::BitVector findShortNans(const Kernel &kernel) {
@@ -40,8 +35,8 @@ static llvm::BitVector findShortNans(const Kernel &kernel) {
   for (const auto &node : kernel.nodes) {
     bool passesOn =
         node->kind == Kind::Reduce || needsNoRounding(node.get()) ||
-        applies<AddOp, SubOp, MulOp, DivOp, ReciprocalOp, SqrtOp, RsqrtOp,
-                ExpOp, ErfOp, TanhOp, ConvertElementTypeOp>(node.get());
+        node->applies<AddOp, SubOp, MulOp, DivOp, ReciprocalOp, SqrtOp, RsqrtOp,
+                      ExpOp, ErfOp, TanhOp, ConvertElementTypeOp>();
     auto constant = dyn_cast_or_null<FloatAttr>(node->constant);
     found[node->id] =
         node->type.isInteger() || node->kind == Kind::Random ||

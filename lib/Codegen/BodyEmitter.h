@@ -5,8 +5,8 @@
 
 #include "Codegen/Integers.h"
 #include "Codegen/Kernel.h"
-#include "nvprims/Conversion/Elementwise.h"
-#include "nvprims/Runtime/ABI.h"
+#include "Conversion/Elementwise/Elementwise.h"
+#include "Runtime/ABI.h"
 #include "llvm/ADT/BitVector.h"
 
 namespace mlir::nvprims {

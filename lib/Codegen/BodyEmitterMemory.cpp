@@ -2,11 +2,11 @@
 
 #include "Codegen/BodyEmitter.h"
 
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -14,8 +14,6 @@ using namespace mlir::nvprims;
 
 /// Up to this stride, masked loads and a shuffle beat a gather.
 constexpr int64_t kMaxShuffledStride = 4;
-
-static bool isNarrowFloat(Type type) { return getComputeType(type) != type; }
 
 /// The type of an element's bits in memory.
 static Type getMemoryType(Type element) {

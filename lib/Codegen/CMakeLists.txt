@@ -1,9 +1,6 @@
 nvprims_library(NVPrimsModuleInterface
   ModuleInterface.cpp
   LINK NVPrimsABI NVPrimsDialect)
-# Private headers are named from lib/, as in "Codegen/Kernel.h".
-target_include_directories(NVPrimsModuleInterface
-                           PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)
 
 nvprims_library(NVPrimsCodegen
   AxisOrder.cpp
@@ -22,12 +19,13 @@ nvprims_library(NVPrimsCodegen
   Host/Launches.cpp
   Host/Layouts.cpp
   Host/LikelySizes.cpp
+  Host/Scalars.cpp
   Host/Strides.cpp
   Integers.cpp
   Kernel.cpp
   KernelBuilder.cpp
   LowerToLLVM.cpp
   NodeBuilder.cpp
-  DEPENDS NVPrimsCodegenPassesIncGen NVTensorTransforms
+  DEPENDS NVPrimsCodegenPassesIncGen
   LINK NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface NVTensorDialect)
 add_subdirectory(GPU)

@@ -71,6 +71,11 @@ struct Node {
 
   /// A rough count of the instructions that it takes.
   int64_t getCost() const;
+
+  template <typename... OpTys>
+  bool applies() const {
+    return op && ((op->getTypeID() == TypeID::get<OpTys>()) || ...);
+  }
 };
 
 struct Store {

@@ -144,6 +144,11 @@ void ModuleInterface::emitCheck(ImplicitLocOpBuilder &b, Value context,
               {context, flag, id, lhs ? lhs : flag, rhs ? rhs : flag});
 }
 
+Value ModuleInterface::isHealthy(ImplicitLocOpBuilder &b, Value context) {
+  Value flag = callRuntime(b, "nvprimsRtIsHealthy", b.getI64Type(), context);
+  return LLVM::TruncOp::create(b, b.getI1Type(), flag);
+}
+
 LLVM::GlobalOp ModuleInterface::createBytes(StringRef name, Attribute bytes,
                                             int64_t size) {
   auto b = OpBuilder::atBlockBegin(module.getBody());

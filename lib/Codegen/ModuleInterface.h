@@ -3,11 +3,11 @@
 #ifndef NVPRIMS_LIB_CODEGEN_MODULEINTERFACE_H
 #define NVPRIMS_LIB_CODEGEN_MODULEINTERFACE_H
 
+#include "Runtime/ABI.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "nvprims/Runtime/ABI.h"
 
 namespace mlir::nvprims {
 
@@ -30,6 +30,9 @@ class ModuleInterface {
 public:
   /// Asks for a remark with the schedule of each launch.
   static constexpr StringLiteral kExplainAttrName = "nvprims.explain";
+  /// For tests: gives each temporary an allocation of its own, which the host
+  /// can then guard.
+  static constexpr StringLiteral kNoArenaAttrName = "nvprims.no_arena";
 
   ModuleInterface(ModuleOp module, abi::ModuleInfo::Device device);
 
@@ -48,6 +51,9 @@ public:
   /// i64 values for its `{0}` and `{1}`, and may be null.
   void emitCheck(ImplicitLocOpBuilder &b, Value context, Value holds,
                  const Twine &message, Value lhs = {}, Value rhs = {});
+
+  /// Returns the i1 that says that nothing has failed so far.
+  Value isHealthy(ImplicitLocOpBuilder &b, Value context);
 
   /// Returns the address on the device of the row-major elements of `value`.
   FailureOr<Value> getConstantAddress(ImplicitLocOpBuilder &b, Value context,

@@ -3,8 +3,8 @@
 #include "Codegen/NodeBuilder.h"
 
 #include "Analysis/ReductionShape.h"
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -1,5 +1,3 @@
-include_directories(${PROJECT_SOURCE_DIR}/lib)
-
 nvprims_library(NVPrimsSource Source.cpp INTERNAL)
 nvprims_library(NVPrimsCacheFormat CacheFormat.cpp INTERNAL)
 
@@ -9,6 +7,8 @@ nvprims_library(NVPrimsCompiler
   Compilation.cpp
   GpuObject.cpp
   Jit.cpp
+  LibraryHeader.cpp
+  Limits.cpp
   ObjectCode.cpp
   RemoteCache.cpp
   SharedLibrary.cpp

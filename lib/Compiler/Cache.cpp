@@ -45,15 +45,12 @@ CacheEntry::CacheEntry(StringRef source, const NvprimsCompileOptions &options,
   path = (Twine(options.cacheDirectory) + "/" + kFilePrefix + key).str();
 }
 
-std::optional<Executable> CacheEntry::decode(StringRef bytes,
-                                             Report &report) const {
-  std::optional<Executable> executable = decodeCacheEntry(
-      bytes, key, {options.resources, options.numResources}, report.remarks);
-  report.cached = executable.has_value();
-  return executable;
+std::optional<Executable> CacheEntry::decode(StringRef bytes) const {
+  return decodeCacheEntry(bytes, key,
+                          {options.resources, options.numResources});
 }
 
-std::optional<Executable> CacheEntry::load(Report &report) const {
+std::optional<Executable> CacheEntry::load() const {
   // An entry is code, so one that another user could have written is not run.
   fs::file_status status;
   if (!fs::status(path, status) && fs::is_regular_file(status) &&
@@ -61,24 +58,21 @@ std::optional<Executable> CacheEntry::load(Report &report) const {
       !(status.permissions() & (fs::group_write | fs::others_write))) {
     auto file = llvm::MemoryBuffer::getFile(path, false, false,
                                             /*IsVolatile=*/true);
-    if (auto executable =
-            file ? decode((*file)->getBuffer(), report) : std::nullopt) {
+    if (auto executable = file ? decode((*file)->getBuffer()) : std::nullopt) {
       // Pruning goes by the time of access, which file systems may not keep.
       utimes(path.c_str(), nullptr);
       return executable;
     }
   }
   std::optional<std::string> bytes = getFromRemoteCache(key);
-  std::optional<Executable> executable =
-      bytes ? decode(*bytes, report) : std::nullopt;
+  std::optional<Executable> executable = bytes ? decode(*bytes) : std::nullopt;
   if (executable)
     writeToDisk(*bytes);
   return executable;
 }
 
-void CacheEntry::store(const Executable &executable,
-                       const Report &report) const {
-  std::string bytes = encodeCacheEntry(key, executable, report.remarks);
+void CacheEntry::store(const Executable &executable) const {
+  std::string bytes = encodeCacheEntry(key, executable);
   writeToDisk(bytes);
   putInRemoteCache(key, bytes);
 }

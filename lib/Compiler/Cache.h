@@ -3,7 +3,9 @@
 #ifndef NVPRIMS_LIB_COMPILER_CACHE_H
 #define NVPRIMS_LIB_COMPILER_CACHE_H
 
-#include "Compilation.h"
+#include "Executable.h"
+#include "Targets.h"
+#include "nvprims-c/Compiler.h"
 
 namespace mlir::nvprims {
 
@@ -16,12 +18,11 @@ public:
   CacheEntry(StringRef source, const NvprimsCompileOptions &options,
              const Target &target, StringRef version);
 
-  /// On a hit, also restores the remarks of `report`.
-  std::optional<Executable> load(Report &report) const;
-  void store(const Executable &executable, const Report &report) const;
+  std::optional<Executable> load() const;
+  void store(const Executable &executable) const;
 
 private:
-  std::optional<Executable> decode(StringRef bytes, Report &report) const;
+  std::optional<Executable> decode(StringRef bytes) const;
   void writeToDisk(StringRef bytes) const;
 
   const NvprimsCompileOptions &options;

@@ -1,7 +1,7 @@
 //===- CacheFormat.cpp - The bytes of a cache entry -----------------------===//
 //
 // An entry is a checksum of the rest, then strings that each follow their
-// length: the key, the remarks, the objects and the constants.
+// length: the key, the objects and the constants.
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,7 +9,6 @@
 
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/EndianStream.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
 using llvm::StringRef;
@@ -17,8 +16,7 @@ using namespace mlir;
 using namespace mlir::nvprims;
 
 std::string nvprims::encodeCacheEntry(StringRef key,
-                                      const Executable &executable,
-                                      const llvm::json::Array &remarks) {
+                                      const Executable &executable) {
   std::string bytes(8, '\0');
   llvm::raw_string_ostream os(bytes);
   llvm::support::endian::Writer writer(os, llvm::endianness::little);
@@ -27,9 +25,6 @@ std::string nvprims::encodeCacheEntry(StringRef key,
     os << text;
   };
   writeString(key);
-  writeString(
-      llvm::formatv("{0}", llvm::json::Value(llvm::json::Array(remarks)))
-          .str());
   writer.write<uint64_t>(executable.objects.size());
   llvm::for_each(executable.objects, writeString);
   writer.write<uint64_t>(executable.constants.size());
@@ -45,14 +40,12 @@ std::string nvprims::encodeCacheEntry(StringRef key,
 
 std::optional<Executable>
 nvprims::decodeCacheEntry(StringRef bytes, StringRef key,
-                          llvm::ArrayRef<NvprimsResource> resources,
-                          llvm::json::Array &remarks) {
+                          llvm::ArrayRef<NvprimsResource> resources) {
   llvm::DataExtractor reader(bytes, /*IsLittleEndian=*/true, 8);
   llvm::DataExtractor::Cursor at(0);
   auto readString = [&] { return reader.getBytes(at, reader.getU64(at)); };
   bool ok = reader.getU64(at) == llvm::xxh3_64bits(bytes.substr(8)) &&
             readString() == key;
-  StringRef remarksText = readString();
 
   Executable executable;
   for (uint64_t left = reader.getU64(at); ok && at && left; --left)
@@ -70,9 +63,7 @@ nvprims::decodeCacheEntry(StringRef bytes, StringRef key,
     else
       executable.constants.push_back(Executable::Constant::copy(symbol, data));
   }
-  auto json = llvm::expectedToOptional(llvm::json::parse(remarksText));
-  if (llvm::errorToBool(at.takeError()) || !ok || !json || !json->getAsArray())
+  if (llvm::errorToBool(at.takeError()) || !ok)
     return std::nullopt;
-  remarks = std::move(*json->getAsArray());
   return executable;
 }

@@ -5,20 +5,20 @@
 
 #include "Executable.h"
 #include "nvprims-c/Compiler.h"
-#include "llvm/Support/JSON.h"
+#include "llvm/ADT/ArrayRef.h"
+
+#include <optional>
 
 namespace mlir::nvprims {
 
 /// Constants that lie in the caller's resources are stored by name alone.
-std::string encodeCacheEntry(llvm::StringRef key, const Executable &executable,
-                             const llvm::json::Array &remarks);
+std::string encodeCacheEntry(llvm::StringRef key, const Executable &executable);
 
-/// Returns nothing, and leaves `remarks` alone, if `bytes` is cut or corrupt or
-/// was stored under another key.
+/// Returns nothing if `bytes` is cut or corrupt, or was stored under another
+/// key.
 std::optional<Executable>
 decodeCacheEntry(llvm::StringRef bytes, llvm::StringRef key,
-                 llvm::ArrayRef<NvprimsResource> resources,
-                 llvm::json::Array &remarks);
+                 llvm::ArrayRef<NvprimsResource> resources);
 
 inline llvm::StringRef getBytes(const NvprimsResource &resource) {
   return {static_cast<const char *>(resource.data), resource.bytes};

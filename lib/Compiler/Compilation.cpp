@@ -4,6 +4,7 @@
 
 #include "Explain/Explanation.h"
 #include "GpuObject.h"
+#include "Limits.h"
 #include "ObjectCode.h"
 #include "Source.h"
 #include "mlir/IR/Verifier.h"
@@ -38,11 +39,7 @@ double Report::getSeconds(StringRef stage) const {
 }
 
 std::string Report::toJson() const {
-  llvm::json::Value json =
-      llvm::json::Object{{"cached", cached},
-                         {"stages", llvm::json::Array(stages)},
-                         {"remarks", llvm::json::Array(remarks)}};
-  return llvm::formatv("{0}", json);
+  return llvm::formatv("{0}", llvm::json::Value(llvm::json::Array(stages)));
 }
 
 void nvprims::registerPassesOnce() {
@@ -61,26 +58,9 @@ static DialectRegistry createRegistry() {
   return registry;
 }
 
-static std::string describeLocation(Location loc) {
-  auto place = loc->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return "";
-  return llvm::json::fixUTF8(
-      llvm::formatv("{0}:{1}", place.getFilename().strref(), place.getLine())
-          .str());
-}
-
 Compilation::Compilation(const NvprimsCompileOptions &options, Report &report)
     : options(options), report(report), context(createRegistry()),
-      errorHandler(sources, &context, diagnosticStream),
-      remarkHandler(&context, [&report](Diagnostic &diagnostic) {
-        if (diagnostic.getSeverity() != DiagnosticSeverity::Remark)
-          return failure();
-        report.remarks.push_back(llvm::json::Object{
-            {"location", describeLocation(diagnostic.getLocation())},
-            {"message", llvm::json::fixUTF8(diagnostic.str())}});
-        return success();
-      }) {
+      errorHandler(sources, &context, diagnosticStream) {
   context.printOpOnDiagnostic(false);
 }
 

@@ -21,16 +21,13 @@ namespace nvprims {
 
 struct Explanation;
 
-/// What the compiler did, for nvprimsModuleDescribe.
+/// How long each stage took, for nvprimsModuleDescribe.
 class Report {
 public:
   /// Gives `name` the time since the last stage ended.
   void endStage(StringRef name);
   double getSeconds(StringRef stage) const;
   std::string toJson() const;
-
-  bool cached = false;
-  llvm::json::Array remarks;
 
 private:
   std::chrono::steady_clock::time_point start =
@@ -64,7 +61,6 @@ private:
   std::string diagnostics;
   llvm::raw_string_ostream diagnosticStream{diagnostics};
   SourceMgrDiagnosticHandler errorHandler;
-  ScopedDiagnosticHandler remarkHandler;
   OwningOpRef<ModuleOp> module;
 };
 

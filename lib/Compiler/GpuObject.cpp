@@ -3,7 +3,7 @@
 #include "GpuObject.h"
 
 #include "ObjectCode.h"
-#include "nvprims/Target/Cuda/Embedding.h"
+#include "Target/Cuda/Embedding.h"
 #include "llvm/IR/Module.h"
 
 using namespace mlir;

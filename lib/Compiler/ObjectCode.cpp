@@ -2,11 +2,11 @@
 
 #include "ObjectCode.h"
 
+#include "Runtime/ABI.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "nvprims/Runtime/ABI.h"
 #include "llvm/IR/Module.h"
 
 #include <map>

@@ -3,9 +3,9 @@
 #include "SharedLibrary.h"
 
 #include "Jit.h"
+#include "LibraryHeader.h"
 #include "ObjectCode.h"
 #include "Runtime/Artifact.h"
-#include "Runtime/Tensor.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
@@ -25,13 +25,6 @@
 namespace nv = mlir::nvprims;
 using namespace llvm;
 using nv::Executable;
-
-static std::string makeIdentifier(StringRef name) {
-  std::string identifier = name.empty() || isDigit(name[0]) ? "_" : "";
-  for (char c : name)
-    identifier += isAlnum(c) ? c : '_';
-  return identifier;
-}
 
 /// Returns the symbols of `executable` that the runtime may look up.
 static Expected<std::vector<std::string>>
@@ -128,42 +121,6 @@ static Expected<nv::abi::ModuleInfo> readInfo(const Executable &executable) {
   return std::move(*info);
 }
 
-static void printFunction(raw_ostream &os,
-                          const nv::abi::FunctionInfo &function,
-                          StringRef stem) {
-  auto describe = [](const nv::abi::ValueInfo &value) {
-    return nv::runtime::describeType(nv::runtime::getStaticTensor(value));
-  };
-  os << "\n/* Calls nvprimsInstanceRun.\n";
-  for (auto [i, value] : enumerate(function.arguments))
-    os << formatv("   arguments[{0}]: {1}\n", i, describe(value));
-  for (auto [i, value] : enumerate(function.results))
-    os << formatv("   results[{0}]: {1}\n", i, describe(value));
-  os << formatv("*/\nstatic inline NvprimsError *{0}_{1}(\n"
-                "    NvprimsInstance *instance, const NvprimsTensor "
-                "*arguments,\n    NvprimsTensor *results) {{\n"
-                "  return nvprimsInstanceRun(instance, \"",
-                stem, makeIdentifier(function.name));
-  os.write_escaped(function.name);
-  os << formatv("\", arguments, {0}, results, {1}, NULL);\n}\n",
-                function.arguments.size(), function.results.size());
-}
-
-static void printHeader(raw_ostream &os, const nv::abi::ModuleInfo &info,
-                        const nv::Target &target, StringRef stem) {
-  os << formatv("/* Written by nvprims for {0}, with ABI version {1}. */\n\n"
-                "#ifndef {2}_NVPRIMS_H\n#define {2}_NVPRIMS_H\n\n"
-                "#include <nvprims-c/Runtime.h>\n\n"
-                "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n"
-                "/* For nvprimsModuleOpen. */\n"
-                "extern const NvprimsLibrary {3}_library;\n",
-                target.kind == nv::Target::Kind::Cuda ? "CUDA" : target.cpu,
-                nv::abi::kVersion, stem.upper(), stem);
-  for (const nv::abi::FunctionInfo &function : info.functions)
-    printFunction(os, function, stem);
-  os << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
-}
-
 /// Returns the path of a library that this process has loaded.
 static StringRef getLoadedPath(const char *name) {
   link_map *map = nullptr;
@@ -245,7 +202,7 @@ Error nv::writeSharedLibrary(const Executable &executable, const Target &target,
   scope_exit cleanUp(
       [&] { std::ignore = sys::fs::remove_directories(scratch); });
 
-  std::string stem = makeIdentifier(sys::path::stem(path));
+  std::string stem = nv::makeIdentifier(sys::path::stem(path));
   std::vector<std::string> objects = executable.objects;
   objects.push_back(emitData(executable, target, *symbols, stem + "_library"));
   if (Error error = link(objects, stem + "_library", sys::path::filename(path),

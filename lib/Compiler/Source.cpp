@@ -8,14 +8,10 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
-
-/// Far beyond any memory, and small enough that byte counts cannot overflow.
-static constexpr int64_t kMaxElements = int64_t(1) << 48;
 
 StringRef nvprims::dropByteOrderMark(StringRef text) {
   text.consume_front("\xEF\xBB\xBF");
@@ -89,9 +85,9 @@ LogicalResult nvprims::checkBytecode(llvm::MemoryBufferRef file,
   return checkNesting(module);
 }
 
-static void
-forEachResource(ModuleOp module,
-                function_ref<void(Operation *, DenseResourceElementsAttr)> fn) {
+void nvprims::forEachResource(
+    ModuleOp module,
+    function_ref<void(Operation *, DenseResourceElementsAttr)> fn) {
   module.walk([&](Operation *op) {
     op->getAttrDictionary().walk(
         [&](DenseResourceElementsAttr attr) { fn(op, attr); });
@@ -127,77 +123,4 @@ OwningOpRef<ModuleOp> nvprims::parseProgram(llvm::SourceMgr &sources,
   if (failed(verify(*module)))
     return nullptr;
   return module;
-}
-
-/// Returns the bytes of one element, or 0 if no target supports `type`.
-static int64_t getSupportedWidth(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return isa<Float32Type, Float64Type>(complex.getElementType())
-               ? 2 * getSupportedWidth(complex.getElementType())
-               : 0;
-  if (type.isIndex())
-    return 8;
-  if (isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
-      type.isUnsignedInteger(8) ||
-      (type.isSignlessInteger() &&
-       llvm::is_contained({1U, 8U, 16U, 32U, 64U},
-                          type.getIntOrFloatBitWidth())))
-    return (type.getIntOrFloatBitWidth() + 7) / 8;
-  return 0;
-}
-
-static LogicalResult checkType(Type type, Location loc) {
-  if (isa<UnrankedTensorType>(type))
-    return emitError(loc) << "the rank of " << type << " must be known";
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor)
-    return success();
-  if (tensor.getRank() > NVPRIMS_MAX_RANK)
-    return emitError(loc) << "a tensor has " << tensor.getRank()
-                          << " axes, and the limit is " << NVPRIMS_MAX_RANK;
-  if (!getSupportedWidth(tensor.getElementType()))
-    return emitError(loc) << "unsupported element type "
-                          << tensor.getElementType();
-  int64_t count = 1;
-  for (int64_t size : tensor.getShape()) {
-    count = llvm::checkedMul(count, std::max<int64_t>(size, 1))
-                .value_or(kMaxElements + 1);
-    if (count > kMaxElements)
-      return emitError(loc)
-             << type << " has more than the limit of 2^48 elements";
-  }
-  return success();
-}
-
-static LogicalResult checkResource(DenseResourceElementsAttr attr,
-                                   Location loc) {
-  DenseResourceElementsHandle handle = attr.getRawHandle();
-  if (!handle.getBlob())
-    return emitError(loc) << "resource '" << handle.getKey()
-                          << "' has no data; it may have been elided";
-  size_t wanted =
-      attr.getNumElements() * getSupportedWidth(attr.getElementType());
-  if (size_t bytes = handle.getBlob()->getData().size(); bytes != wanted)
-    return emitError(loc) << "resource '" << handle.getKey() << "' has "
-                          << bytes << " bytes, but " << attr.getType()
-                          << " takes " << wanted;
-  return success();
-}
-
-LogicalResult nvprims::checkLimits(ModuleOp module) {
-  bool ok = true;
-  DenseSet<Type> seen;
-  auto check = [&](Value value) {
-    if (ok && seen.insert(value.getType()).second)
-      ok = succeeded(checkType(value.getType(), value.getLoc()));
-  };
-  module.walk([&](Block *block) {
-    llvm::for_each(block->getArguments(), check);
-    for (Operation &op : *block)
-      llvm::for_each(op.getResults(), check);
-  });
-  forEachResource(module, [&](Operation *op, DenseResourceElementsAttr attr) {
-    ok = ok && succeeded(checkResource(attr, op->getLoc()));
-  });
-  return success(ok);
 }

@@ -30,9 +30,9 @@ OwningOpRef<ModuleOp> parseProgram(llvm::SourceMgr &sources,
                                    ArrayRef<NvprimsResource> resources,
                                    MLIRContext &context);
 
-/// Refuses ranks, sizes and element types that no target supports, and
-/// resources whose data is missing or of the wrong length.
-LogicalResult checkLimits(ModuleOp module);
+void forEachResource(
+    ModuleOp module,
+    function_ref<void(Operation *, DenseResourceElementsAttr)> fn);
 
 } // namespace mlir::nvprims
 

@@ -1,5 +1,3 @@
-include_directories(${PROJECT_SOURCE_DIR}/lib)
-
 nvprims_library(NVPrimsExplain
   Observer.cpp
   Picture.cpp

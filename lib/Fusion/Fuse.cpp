@@ -1,10 +1,10 @@
 //===- Fuse.cpp - The fusion pass -----------------------------------------===//
 
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "Fusion/FusionPlan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "nvprims/Fusion/Passes.h"
 

@@ -9,10 +9,10 @@
 
 #include "Analysis/Cost.h"
 #include "Analysis/ReductionShape.h"
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "Fusion/DependenceGraph.h"
 #include "Fusion/FusionPlan.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/MapVector.h"
 

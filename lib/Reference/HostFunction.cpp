@@ -308,9 +308,7 @@ LogicalResult HostFunction::replaceExtern(nvtensor::ExternOp op) {
   }
   Value id = getI64(std::ssize(interface.getInfo().calls));
   interface.callRuntime(b, "nvprimsRtCall", {}, {context, id, cursor.slots});
-  // Allocation fails from the first failure on, so this tells how the call
-  // went.
-  cf::AssertOp::create(b, ~isNull(allocate(getI64(1))), "the call failed");
+  cf::AssertOp::create(b, interface.isHealthy(b, context), "the call failed");
 
   for (auto [result, info] : llvm::zip(op.getResults(), call.results)) {
     if (info.kind == ValueInfo::Kind::Tensor) {

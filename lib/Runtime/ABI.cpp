@@ -1,6 +1,6 @@
 //===- ABI.cpp - Serialisation of a compiled module's description ---------===//
 
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 
 #include <algorithm>
 #include <array>

@@ -14,10 +14,6 @@
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
 
-[[noreturn]] static void refuse(std::string message) {
-  throw Error{NvprimsErrorInvalidArgument, std::move(message)};
-}
-
 static bool hostHas(const CpuFeature &feature) {
   std::array<unsigned, 4> r = {};
   unsigned state = 0, high = 0;
@@ -60,7 +56,7 @@ static Error *openLibrary(const NvprimsLibrary *library,
         return symbol.address;
     return nullptr;
   };
-  return createModule(lookup, "", module);
+  return createModule(lookup, "[]", module);
 }
 
 NvprimsError *nvprimsModuleOpen(const NvprimsLibrary *library,

@@ -43,11 +43,24 @@ struct NvprimsContext {
     return decltype(body())();
   }
 
+  void *allocateTemporary(int64_t bytes) {
+    if (!call.host.allocate)
+      return device.allocateTemporary(call, bytes);
+    void *address = call.host.allocate(call.host.user, bytes);
+    if (!address)
+      throw Error{NvprimsErrorOutOfMemory,
+                  "out of memory: the host cannot allocate " +
+                      std::to_string(bytes) + " bytes"};
+    device.declareMemory(call, address, bytes);
+    return address;
+  }
+
   void giveBack(Loan loan) {
-    if (loan.bytes)
+    if (loan.bytes && !call.host.allocate)
       device.freeTemporary(call, loan.address, loan.bytes);
-    else if (call.host.releaseExtern)
-      call.host.releaseExtern(call.host.user, loan.address);
+    else if (auto free =
+                 loan.bytes ? call.host.deallocate : call.host.releaseExtern)
+      free(call.host.user, loan.address);
   }
 
   /// Tells the simulator of the tensors in `slots`.
@@ -178,10 +191,14 @@ static void callLibrary(NvprimsContext &context, int64_t call, int64_t *slots) {
   instance.library->call(call, slots, host.stream);
 }
 
+NVPRIMS_API int64_t nvprimsRtIsHealthy(NvprimsContext *context) {
+  return !context->error;
+}
+
 NVPRIMS_API void *nvprimsRtAlloc(NvprimsContext *context, int64_t bytes) {
   return context->attempt([&] {
     bytes = getAllocationSize(bytes);
-    void *address = context->device.allocateTemporary(context->call, bytes);
+    void *address = context->allocateTemporary(bytes);
     context->loans.push_back({address, bytes});
     return address;
   });

@@ -87,11 +87,6 @@ struct JsonWriter {
                 "transposed", c.transposed, "target", c.target, "location",
                 c.location);
   }
-
-  void write(const abi::KernelInfo &k) {
-    writeObject("name", k.name, "numParameters", k.numParameters,
-                "threadsPerBlock", k.threadsPerBlock);
-  }
 };
 
 } // namespace
@@ -103,10 +98,8 @@ const char *nvprimsModuleDescribe(const NvprimsModule *handle) {
     const abi::ModuleInfo &info = module.info;
     JsonWriter json{"{"};
     json.writeFields("device", info.device, "functions", info.functions,
-                     "calls", info.calls, "kernels", info.kernels, "messages",
-                     info.messages);
-    module.description = json.text + ",\"report\":" +
-                         (module.report.empty() ? "null" : module.report) + "}";
+                     "calls", info.calls);
+    module.description = json.text + ",\"stages\":" + module.stages + "}";
   }
   return module.description.c_str();
 }

@@ -10,7 +10,7 @@
 #define NVPRIMS_LIB_RUNTIME_DEVICE_H
 
 #include "Error.h"
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 
 #include <functional>
 #include <memory>
@@ -43,7 +43,8 @@ public:
   /// Whether the host can read and write the device's addresses.
   virtual bool hasHostMemory() const = 0;
 
-  /// Memory for part of one call. `bytes` is at least 1.
+  /// Memory for part of one call, where the host has no allocator. `bytes` is
+  /// at least 1.
   virtual void *allocateTemporary(DeviceCall &call, int64_t bytes) = 0;
   virtual void freeTemporary(DeviceCall &call, void *address,
                              int64_t bytes) noexcept = 0;

@@ -11,6 +11,10 @@ using namespace mlir::nvprims::runtime;
 /// Stands in when there is no memory for the real error.
 static Error outOfMemory = {NvprimsErrorOutOfMemory, "out of memory"};
 
+void runtime::refuse(std::string message) {
+  throw Error{NvprimsErrorInvalidArgument, std::move(message)};
+}
+
 Error *runtime::captureException() noexcept {
   try {
     try {

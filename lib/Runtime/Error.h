@@ -33,6 +33,9 @@ Error *catchErrors(const Body &body) noexcept {
 }
 #endif
 
+/// Throws an Error of the kind InvalidArgument.
+[[noreturn]] void refuse(std::string message);
+
 } // namespace mlir::nvprims::runtime
 
 #endif // NVPRIMS_LIB_RUNTIME_ERROR_H

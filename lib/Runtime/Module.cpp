@@ -12,18 +12,15 @@ static void checkValues(const std::vector<abi::ValueInfo> &values) {
   for (const abi::ValueInfo &value : values) {
     auto rank = std::ssize(value.sizes);
     if (rank > NVPRIMS_MAX_RANK)
-      throw Error{NvprimsErrorInvalidArgument,
-                  "a tensor has " + std::to_string(rank) +
-                      " axes, and the limit is " +
-                      std::to_string(NVPRIMS_MAX_RANK)};
+      refuse("a tensor has " + std::to_string(rank) +
+             " axes, and the limit is " + std::to_string(NVPRIMS_MAX_RANK));
     auto fits = [&](const std::vector<int64_t> &list) {
       return list.empty() || std::ssize(list) == rank;
     };
     auto isAxis = [&](int64_t axis) { return axis >= 0 && axis < rank; };
     if (!fits(value.strides) || !fits(value.order) ||
         !std::ranges::all_of(value.order, isAxis))
-      throw Error{NvprimsErrorInvalidArgument,
-                  "the module describes a malformed layout"};
+      refuse("the module describes a malformed layout");
   }
 }
 
@@ -31,17 +28,15 @@ static abi::ModuleInfo readInfo(const SymbolLookup &lookup) {
   auto *bytes =
       static_cast<const char *>(lookup(std::string(abi::kInfoSymbol)));
   if (!bytes)
-    throw Error{NvprimsErrorInvalidArgument,
-                "the code has no description, so nvprims did not compile it"};
+    refuse("the code has no description, so nvprims did not compile it");
   uint64_t length = 0;
   std::memcpy(&length, bytes, sizeof length);
   std::optional<abi::ModuleInfo> info =
       abi::ModuleInfo::deserialize({bytes + sizeof length, length});
   if (!info)
-    throw Error{NvprimsErrorInvalidArgument,
-                "the module's description is corrupt, or is not of ABI "
-                "version " +
-                    std::to_string(abi::kVersion)};
+    refuse("the module's description is corrupt, or is not of ABI "
+           "version " +
+           std::to_string(abi::kVersion));
   for (const abi::FunctionInfo &function : info->functions) {
     checkValues(function.arguments);
     checkValues(function.results);
@@ -59,8 +54,7 @@ static Module::Function findFunction(const abi::FunctionInfo &info,
   function.entry = reinterpret_cast<NvprimsHostFunction>(
       lookup(std::string(abi::kFunctionPrefix) + info.name));
   if (!function.entry)
-    throw Error{NvprimsErrorInvalidArgument,
-                "the module has no code for @" + info.name};
+    refuse("the module has no code for @" + info.name);
   for (const auto *values : {&info.arguments, &info.results})
     for (const abi::ValueInfo &value : *values)
       function.types.push_back(getStaticTensor(value));
@@ -71,12 +65,12 @@ static Module::Function findFunction(const abi::FunctionInfo &info,
   return function;
 }
 
-Error *runtime::createModule(SymbolLookup lookup, std::string report,
+Error *runtime::createModule(SymbolLookup lookup, std::string stages,
                              NvprimsModule **result) noexcept {
   return catchErrors([&] {
     auto module = std::make_shared<Module>();
     module->lookup = std::move(lookup);
-    module->report = std::move(report);
+    module->stages = std::move(stages);
     module->info = readInfo(module->lookup);
     for (const abi::FunctionInfo &function : module->info.functions)
       module->functions.push_back(findFunction(function, module->lookup));
@@ -105,8 +99,7 @@ NvprimsError *nvprimsInstanceCreate(const NvprimsModule *module,
                                     NvprimsInstance **instance) {
   return catchErrors([&] {
     if (!module || !instance)
-      throw Error{NvprimsErrorInvalidArgument,
-                  "nvprimsInstanceCreate was given a null pointer"};
+      refuse("nvprimsInstanceCreate was given a null pointer");
     *instance = new NvprimsInstance;
     (*instance)->module = module->module;
   });

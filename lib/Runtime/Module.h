@@ -31,8 +31,8 @@ struct Module {
   abi::ModuleInfo info;
   std::vector<Function> functions;
   std::unique_ptr<Device> device;
-  /// JSON from the compiler, or empty.
-  std::string report;
+  /// The times of the compiler's stages, as a JSON array.
+  std::string stages;
 
   /// Guards the members below, which are filled on first use.
   std::mutex mutex;
@@ -42,7 +42,7 @@ struct Module {
 
 /// Makes a module of code that is already in memory. `lookup` keeps that code
 /// alive.
-NVPRIMS_API Error *createModule(SymbolLookup lookup, std::string report,
+NVPRIMS_API Error *createModule(SymbolLookup lookup, std::string stages,
                                 NvprimsModule **module) noexcept;
 
 } // namespace mlir::nvprims::runtime

@@ -10,10 +10,6 @@
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
 
-[[noreturn]] static void refuse(std::string message) {
-  throw Error{NvprimsErrorInvalidArgument, std::move(message)};
-}
-
 static bool isScalar(const abi::ValueInfo &info) {
   return info.kind == abi::ValueInfo::Kind::Scalar;
 }

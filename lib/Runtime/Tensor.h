@@ -3,8 +3,8 @@
 #ifndef NVPRIMS_LIB_RUNTIME_TENSOR_H
 #define NVPRIMS_LIB_RUNTIME_TENSOR_H
 
+#include "Runtime/ABI.h"
 #include "nvprims-c/Runtime.h"
-#include "nvprims/Runtime/ABI.h"
 
 #include <span>
 #include <string>

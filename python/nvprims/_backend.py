@@ -12,7 +12,7 @@ import torch
 from torch.fx import GraphModule
 
 from . import _cache, _library, _torch
-from ._cudagraphs import Capture, with_replay
+from ._cudagraphs import Capture, find_obstacle, with_replay
 from ._decompositions import decompositions
 from ._errors import CompileError, Unsupported
 from ._executable import compile_program, link
@@ -86,7 +86,9 @@ def _compile_graph(
         with _torch.outside_tracing():
             program = import_graph(graph, options, frozen, part=part)
         if options.cudagraphs:
-            program.capture = Capture.plan(graph, inference, _torch.static_input_indices())
+            # The indices of the weights describe the forward graph.
+            weights = () if part == "backward" else tuple(_torch.static_input_indices())
+            program.capture = Capture(find_obstacle(graph), weights, part)
         plain = inference and program.only_computes and _torch.needs_no_epilogue()
         compiled = CompiledGraph(program, plain)
     except Unsupported as reason:

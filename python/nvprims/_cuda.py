@@ -1,13 +1,13 @@
 """What PyTorch lends to GPU code: its device, stream, allocator, matmul and convolution."""
 
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from . import _library
-from ._host import Host
+from ._host import Host, HostOps
 from ._slots import ValueInfo
 
 # By abi::CallInfo::Kind.
@@ -77,12 +77,7 @@ class LendingHost(Host):
     Nothing here is particular to CUDA, so it also serves the simulator on CPU tensors.
     """
 
-    def __init__(
-        self,
-        module: _library.Module,
-        externs: Mapping[str, Callable[..., Sequence[Any]]],
-        device: torch.device,
-    ) -> None:
+    def __init__(self, module: _library.Module, externs: HostOps, device: torch.device) -> None:
         super().__init__(module, externs, device)
         self._temporaries: dict[int, torch.Tensor] = {}
         self.empty = lambda sizes, strides, dtype: torch.empty_strided(
@@ -120,12 +115,7 @@ class LendingHost(Host):
 class CudaHost(LendingHost):
     """Runs each call on the calling thread's current stream, and never waits for it."""
 
-    def __init__(
-        self,
-        module: _library.Module,
-        externs: Mapping[str, Callable[..., Sequence[Any]]],
-        device: torch.device,
-    ) -> None:
+    def __init__(self, module: _library.Module, externs: HostOps, device: torch.device) -> None:
         super().__init__(module, externs, device)
         self._by_stream: dict[int, _library.NvprimsHost] = {}
         self._call, self.run = self.run, self._run_on_current_stream

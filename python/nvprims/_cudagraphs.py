@@ -1,7 +1,7 @@
 """Replays a compiled graph as a CUDA graph, on PyTorch's own capture machinery."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,16 +25,7 @@ class Capture:
     # Why it cannot be recorded, if it cannot.
     obstacle: str | None
     weights: tuple[int, ...]
-    is_inference: bool
-    is_backward: bool
-
-    @staticmethod
-    def plan(graph: GraphModule, inference: bool, weights: Sequence[int]) -> "Capture":
-        inputs = graph.graph.find_nodes(op="placeholder")
-        backward = not inference and any(node.name.startswith("tangents") for node in inputs)
-        # The indices of the weights describe the forward graph.
-        own_weights = () if backward else tuple(weights)
-        return Capture(find_obstacle(graph), own_weights, inference, backward)
+    part: str
 
 
 def find_obstacle(graph: GraphModule) -> str | None:
@@ -42,7 +33,7 @@ def find_obstacle(graph: GraphModule) -> str | None:
         if isinstance(node.target, _torch.HigherOrderOperator):
             return f"{node.target} is run by the host"
         if isinstance(node.target, _torch.OpOverload):
-            if _torch.is_mutating(node.target):
+            if _torch.schema(node.target).is_mutable:
                 return f"{node.target} mutates an input"
             waits = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
             # Indexing is tagged for its masks, which tracing has already replaced.
@@ -85,8 +76,8 @@ def with_replay(call: Call, capture: Capture, device: torch.device) -> Call:
             args,
             sorted({*capture.weights, *parameters}),
             device_index=device.index,
-            is_backward=capture.is_backward,
-            is_inference=capture.is_inference,
+            is_backward=capture.part == "backward",
+            is_inference=capture.part == "inference",
         )
 
     def replay(args: list[Any]) -> Any:

@@ -11,6 +11,9 @@ import torch
 from . import _library, _torch
 from ._slots import ValueInfo, to_word, view_storage
 
+# What runs each `nvtensor.extern`, by its target.
+HostOps = Mapping[str, Callable[..., Sequence[Any]]]
+
 
 class _CallState(threading.local):
     """Callbacks run on the thread that made the call."""
@@ -24,12 +27,7 @@ class _CallState(threading.local):
 class Host:
     """Serves the callbacks of one module on the CPU."""
 
-    def __init__(
-        self,
-        module: _library.Module,
-        externs: Mapping[str, Callable[..., Sequence[Any]]],
-        device: torch.device,
-    ) -> None:
+    def __init__(self, module: _library.Module, externs: HostOps, device: torch.device) -> None:
         self.module, self.externs, self.device = module, externs, device
         self._state = _CallState()
         self._lent: dict[int, torch.Tensor] = {}
@@ -137,11 +135,7 @@ class Host:
         self._lent.pop(address, None)
 
 
-def create_host(
-    module: _library.Module,
-    externs: Mapping[str, Callable[..., Sequence[Any]]],
-    device: torch.device,
-) -> Host:
+def create_host(module: _library.Module, externs: HostOps, device: torch.device) -> Host:
     if device.type == "cuda":
         from ._cuda import CudaHost
 

@@ -82,8 +82,7 @@ class Importer:
         self.fallbacks: list[str] = []
         self.overwritten: dict[Node, Value] = {}
         copies = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
-        self.mutated = {node.args[0] for node in copies}
-        self.updates = {node.args[1]: node.args[0] for node in copies}  # each new value's input
+        self.new_values = {node.args[0]: node.args[1] for node in copies}  # of changed inputs
         self._values: dict[Node, Any] = {}
         self._owners: dict[int, Node] = {}
         self._locations: dict[tuple[str, str], str] = {}
@@ -166,7 +165,7 @@ class Importer:
     def view_of_input(self, node: Node, offset: Size) -> Value | None:
         """Has the caller make an `as_strided` view of an input, which may reach outside it."""
         owner = self.owner(node)
-        if self.standalone or owner.op != "placeholder" or owner in self.mutated:
+        if self.standalone or owner.op != "placeholder" or owner in self.new_values:
             return None
         return self.signature.add_view(owner, node.meta["val"], offset)
 

@@ -87,7 +87,7 @@ _RUNTIME = {
 _COMPILER = {
     "nvprimsCompile": (c_void_p, *_SOURCE, c_void_p),
     "nvprimsCompileToLibrary": (c_void_p, *_SOURCE, c_char_p),
-    "nvprimsTransform": (c_void_p, *_SOURCE, c_char_p, c_int32, c_void_p, c_void_p),
+    "nvprimsTransform": (c_void_p, *_SOURCE, c_char_p, c_void_p),
     "nvprimsExplain": (c_void_p, *_SOURCE, c_void_p, c_void_p),
     "nvprimsOutputFree": (None, c_void_p),
     "nvprimsGetVersion": (c_char_p,),
@@ -145,7 +145,7 @@ class Module:
         _destroy_with(self, runtime().nvprimsModuleDestroy, handle)
 
     def describe(self) -> dict[str, Any]:
-        """abi::ModuleInfo, and the compiler's report."""
+        """What nvprimsModuleDescribe says of abi::ModuleInfo."""
         return dict(json.loads(runtime().nvprimsModuleDescribe(self)))
 
 
@@ -209,11 +209,10 @@ def load_module(path: Path) -> Module:
 
 def transform(text: str, pipeline: str) -> str:
     """Runs a pass pipeline, and prints the module without locations."""
-    output, size = c_void_p(), c_size_t()
-    run = compiler().nvprimsTransform
-    _check(run(*_source(text), pipeline.encode(), 0, byref(output), byref(size)))
+    output = c_void_p()
+    _check(compiler().nvprimsTransform(*_source(text), pipeline.encode(), byref(output)))
     try:
-        return ctypes.string_at(output, size.value).decode()
+        return ctypes.string_at(output).decode()
     finally:
         compiler().nvprimsOutputFree(output)
 

@@ -38,7 +38,7 @@ _LARGE_BYTES = 1 << 18
 class Program:
     """All that a call needs, in a form that can be pickled.
 
-    `python` defines `externs` and `call(args)`, in terms of the names that `Executable` provides.
+    `python` defines `externs` and `call(args)`, in terms of the names that `link` provides.
     """
 
     mlir: str
@@ -63,7 +63,7 @@ def import_graph(
 ) -> Program:
     importer = Importer(graph, options)
     inputs = graph.graph.find_nodes(op="placeholder")
-    frozen = {inputs[i] for i in frozen_inputs if i < len(inputs)} - importer.mutated
+    frozen = {inputs[i] for i in frozen_inputs if i < len(inputs)} - importer.new_values.keys()
     importer.inline(graph, importer.signature.add_inputs(inputs, frozen))
     importer.builder.suffix = ""
     caller = _Caller(importer, graph.graph.output_node().args[0], part)
@@ -102,7 +102,7 @@ class _Caller:
         }
         self._views = Counter(importer.owner(node) for node in tensors)
         # AOTAutograd makes a view of a changed input from our view's strides and storage offset.
-        self._updates = {importer.owner(new): old for new, old in importer.updates.items()}
+        self._updates = {importer.owner(new): old for old, new in importer.new_values.items()}
         self._outputs = [self._output(output) for output in outputs]
         for node, value in importer.overwritten.items():
             argument = self.signature.of_input[node]
@@ -159,7 +159,7 @@ class _Caller:
 
     def _is_whole_input(self, node: Node) -> bool:
         """Whether an input holds `node` after the call, at the same strides."""
-        if node not in self.importer.updates:
+        if node not in self.importer.new_values.values():
             return False
         new, old = node.meta["val"], self._updates[node].meta["val"]
         return new.dtype == old.dtype and all(

@@ -137,10 +137,6 @@ def mark_boxed(function: Callable[..., Any]) -> None:
     vars(function)["_boxed_call"] = True
 
 
-def is_mutating(op: OpOverload) -> bool:
-    return bool(op._schema.is_mutable)
-
-
 def record_cuda_graph(
     call: Callable[[list[Any]], Any], args: list[Any], in_place: Sequence[int], **settings: Any
 ) -> Callable[[list[Any]], Any]:

@@ -2,8 +2,8 @@
 
 #include "Runtime/Artifact.h"
 #include "CAPI/Frontend.h"
+#include "Runtime/ABI.h"
 #include "Runtime/ElfHeaders.h"
-#include "nvprims/Runtime/ABI.h"
 
 #include <sstream>
 

@@ -1,5 +1,5 @@
 # libFuzzer targets for the readers of files. `make fuzz-readers` runs them.
-include_directories(${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/tools)
+include_directories(${PROJECT_SOURCE_DIR}/tools)
 
 function(nvprims_fuzzer name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})

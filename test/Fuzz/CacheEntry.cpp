@@ -12,15 +12,13 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   const NvprimsResource resources[] = {{"a", weights, 8},
                                        {"b", weights + 1, 7}};
   llvm::StringRef bytes(data, size);
-  llvm::json::Array remarks;
-  decodeCacheEntry(bytes, "", resources, remarks);
+  decodeCacheEntry(bytes, "", resources);
 
   std::string sealed = std::string(8, '\0') + bytes.str();
   llvm::support::endian::write64le(sealed.data(), llvm::xxh3_64bits(bytes));
-  auto executable = decodeCacheEntry(sealed, "", resources, remarks);
+  auto executable = decodeCacheEntry(sealed, "", resources);
   if (executable &&
-      !decodeCacheEntry(encodeCacheEntry("", *executable, remarks), "",
-                        resources, remarks))
+      !decodeCacheEntry(encodeCacheEntry("", *executable), "", resources))
     __builtin_trap();
   return 0;
 }

@@ -41,7 +41,7 @@ def record():
 
 
 def replaying(weights=()):
-    capture = Capture(None, weights, is_inference=True, is_backward=False)
+    capture = Capture(None, weights, "inference")
     return with_replay(lambda args: "ran", capture, torch.device("cuda", 0))
 
 

@@ -5,6 +5,17 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from kernel_functions import (
+    adamw,
+    batch_norm_relu,
+    dropout_layer_norm,
+    lstm_cell,
+    masked_softmax,
+    residual_layer_norm,
+    rms_norm,
+    rotary,
+    swiglu,
+)
 
 BF16 = torch.bfloat16
 
@@ -42,35 +53,9 @@ class Workload:
         return run
 
 
-def swiglu(x):
-    half = x.shape[-1] // 2
-    return F.silu(x[:, :half]) * x[:, half:]
-
-
-def masked_softmax(scores, mask):
-    return torch.where(mask, scores / 8, -torch.inf).softmax(-1)
-
-
-def rms_norm(x, weight):
-    scale = (x.float().square().mean(-1, keepdim=True) + 1e-6).rsqrt()
-    return (x.float() * scale).to(x.dtype) * weight
-
-
-def rotary(x, cos, sin):
-    x = x.transpose(1, 2)
-    return x * cos + torch.cat([-x[..., 32:], x[..., :32]], -1) * sin
-
-
-def adamw(weight, gradient, mean, square):
-    mean = mean * 0.9 + gradient * 0.1
-    square = square.abs() * 0.999 + gradient * gradient * 0.001
-    return weight * 0.9999 - 0.001 * mean / (square.sqrt() + 1e-8), mean, square
-
-
-def lstm_cell(gates, cell):
-    entry, forget, update, output = gates.chunk(4, 1)
-    cell = forget.sigmoid() * cell + entry.sigmoid() * update.tanh()
-    return output.sigmoid() * cell.tanh(), cell
+def _adamw_inputs(rows, randn):
+    *others, squares = (randn(rows * 1000) for _ in range(4))
+    return *others, squares.abs()
 
 
 def _logits_and_labels(rows, randn):
@@ -86,7 +71,7 @@ WORKLOADS = {
     ),
     "long_softmax": Workload(lambda x: x.softmax(-1), lambda n, r: (r(n, 65536),), 65536),
     "residual_layer_norm": Workload(
-        lambda x, y, w, b: F.layer_norm(x + y, (768,), w, b),
+        residual_layer_norm,
         lambda n, r: (r(n, 768), r(n, 768), r(768), r(768)),
         768,
     ),
@@ -106,17 +91,17 @@ WORKLOADS = {
         lambda n, r: (r(n, 64, 784), r(n, 32, 784), r(n, 96, 784)),
         192 * 784,
     ),
-    "adamw_update": Workload(adamw, lambda n, r: tuple(r(n * 1000) for _ in range(4)), 1000),
+    "adamw_update": Workload(adamw, _adamw_inputs, 1000),
     "lstm_cell": Workload(lstm_cell, lambda n, r: (r(n, 256), r(n, 64)), 256),
     "train_dropout_layer_norm": Workload(
-        lambda x, y, w, b: F.layer_norm(F.dropout(x, 0.1) + y, (768,), w, b),
+        dropout_layer_norm,
         lambda n, r: (r(n, 768), r(n, 768), r(768), r(768)),
         768,
         train=True,
         random=True,
     ),
     "train_batch_norm_relu": Workload(
-        lambda x, w, b: F.batch_norm(x, None, None, w, b, training=True).relu(),
+        batch_norm_relu,
         lambda n, r: (r(n, 64, 28, 28), r(64), r(64)),
         64 * 28 * 28,
         train=True,

@@ -3,7 +3,7 @@
 #include "Program.h"
 
 #include "CAPI/Frontend.h"
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 #include "llvm/Support/JSON.h"
 
 #include <chrono>

@@ -213,12 +213,11 @@ static Error printStageTimes(const Program &program) {
       json::parse(json::fixUTF8(program.getDescription()));
   if (!description)
     return description.takeError();
-  if (const json::Object *report =
-          description->getAsObject()->getObject("report"))
-    for (const json::Value &stage : *report->getArray("stages"))
-      outs() << formatv("{0,-14}{1,9:f1} ms\n",
-                        *stage.getAsObject()->getString("name"),
-                        *stage.getAsObject()->getNumber("seconds") * 1e3);
+  for (const json::Value &stage :
+       *description->getAsObject()->getArray("stages"))
+    outs() << formatv("{0,-14}{1,9:f1} ms\n",
+                      *stage.getAsObject()->getString("name"),
+                      *stage.getAsObject()->getNumber("seconds") * 1e3);
   return Error::success();
 }
 

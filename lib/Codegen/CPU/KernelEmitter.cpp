@@ -3,11 +3,11 @@
 #include "Codegen/CPU/KernelEmitter.h"
 
 #include "Codegen/AxisOrder.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

@@ -8,8 +8,8 @@
 
 #include "Codegen/CPU/KernelEmitter.h"
 
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;

@@ -3,7 +3,7 @@
 #include "Codegen/CPU/Schedule.h"
 
 #include "Codegen/AxisOrder.h"
-#include "nvprims/Conversion/Elementwise.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 #include <cmath>

@@ -17,28 +17,24 @@ using Values = Accumulators::Values;
 // Finding online groups
 //===----------------------------------------------------------------------===//
 
-template <typename Op>
-static bool isOp(const Node *node) {
-  return node->op && node->op->getTypeID() == TypeID::get<Op>();
-}
-
 /// Returns the group of which `sum` is a member, with no other member.
 static std::optional<OnlineGroup> matchGroup(const Node *sum) {
   const Node *term = sum->operands[0];
-  bool isExp = isOp<ExpOp>(term);
-  bool isSquare = isOp<MulOp>(term) && term->operands[0] == term->operands[1];
+  bool isExp = term->applies<ExpOp>();
+  bool isSquare =
+      term->applies<MulOp>() && term->operands[0] == term->operands[1];
   const Node *difference = isExp || isSquare ? term->operands[0] : term;
   if (sum->combiner != Combiner::Sum || !isa<FloatType>(sum->type) ||
-      !isOp<SubOp>(difference))
+      !difference->applies<SubOp>())
     return std::nullopt;
 
   OnlineGroup group{difference->operands[0], difference->operands[1]};
   (isSquare ? group.squares : group.linear) = sum;
   group.first = group.reference;
   // A masked softmax replaces a maximum of minus infinity.
-  if (isExp && isOp<WhereOp>(group.first))
+  if (isExp && group.first->applies<WhereOp>())
     group.first = group.first->operands[2];
-  else if (!isExp && isOp<DivOp>(group.first))
+  else if (!isExp && group.first->applies<DivOp>())
     group.first = group.first->operands[0];
   else if (!isExp)
     return std::nullopt;

@@ -29,7 +29,6 @@ using namespace mlir::nvprims;
 
 /// Leaves room for the positions past the end that idle threads compute.
 constexpr int64_t kSmallIndexLimit = (int64_t{1} << 31) - (1 << 24);
-constexpr int64_t kMaxAccessBytes = 16;
 
 static std::unique_ptr<Mapping> createMapping(const Kernel &kernel,
                                               const GpuSchedule &schedule) {

@@ -17,8 +17,6 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using Kind = GpuSchedule::Kind;
 
-/// The widest access that every chip has.
-constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kMaxLanes = 8;
 /// Independent loads for each thread. With half of the 2048 threads of each
 /// multiprocessor resident, four cover the latency of memory.
@@ -99,7 +97,7 @@ static int64_t getFullLanes(const Kernel &kernel, unsigned axis) {
   for (const Store &store : kernel.stores)
     visit(store.buffer, store.index);
   int64_t lanes =
-      widest.second ? std::min(kVectorBytes / widest.second, kMaxLanes) : 1;
+      widest.second ? std::min(kMaxAccessBytes / widest.second, kMaxLanes) : 1;
   // One call of Philox gives four words.
   return kernel.has(Node::Kind::Random) ? std::max<int64_t>(lanes, 4) : lanes;
 }

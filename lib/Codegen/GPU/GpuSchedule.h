@@ -8,6 +8,8 @@
 namespace mlir::nvprims {
 
 inline constexpr int64_t kWarpSize = 32;
+/// The widest access that every chip has.
+inline constexpr int64_t kMaxAccessBytes = 16;
 
 struct GpuSchedule {
   enum class Kind {

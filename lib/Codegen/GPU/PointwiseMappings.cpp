@@ -1,9 +1,9 @@
 //===- PointwiseMappings.cpp - Schedules whose threads combine nothing ----===//
 
 #include "Codegen/GPU/Mapping.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;

@@ -16,8 +16,8 @@
 
 #include "Codegen/GPU/Accumulators.h"
 #include "Codegen/GPU/Mapping.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;

@@ -1,9 +1,9 @@
 //===- SplitEpilogues.cpp - Takes epilogues out of library calls ----------===//
 
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 #include "nvprims/Codegen/GPU/Passes.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 namespace mlir::nvprims {

@@ -3,13 +3,13 @@
 #include "Codegen/GPU/ThreadEmitter.h"
 
 #include "Codegen/GPU/GpuSchedule.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "Conversion/Elementwise/Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -17,7 +17,6 @@ using namespace mlir;
 using namespace mlir::nvprims;
 
 constexpr unsigned kSharedAddressSpace = 3;
-constexpr int64_t kMaxAccessBytes = 16;
 
 Value VectorSpace::count(const Kernel &kernel, const Integers &integers,
                          ValueRange symbols) const {

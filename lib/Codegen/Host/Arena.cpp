@@ -2,7 +2,7 @@
 
 #include "Codegen/Host/Arena.h"
 
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>

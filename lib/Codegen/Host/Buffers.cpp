@@ -178,7 +178,8 @@ void HostFunction::releaseAfter(Operation *op) {
 
 void HostFunction::allocate(Storage &storage, Value bytes) {
   std::optional<int64_t> known = getConstantIntValue(bytes);
-  if (storage.kind == Storage::Kind::Temporary && known) {
+  if (storage.kind == Storage::Kind::Temporary && known &&
+      !interface.getModule()->hasAttr(ModuleInterface::kNoArenaAttrName)) {
     storage.arenaOffset = arena.allocate(*known);
     storage.address =
         LLVM::GEPOp::create(b, pointer, b.getI8Type(), arenaAddress,

@@ -2,8 +2,8 @@
 
 #include "Codegen/Host/HostFunction.h"
 
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
-#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -93,13 +93,8 @@ LogicalResult HostFunction::lowerRegion(Region &from, Region &to) {
     return success();
   }
   // A loop ends after a failure, whatever its own condition says.
-  Value healthy = interface.callRuntime(b, "nvprimsRtAlloc", pointer,
-                                        {getContext(), integers.get(1)});
-  interface.callRuntime(b, "nvprimsRtFree", {}, {getContext(), healthy});
-  Value goesOn = LLVM::AndOp::create(
-      b, carried[0],
-      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, healthy,
-                           LLVM::ZeroOp::create(b, pointer)));
+  Value goesOn =
+      LLVM::AndOp::create(b, carried[0], interface.isHealthy(b, getContext()));
   scf::ConditionOp::create(b, goesOn, ArrayRef(carried).drop_front());
   return success();
 }

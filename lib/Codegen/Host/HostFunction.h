@@ -70,15 +70,17 @@ private:
   Value storeSlots(ValueRange values) override;
   Value allocateScratch(Value bytes) override;
 
-  // HostFunction.cpp: blocks, sizes and scalars.
+  // HostFunction.cpp: blocks and slots.
   LogicalResult lowerBlock(Block &block, ArrayRef<Buffer> destinations);
   LogicalResult lowerOp(Operation *op);
-  LogicalResult lowerScalarOp(Operation *op);
-  LogicalResult lowerExtract(Operation *op);
   void lowerArguments();
   LogicalResult lowerBody();
   Value getSlot(Value base, int64_t slot);
   Value loadSlot(Value base, int64_t slot, Type type);
+
+  // Scalars.cpp: sizes, scalars, and the checks on them.
+  LogicalResult lowerScalarOp(Operation *op);
+  LogicalResult lowerExtract(Operation *op);
   Value evaluate(const Poly &poly);
   bool canEvaluate(const Poly &poly) const;
   Value getScalar(Value scalar);

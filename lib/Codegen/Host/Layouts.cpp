@@ -4,8 +4,9 @@
 
 #include "Analysis/ReductionShape.h"
 #include "Codegen/KernelBuilder.h"
+#include "Dialect/NVPrims/IR/Builders.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 using namespace mlir;
@@ -20,11 +21,6 @@ AxisOrder nvprims::getStatedOrder(Attribute layout, int64_t rank) {
     for (int64_t &axis : order)
       axis = map.getValue().getDimPosition(axis);
   return order;
-}
-
-static bool isConv(Operation *op) {
-  return isa<nvtensor::ConvOp, nvtensor::ConvBackwardInputOp,
-             nvtensor::ConvBackwardWeightOp>(op);
 }
 
 static AxisOrder getConvOrder(Operation *conv) {
@@ -127,7 +123,7 @@ Layouts::Hint Layouts::inferHint(OpResult result) {
 std::optional<AxisOrder> Layouts::getWantedOrder(Value tensor, unsigned depth) {
   int64_t rank = getTensorType(tensor).getRank();
   for (Operation *user : tensor.getUsers()) {
-    if (isConv(user) && rank > 1)
+    if (nvtensor::isConv(user) && rank > 1)
       return getConvOrder(user);
     if (isa<nvtensor::MatmulOp>(user) && (rank > 2 || depth > 0))
       return getRowMajorOrder(rank);
@@ -150,7 +146,7 @@ void Layouts::visit(Operation *op) {
     if (!type)
       continue;
     int64_t rank = type.getRank();
-    if (isConv(op)) {
+    if (nvtensor::isConv(op)) {
       setOrder(result, getConvOrder(op), /*fromConv=*/true);
     } else if (auto call = dyn_cast<nvtensor::ExternOp>(op)) {
       ArrayAttr layouts = call.getResultLayoutsAttr();

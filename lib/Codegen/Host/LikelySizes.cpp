@@ -2,7 +2,7 @@
 
 #include "Codegen/Host/LikelySizes.h"
 
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

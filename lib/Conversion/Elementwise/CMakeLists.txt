@@ -4,5 +4,3 @@ nvprims_library(NVPrimsElementwise
   Lgamma.cpp
   NarrowFloats.cpp
   Philox.cpp)
-target_include_directories(NVPrimsElementwise
-                           PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)

@@ -1,6 +1,6 @@
 //===- Elementwise.cpp - The table of pointwise primitives ----------------===//
 
-#include "nvprims/Conversion/Elementwise.h"
+#include "Conversion/Elementwise/Elementwise.h"
 
 #include "Lanes.h"
 #include "Lgamma.h"
@@ -37,8 +37,6 @@ struct Primitive {
 };
 
 } // namespace
-
-static bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 Type nvprims::getRegisterType(Type element) {
   if (isNarrowFloat(element))

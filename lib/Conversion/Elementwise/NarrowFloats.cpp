@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Conversion/Elementwise/Elementwise.h"
 #include "Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "nvprims/Conversion/Elementwise.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

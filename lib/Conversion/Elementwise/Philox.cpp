@@ -1,9 +1,9 @@
 //===- Philox.cpp - Counter-based random numbers --------------------------===//
 
+#include "Conversion/Elementwise/Elementwise.h"
 #include "Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Conversion/Elementwise.h"
 
 #include <cmath>
 

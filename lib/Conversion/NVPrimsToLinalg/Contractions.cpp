@@ -1,8 +1,8 @@
 //===- Contractions.cpp - Matrix products and convolutions ----------------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

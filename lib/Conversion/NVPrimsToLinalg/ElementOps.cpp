@@ -1,5 +1,6 @@
 //===- ElementOps.cpp - Pointwise, creation, shape and indexing ops -------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Lowerings.h"
 #include "Preparation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -8,7 +9,6 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>

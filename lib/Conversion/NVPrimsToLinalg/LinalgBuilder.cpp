@@ -2,10 +2,10 @@
 
 #include "LinalgBuilder.h"
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -13,8 +13,6 @@ using namespace mlir::nvprims;
 static Type getSignless(Type element) {
   return element.isUnsignedInteger() ? getRegisterType(element) : element;
 }
-
-static bool isNarrowFloat(Type type) { return getComputeType(type) != type; }
 
 Type LinalgBuilder::getAccumulatorType(Type element) {
   if (!accumulateInF64 || element.isInteger())

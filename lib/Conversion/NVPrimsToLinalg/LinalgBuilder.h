@@ -3,8 +3,8 @@
 #ifndef NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_LINALGBUILDER_H
 #define NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_LINALGBUILDER_H
 
+#include "Conversion/Elementwise/Elementwise.h"
 #include "Conversion/Elementwise/Lanes.h"
-#include "nvprims/Conversion/Elementwise.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 namespace mlir::nvprims {

@@ -1,6 +1,7 @@
 //===- NVPrimsToLinalg.cpp - The exit to upstream dialects ----------------===//
 
 #include "Conversion/ExpandComplex/ExpandComplex.h"
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "Lowerings.h"
 #include "Preparation.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -13,7 +14,6 @@
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 namespace mlir::nvprims {

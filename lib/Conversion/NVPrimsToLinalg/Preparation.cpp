@@ -2,6 +2,7 @@
 
 #include "Preparation.h"
 
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

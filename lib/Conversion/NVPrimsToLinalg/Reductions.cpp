@@ -1,9 +1,9 @@
 //===- Reductions.cpp - Reductions and running sums -----------------------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

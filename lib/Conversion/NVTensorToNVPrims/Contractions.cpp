@@ -1,7 +1,7 @@
 //===- Contractions.cpp - Matmul and conv as sums of products -------------===//
 
 #include "Decompositions.h"
-#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_DECOMPOSITIONS_H
 #define NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_DECOMPOSITIONS_H
 
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 namespace mlir::nvprims {

@@ -1,6 +1,7 @@
 //===- NVTensorToNVPrims.cpp - Layers into primitives ---------------------===//
 
 #include "Decompositions.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
@@ -31,8 +32,7 @@ struct ConvertNVTensorToNVPrims
     walkAndApplyPatterns(getOperation(), std::move(patterns));
 
     getOperation()->walk([&](Operation *op) {
-      if (!isa<nvtensor::ConvOp, nvtensor::ConvBackwardInputOp,
-               nvtensor::ConvBackwardWeightOp>(op))
+      if (!nvtensor::isConv(op))
         return;
       Type element = getElementTypeOrSelf(op->getResult(0));
       if (nvtensor::isLibraryType(element))

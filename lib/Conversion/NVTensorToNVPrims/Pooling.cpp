@@ -1,6 +1,7 @@
 //===- Pooling.cpp - Pooling as reductions over windows -------------------===//
 
 #include "Decompositions.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

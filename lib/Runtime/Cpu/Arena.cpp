@@ -2,8 +2,8 @@
 
 #include "Arena.h"
 
+#include "Runtime/ABI.h"
 #include "Runtime/Error.h"
-#include "nvprims/Runtime/ABI.h"
 
 #include <algorithm>
 #include <sys/mman.h>

@@ -6,9 +6,9 @@
 
 #include "CudaLibrary.h"
 #include "Driver.h"
+#include "Runtime/CudaImage.h"
 #include "Runtime/Device.h"
 #include "Simulator.h"
-#include "nvprims/Runtime/CudaImage.h"
 
 #include <atomic>
 #include <map>
@@ -65,15 +65,6 @@ public:
 
   void *allocateTemporary(DeviceCall &call, int64_t bytes) override {
     enter(call);
-    if (call.host.allocate) {
-      if (void *address = call.host.allocate(call.host.user, bytes)) {
-        declareMemory(call, address, bytes);
-        return address;
-      }
-      throw Error{NvprimsErrorOutOfMemory, "cannot allocate " +
-                                               std::to_string(bytes) +
-                                               " bytes on the GPU"};
-    }
     Address address = 0;
     driver.check(driver.cuMemAllocAsync(&address, bytes, getStream(call)),
                  "allocate memory on the GPU");
@@ -82,10 +73,7 @@ public:
 
   void freeTemporary(DeviceCall &call, void *address,
                      int64_t) noexcept override {
-    if (!call.host.allocate)
-      remember(driver.cuMemFreeAsync(toAddress(address), getStream(call)));
-    else if (call.host.deallocate)
-      call.host.deallocate(call.host.user, address);
+    remember(driver.cuMemFreeAsync(toAddress(address), getStream(call)));
   }
 
   void *allocatePersistent(DeviceCall &, int64_t bytes) override {

@@ -4,7 +4,7 @@
 #define NVPRIMS_LIB_RUNTIME_CUDA_DEVICETENSOR_H
 
 #include "Driver.h"
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 
 #include <span>
 

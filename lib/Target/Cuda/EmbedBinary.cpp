@@ -1,8 +1,8 @@
 //===- EmbedBinary.cpp - Stores a gpu.binary where the runtime looks ------===//
 
+#include "Runtime/CudaImage.h"
+#include "Target/Cuda/Embedding.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "nvprims/Runtime/CudaImage.h"
-#include "nvprims/Target/Cuda/Embedding.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 

@@ -1,8 +1,6 @@
 """Runs seeded random graphs on each target, compares with eager, and shrinks what fails."""
 
-import ctypes
 import itertools
-import mmap
 import sys
 from collections.abc import Iterator
 from copy import deepcopy
@@ -14,6 +12,7 @@ from . import layer_ops, primitive_ops
 from .campaign import Campaign
 from .generator import Generator
 from .graph import Graph, Output, Rejected, Value, is_inexact, widen
+from .guards import guarded_copy, guarded_host
 from .module import Module
 
 WEIGHTS = primitive_ops.WEIGHTS | layer_ops.WEIGHTS
@@ -41,20 +40,6 @@ def generate(seed: int) -> Graph:
         except Rejected:
             del g.graph.nodes[count:]
     return g.finish()
-
-
-def guarded_copy(tensor: torch.Tensor, at_end: bool) -> torch.Tensor:
-    """Copies the storage to just before, or just after, a page that faults."""
-    source = torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
-    page = mmap.PAGESIZE
-    room = -(-max(len(source), 1) // page) * page
-    memory = torch.frombuffer(mmap.mmap(-1, room + 2 * page), dtype=torch.uint8)
-    for start in (0, page + room):
-        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.data_ptr() + start), page, 0)
-    start = page + (room - len(source)) * at_end
-    memory[start : start + len(source)] = source
-    offset = start // tensor.itemsize + int(tensor.storage_offset())
-    return memory.view(tensor.dtype).as_strided(tensor.shape, tensor.stride(), offset)
 
 
 def compare(actual: torch.Tensor, value: Value) -> str:
@@ -108,7 +93,9 @@ def run(graph: Graph, target: str) -> str:
             for output in graph.outputs
         ]
         module.reseed(0)
-        module.run([*memory.values(), *map(torch.tensor, indices)], results)
+        # The simulator checks the bounds of its own allocations.
+        host = None if target == "cuda-sim" else guarded_host(at_end)
+        module.run([*memory.values(), *map(torch.tensor, indices)], results, host=host)
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]
         written = {output.overwrites for output in graph.outputs}
         checks += [(actual, x) for x, actual in memory.items() if x not in written]

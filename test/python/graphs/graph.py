@@ -239,4 +239,6 @@ class Graph:
         body.append(f"return {names} : {', '.join(self.type(o.value) for o in self.outputs)}")
         lines = "".join(f"  {line}\n" for line in body)
         text = f"func.func @main({', '.join(signature)}) -> ({', '.join(results)}) {{\n{lines}}}\n"
+        if self.names % 3 == 0:
+            text = f"module attributes {{nvprims.no_arena}} {{\n{text}}}\n"
         return text, indices

@@ -55,11 +55,13 @@ class Module:
         arguments: Sequence[torch.Tensor],
         results: Sequence[torch.Tensor],
         function: str = "main",
+        host: _library.NvprimsHost | None = None,
     ) -> None:
         run = _library.runtime()["nvprimsInstanceRun"]
         run.restype = c_void_p
         run.argtypes = [c_void_p, c_char_p, c_void_p, c_int32, c_void_p, c_int32, c_void_p]
         inputs, outputs = byref(_describe(arguments)), byref(_describe(results))
         name = function.encode()
-        if error := run(self.instance, name, inputs, len(arguments), outputs, len(results), None):
+        lent = host and byref(host)
+        if error := run(self.instance, name, inputs, len(arguments), outputs, len(results), lent):
             raise _library.to_exception(error)

@@ -1,9 +1,9 @@
 //===- BroadcastPatterns.cpp - Broadcasts come as late as they can --------===//
 
 #include "Canonicalization.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

@@ -1,6 +1,6 @@
 //===- Builders.cpp - Shorthands for building primitives ------------------===//
 
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
+#include "Dialect/NVPrims/IR/Builders.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -1,6 +1,6 @@
 //===- BytecodeVersion.cpp - The version of stored IR ---------------------===//
 
-#include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
+#include "Dialect/NVPrims/IR/BytecodeVersion.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

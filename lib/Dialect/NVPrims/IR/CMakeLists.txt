@@ -4,6 +4,7 @@ nvprims_library(NVPrimsDialect
   BytecodeVersion.cpp
   Evaluate.cpp
   FillPatterns.cpp
+  FunctionAttributes.cpp
   NVPrimsAttrs.cpp
   NVPrimsDialect.cpp
   NVPrimsOps.cpp
@@ -14,4 +15,5 @@ nvprims_library(NVPrimsDialect
   SizeOrigin.cpp
   SizeRule.cpp
   TensorDialectPatterns.cpp
+  Types.cpp
   DEPENDS NVPrimsAttrsIncGen NVPrimsInterfacesIncGen NVPrimsOpsIncGen)

@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_CANONICALIZATION_H
 #define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_CANONICALIZATION_H
 
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 
 namespace mlir::nvprims {
 

@@ -1,13 +1,11 @@
 //===- NVPrimsDialect.cpp - The dialect, its types and function attributes ===//
 
+#include "Dialect/NVPrims/IR/BytecodeVersion.h"
+#include "Dialect/NVPrims/IR/Inliner.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Transforms/InliningUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -15,15 +13,6 @@ using namespace mlir::nvprims;
 
 #include "nvprims/Dialect/NVPrims/IR/NVPrimsDialect.cpp.inc"
 #include "nvprims/Dialect/NVPrims/IR/NVPrimsInterfaces.cpp.inc"
-
-namespace {
-struct Inliner : DialectInlinerInterface {
-  using DialectInlinerInterface::DialectInlinerInterface;
-  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
-    return true;
-  }
-};
-} // namespace
 
 void NVPrimsDialect::initialize() {
   registerAttributes();
@@ -38,123 +27,4 @@ Operation *NVPrimsDialect::materializeConstant(OpBuilder &builder,
   if (!elements || elements.getType() != type)
     return nullptr;
   return ConstantOp::create(builder, loc, elements);
-}
-
-//===----------------------------------------------------------------------===//
-// Function attributes
-//===----------------------------------------------------------------------===//
-
-static LogicalResult verifyLayout(Operation *op, Attribute layout, Type type,
-                                  bool mayBeStrided) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor)
-    return op->emitOpError("has a layout on a value that is no ranked tensor");
-  auto strided = dyn_cast<StridedLayoutAttr>(layout);
-  if (strided && mayBeStrided) {
-    if (std::ssize(strided.getStrides()) != tensor.getRank() ||
-        strided.getOffset() != 0 ||
-        llvm::any_of(strided.getStrides(), [](int64_t stride) {
-          return stride < 0 && ShapedType::isStatic(stride);
-        }))
-      return op->emitOpError("needs a stride for each axis of ")
-             << type << ", none negative, and no offset";
-    return success();
-  }
-  auto map = dyn_cast<AffineMapAttr>(layout);
-  if (!map || !map.getValue().isPermutation() ||
-      map.getValue().getNumDims() != tensor.getRank())
-    return op->emitOpError("needs a permutation of the axes of ")
-           << type << " as its layout, but has " << layout;
-  return success();
-}
-
-LogicalResult NVPrimsDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                       unsigned index,
-                                                       NamedAttribute attr) {
-  auto function = dyn_cast<FunctionOpInterface>(op);
-  if (function && attr.getName() == kLayoutAttrName)
-    return verifyLayout(op, attr.getValue(), function.getArgumentTypes()[index],
-                        /*mayBeStrided=*/true);
-  if (function && attr.getName() == kLikelySizesAttrName) {
-    auto type = dyn_cast<RankedTensorType>(function.getArgumentTypes()[index]);
-    auto sizes = dyn_cast<DenseI64ArrayAttr>(attr.getValue());
-    if (!type || !sizes || sizes.size() != type.getRank() ||
-        llvm::any_of(sizes.asArrayRef(), [](int64_t size) {
-          return size < 0 || size > int64_t{1} << kMaxElementsLog2;
-        }))
-      return op->emitOpError("needs one likely size for each axis of argument ")
-             << index;
-    return success();
-  }
-  if (llvm::is_contained(
-          {kConstantAttrName, kReleasedAttrName, kWeightAttrName},
-          attr.getName().strref()) &&
-      isa<UnitAttr>(attr.getValue()))
-    return success();
-  return op->emitOpError("has the unknown argument attribute ")
-         << attr.getName();
-}
-
-LogicalResult NVPrimsDialect::verifyRegionResultAttribute(Operation *op,
-                                                          unsigned,
-                                                          unsigned index,
-                                                          NamedAttribute attr) {
-  auto function = dyn_cast<FunctionOpInterface>(op);
-  if (function && attr.getName() == kLayoutAttrName)
-    return verifyLayout(op, attr.getValue(), function.getResultTypes()[index],
-                        /*mayBeStrided=*/false);
-  if (!function || attr.getName() != kOverwritesAttrName)
-    return op->emitOpError("has the unknown result attribute ")
-           << attr.getName();
-
-  auto argument = dyn_cast<IntegerAttr>(attr.getValue());
-  Type type = function.getResultTypes()[index];
-  if (!argument || argument.getValue().uge(function.getNumArguments()) ||
-      !isa<RankedTensorType>(type) ||
-      function.getArgumentTypes()[argument.getValue().getZExtValue()] != type)
-    return op->emitOpError("needs result ")
-           << index << " to overwrite a tensor argument of its own type";
-  if (function.getArgAttr(argument.getValue().getZExtValue(),
-                          kConstantAttrName))
-    return op->emitOpError("overwrites a constant argument");
-  for (unsigned earlier : llvm::seq(index))
-    if (function.getResultAttr(earlier, kOverwritesAttrName) == argument)
-      return op->emitOpError("overwrites one argument twice");
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Types
-//===----------------------------------------------------------------------===//
-
-static Type withElementType(Type type, Type element) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor.clone(element) : element;
-}
-
-Type nvprims::getBoolType(Type type) {
-  return withElementType(type, IntegerType::get(type.getContext(), 1));
-}
-
-Type nvprims::getRealType(Type type) {
-  auto complex = dyn_cast<ComplexType>(getElementTypeOrSelf(type));
-  return complex ? withElementType(type, complex.getElementType()) : type;
-}
-
-Type nvprims::getComplexType(Type type) {
-  Type part = getElementTypeOrSelf(type);
-  return isa<FloatType>(part) ? withElementType(type, ComplexType::get(part))
-                              : type;
-}
-
-Type nvprims::getComputeType(Type type) {
-  if (!isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(type)))
-    return type;
-  return withElementType(type, Float32Type::get(type.getContext()));
-}
-
-int64_t nvprims::getByteWidth(Type elementType) {
-  if (auto complex = dyn_cast<ComplexType>(elementType))
-    return 2 * getByteWidth(complex.getElementType());
-  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
 }

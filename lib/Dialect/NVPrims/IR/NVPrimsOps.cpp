@@ -1,5 +1,6 @@
 //===- NVPrimsOps.cpp - Builders and verifiers of the primitives ----------===//
 
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"

@@ -1,16 +1,16 @@
 //===- OpSizes.cpp - The size rule of each primitive ----------------------===//
 
+#include "Dialect/NVPrims/IR/Builders.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
 
 using Sizes = SizeRule::Sizes;
-
-static int64_t getRank(Value tensor) { return getTensorType(tensor).getRank(); }
 
 static LogicalResult addResultLike(SizeRule &rule, Value tensor) {
   return rule.addResult(getElementTypeOrSelf(tensor), rule.getSizes(tensor));

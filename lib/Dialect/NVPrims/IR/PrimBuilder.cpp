@@ -1,6 +1,6 @@
 //===- PrimBuilder.cpp - Formulas written as primitives -------------------===//
 
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

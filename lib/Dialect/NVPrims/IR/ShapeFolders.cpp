@@ -1,8 +1,8 @@
 //===- ShapeFolders.cpp - Shape ops that cancel or compose ----------------===//
 
 #include "Canonicalization.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

@@ -1,6 +1,6 @@
 //===- SizeOrigin.cpp - Where a size comes from ---------------------------===//
 
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"

@@ -1,5 +1,6 @@
 //===- SizeRule.cpp - An op's result sizes and size constraints -----------===//
 
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

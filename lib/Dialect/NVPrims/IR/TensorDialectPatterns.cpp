@@ -1,9 +1,9 @@
 //===- TensorDialectPatterns.cpp - tensor.dim and tensor.cast -------------===//
 
 #include "Canonicalization.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

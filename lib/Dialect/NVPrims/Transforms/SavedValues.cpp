@@ -1,8 +1,8 @@
 //===- SavedValues.cpp - The cheapest values to keep for backward ---------===//
 
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "FlowNetwork.h"
 #include "JointGraph.h"
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>

@@ -1,9 +1,10 @@
 //===- SplitConstants.cpp - Work on weights, done once --------------------===//
 
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 
 namespace mlir::nvprims {

@@ -1,7 +1,8 @@
 //===- NVTensorDialect.cpp - The nvtensor dialect -------------------------===//
 
-#include "mlir/Transforms/InliningUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/BytecodeVersion.h"
+#include "Dialect/NVPrims/IR/BytecodeVersion.h"
+#include "Dialect/NVPrims/IR/Inliner.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 using namespace mlir;
@@ -13,21 +14,12 @@ using namespace mlir::nvtensor;
 #define GET_OP_CLASSES
 #include "nvprims/Dialect/NVTensor/IR/NVTensorOps.cpp.inc"
 
-namespace {
-struct Inliner : DialectInlinerInterface {
-  using DialectInlinerInterface::DialectInlinerInterface;
-  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
-    return true;
-  }
-};
-} // namespace
-
 void NVTensorDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "nvprims/Dialect/NVTensor/IR/NVTensorOps.cpp.inc"
       >();
-  addInterfaces<Inliner, nvprims::VersionedBytecode>();
+  addInterfaces<nvprims::Inliner, nvprims::VersionedBytecode>();
 }
 
 Operation *NVTensorDialect::materializeConstant(OpBuilder &builder,

@@ -1,5 +1,6 @@
 //===- OpSizes.cpp - The size rule of each nvtensor op --------------------===//
 
+#include "Dialect/NVPrims/IR/SizeRule.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 using namespace mlir;

@@ -1,5 +1,6 @@
 //===- ChannelsLast.cpp - Which convs keep channels innermost -------------===//
 
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
@@ -15,10 +16,6 @@ namespace mlir::nvtensor {
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvtensor;
-
-static bool isConv(Operation *op) {
-  return isa<ConvOp, ConvBackwardInputOp, ConvBackwardWeightOp>(op);
-}
 
 /// Returns the operands and results of `op` that are best kept in one layout.
 static SmallVector<Value> getFeatureMaps(Operation *op) {

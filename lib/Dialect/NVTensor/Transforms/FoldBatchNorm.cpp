@@ -1,9 +1,9 @@
 //===- FoldBatchNorm.cpp - Batch norm into the weights before it ----------===//
 
 #include "ApplyPatterns.h"
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 #include "LibraryCall.h"
-#include "nvprims/Dialect/NVPrims/IR/FunctionAttributes.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 namespace mlir::nvtensor {

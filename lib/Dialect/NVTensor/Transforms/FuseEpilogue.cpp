@@ -1,8 +1,9 @@
 //===- FuseEpilogue.cpp - What follows a library call into it -------------===//
 
 #include "ApplyPatterns.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "LibraryCall.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 namespace mlir::nvtensor {

@@ -1,10 +1,11 @@
 //===- FuseTranspose.cpp - Shape ops around matrix products ---------------===//
 
 #include "ApplyPatterns.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "LibraryCall.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
 namespace mlir::nvtensor {

@@ -1,6 +1,8 @@
 //===- LibraryCall.cpp - Conv, matmul and linear seen alike ---------------===//
 
 #include "LibraryCall.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;

@@ -1,9 +1,9 @@
 //===- LowerDropout.cpp - Random ops as functions of one seed -------------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 

@@ -1,7 +1,7 @@
 //===- RemoveIdentity.cpp - Layers that change nothing --------------------===//
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 

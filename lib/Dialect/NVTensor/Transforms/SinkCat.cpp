@@ -1,9 +1,9 @@
 //===- SinkCat.cpp - Pointwise ops from after a cat to before it ----------===//
 
 #include "ApplyPatterns.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Dialect/NVPrims/IR/SizeOrigin.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
-#include "nvprims/Dialect/NVPrims/IR/PrimBuilder.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeOrigin.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 

@@ -9,8 +9,20 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "nvprims/Dialect/NVPrims/IR/SizeRule.h"
+
+// What the generated code needs, and no user does.
+namespace mlir::nvprims {
+class SizeRule;
+namespace detail {
+LogicalResult verifySizes(Operation *op);
+LogicalResult reifySizes(Operation *op, OpBuilder &builder,
+                         ReifiedRankedShapedTypeDims &shapes);
+LogicalResult definePointwiseSizes(Operation *op, SizeRule &rule);
+bool areCompatible(TypeRange lhs, TypeRange rhs);
+} // namespace detail
+} // namespace mlir::nvprims
 
 #include "nvprims/Dialect/NVPrims/IR/NVPrimsDialect.h.inc"
 #include "nvprims/Dialect/NVPrims/IR/NVPrimsInterfaces.h.inc"

@@ -29,11 +29,6 @@ void populateFuseEpiloguePatterns(RewritePatternSet &patterns);
 void populateLowerDropoutPatterns(RewritePatternSet &patterns);
 void populateChannelsLastPatterns(RewritePatternSet &patterns);
 
-/// Whether libraries run matmul and conv on elements of `type`.
-inline bool isLibraryType(Type type) {
-  return type.isF32() || type.isBF16() || type.isF16();
-}
-
 } // namespace mlir::nvtensor
 
 #endif // NVPRIMS_DIALECT_NVTENSOR_TRANSFORMS_PASSES_H

@@ -1,7 +1,7 @@
 //===- Builders.h - Shorthands for building primitives --------------------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BUILDERS_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BUILDERS_H
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OpDefinition.h"
@@ -42,4 +42,4 @@ SmallVector<int64_t> getOtherAxes(ArrayRef<int64_t> axes, int64_t rank);
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_BUILDERS_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BUILDERS_H

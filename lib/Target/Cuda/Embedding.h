@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NVPRIMS_TARGET_CUDA_EMBEDDING_H
-#define NVPRIMS_TARGET_CUDA_EMBEDDING_H
+#ifndef NVPRIMS_LIB_TARGET_CUDA_EMBEDDING_H
+#define NVPRIMS_LIB_TARGET_CUDA_EMBEDDING_H
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -29,4 +29,4 @@ extractSimulatedKernels(ModuleOp module, llvm::LLVMContext &context);
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_TARGET_CUDA_EMBEDDING_H
+#endif // NVPRIMS_LIB_TARGET_CUDA_EMBEDDING_H

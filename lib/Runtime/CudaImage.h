@@ -1,9 +1,9 @@
 //===- CudaImage.h - How a compiled module holds its GPU kernels ----------===//
 
-#ifndef NVPRIMS_RUNTIME_CUDAIMAGE_H
-#define NVPRIMS_RUNTIME_CUDAIMAGE_H
+#ifndef NVPRIMS_LIB_RUNTIME_CUDAIMAGE_H
+#define NVPRIMS_LIB_RUNTIME_CUDAIMAGE_H
 
-#include "nvprims/Runtime/ABI.h"
+#include "Runtime/ABI.h"
 
 namespace mlir::nvprims::abi {
 
@@ -53,4 +53,4 @@ struct SimulatedKernel {
 
 } // namespace mlir::nvprims::abi
 
-#endif // NVPRIMS_RUNTIME_CUDAIMAGE_H
+#endif // NVPRIMS_LIB_RUNTIME_CUDAIMAGE_H

@@ -1,16 +1,17 @@
 //===- SizeRule.h - An op's result sizes and size constraints -------------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_SIZERULE_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_SIZERULE_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZERULE_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZERULE_H
 
 #include "mlir/IR/AffineExpr.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/OpDefinition.h"
-#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 namespace mlir::nvprims {
 
-/// The highest rank of a tensor.
+/// The highest rank of a tensor. Decompositions add axes to the 32 that a
+/// compiled program may have.
 inline constexpr int64_t kMaxRank = 64;
 /// A tensor has at most 2 to this power elements, so that byte offsets fit in
 /// 64 bits with room to spare.
@@ -94,14 +95,6 @@ private:
   SmallVector<Result, 1> results;
 };
 
-namespace detail {
-LogicalResult verifySizes(Operation *op);
-LogicalResult reifySizes(Operation *op, OpBuilder &builder,
-                         ReifiedRankedShapedTypeDims &shapes);
-LogicalResult definePointwiseSizes(Operation *op, SizeRule &rule);
-bool areCompatible(TypeRange lhs, TypeRange rhs);
-} // namespace detail
-
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_SIZERULE_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZERULE_H

@@ -1,9 +1,9 @@
 //===- SizeOrigin.h - Where a size comes from -----------------------------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_SIZEORIGIN_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_SIZEORIGIN_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZEORIGIN_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZEORIGIN_H
 
-#include "nvprims/Dialect/NVPrims/IR/SizeRule.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
 
 namespace mlir::nvprims {
 
@@ -24,4 +24,4 @@ void populateResolveSizePatterns(RewritePatternSet &patterns);
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_SIZEORIGIN_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_SIZEORIGIN_H

@@ -10,8 +10,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NVPRIMS_RUNTIME_ABI_H
-#define NVPRIMS_RUNTIME_ABI_H
+#ifndef NVPRIMS_LIB_RUNTIME_ABI_H
+#define NVPRIMS_LIB_RUNTIME_ABI_H
 
 #include <cstdint>
 #include <limits>
@@ -175,6 +175,8 @@ using NvprimsHostFunction = void (*)(NvprimsContext *context, int64_t *slots);
 using NvprimsCpuKernel = int32_t (*)(const int64_t *slots, int64_t begin,
                                      int64_t end);
 
+/// Returns 1 until the first failure.
+int64_t nvprimsRtIsHealthy(NvprimsContext *context);
 /// Temporary device memory. Recently freed blocks come back first.
 void *nvprimsRtAlloc(NvprimsContext *context, int64_t bytes);
 /// Gives back memory from nvprimsRtAlloc or a result of an extern call.
@@ -213,4 +215,4 @@ int64_t nvprimsRtRead(NvprimsContext *context, void *address, int64_t bytes);
 
 } // extern "C"
 
-#endif // NVPRIMS_RUNTIME_ABI_H
+#endif // NVPRIMS_LIB_RUNTIME_ABI_H

@@ -1,7 +1,7 @@
 //===- BytecodeVersion.h - The version of stored IR -----------------------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 
@@ -24,4 +24,4 @@ struct VersionedBytecode : BytecodeDialectInterface {
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_BYTECODEVERSION_H

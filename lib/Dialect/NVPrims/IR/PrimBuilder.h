@@ -1,10 +1,10 @@
 //===- PrimBuilder.h - Formulas written as primitives ---------------------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_PRIMBUILDER_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_PRIMBUILDER_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_PRIMBUILDER_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_PRIMBUILDER_H
 
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/IR/PatternMatch.h"
-#include "nvprims/Dialect/NVPrims/IR/Builders.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 namespace mlir::nvprims {
@@ -103,4 +103,4 @@ void replaceWithCast(RewriterBase &rewriter, Operation *op,
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_PRIMBUILDER_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_PRIMBUILDER_H

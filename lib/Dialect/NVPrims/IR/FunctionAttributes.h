@@ -1,7 +1,7 @@
 //===- FunctionAttributes.h - What a function says of its values ----------===//
 
-#ifndef NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
-#define NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
+#ifndef NVPRIMS_LIB_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
+#define NVPRIMS_LIB_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
@@ -26,4 +26,4 @@ inline bool isConstantArgument(BlockArgument argument) {
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H
+#endif // NVPRIMS_LIB_DIALECT_NVPRIMS_IR_FUNCTIONATTRIBUTES_H

@@ -6,14 +6,16 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef NVPRIMS_CONVERSION_ELEMENTWISE_H
-#define NVPRIMS_CONVERSION_ELEMENTWISE_H
+#ifndef NVPRIMS_LIB_CONVERSION_ELEMENTWISE_ELEMENTWISE_H
+#define NVPRIMS_LIB_CONVERSION_ELEMENTWISE_ELEMENTWISE_H
 
 #include "mlir/IR/Builders.h"
 
 #include <array>
 
 namespace mlir::nvprims {
+
+inline bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 /// The type that holds an element while it is computed on: f32 for 16-bit
 /// floats and i8 for ui8. Others stay.
@@ -56,4 +58,4 @@ Value emitUniform(ImplicitLocOpBuilder &b, Type element, Value word,
 
 } // namespace mlir::nvprims
 
-#endif // NVPRIMS_CONVERSION_ELEMENTWISE_H
+#endif // NVPRIMS_LIB_CONVERSION_ELEMENTWISE_ELEMENTWISE_H
