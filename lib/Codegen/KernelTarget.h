@@ -3,6 +3,7 @@
 #ifndef NVPRIMS_LIB_CODEGEN_KERNELTARGET_H
 #define NVPRIMS_LIB_CODEGEN_KERNELTARGET_H
 
+#include "Codegen/Integers.h"
 #include "Codegen/Kernel.h"
 #include "Codegen/ModuleInterface.h"
 
@@ -33,6 +34,11 @@ public:
   virtual void launch(const Kernel &kernel, ValueRange buffers,
                       ValueRange symbols, LaunchSite &site) = 0;
 };
+
+/// Returns `count`, or 0 where the rows of `kernel` are empty and it stores
+/// nothing else. There may be far too many of them to visit.
+Value countUnlessEmpty(Value count, const Kernel &kernel,
+                       const Integers &integers, ValueRange symbols);
 
 /// Replaces each function of the module by a host function that plans its
 /// buffers, calls libraries and launches kernels through `target`. The result

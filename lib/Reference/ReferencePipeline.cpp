@@ -12,6 +12,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -79,6 +80,26 @@ static void copyByLoops(memref::CopyOp copy) {
   OpBuilder b(copy);
   linalg::CopyOp::create(b, copy.getLoc(), copy.getSource(), copy.getTarget());
   copy.erase();
+}
+
+/// The other axes of an empty tensor may be too long to walk for nothing.
+static void skipIfEmpty(scf::ForOp outer) {
+  if (auto parent = dyn_cast<scf::ForOp>(outer->getParentOp());
+      parent && llvm::hasSingleElement(parent.getBody()->without_terminator()))
+    return;
+  SmallVector<scf::ForOp> nest;
+  getPerfectlyNestedLoops(nest, outer);
+  ImplicitLocOpBuilder b(outer.getLoc(), outer);
+  for (scf::ForOp inner : llvm::drop_begin(nest)) {
+    Value first = inner.getLowerBound(), end = inner.getUpperBound();
+    if (!outer.isDefinedOutsideOfLoop(first) ||
+        !outer.isDefinedOutsideOfLoop(end))
+      return;
+    Value runs =
+        b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, first, end);
+    outer.setUpperBound(b.createOrFold<arith::SelectOp>(
+        runs, outer.getUpperBound(), outer.getLowerBound()));
+  }
 }
 
 /// Makes the function return before `next` unless `holds`, and points `b` at
@@ -182,6 +203,7 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
   void getDependentDialects(DialectRegistry &registry) const override {
     OpPassManager pm(ModuleOp::getOperationName());
     addLoweringToBuffers(pm);
+    addLoweringToLoops(pm);
     addLoweringToBranches(pm);
     addLoweringToLLVM(pm);
     pm.getDependentDialects(registry);
@@ -230,6 +252,9 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
       return failure();
     module.walk(copyByLoops);
     module.walk(freeAfterLastUse);
+    if (failed(run(addLoweringToLoops)))
+      return failure();
+    module.walk<WalkOrder::PreOrder>(skipIfEmpty);
     if (failed(run(addLoweringToBranches)))
       return failure();
     for (cf::AssertOp op : collectBackwards<cf::AssertOp>(module))

@@ -45,8 +45,11 @@ void nvprims::addBufferization(OpPassManager &pm) {
   pm.addPass(bufferization::createOneShotBufferizePass(options));
 }
 
-void nvprims::addLoweringToBranches(OpPassManager &pm) {
+void nvprims::addLoweringToLoops(OpPassManager &pm) {
   pm.addPass(createConvertLinalgToLoopsPass());
+}
+
+void nvprims::addLoweringToBranches(OpPassManager &pm) {
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(arith::createArithExpandOpsPass());

@@ -12,7 +12,8 @@ void registerBufferizationModels(DialectRegistry &registry);
 
 /// From tensors to buffers that are never freed.
 void addBufferization(OpPassManager &pm);
-/// From linalg on buffers to branches and calls of libm.
+void addLoweringToLoops(OpPassManager &pm);
+/// From loops on buffers to branches and calls of libm.
 void addLoweringToBranches(OpPassManager &pm);
 void addLoweringToLLVM(OpPassManager &pm);
 

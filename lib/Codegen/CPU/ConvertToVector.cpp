@@ -125,10 +125,12 @@ void CpuTarget::launch(const Kernel &kernel, ValueRange buffers,
   Value cycles =
       integers.div(estimateCycles(kernel, schedule, integers, symbols), count);
   for (auto [launch, function] : llvm::enumerate(launches))
-    interface.callRuntime(b, "nvprimsRtParallel", {},
-                          {site.getContext(),
-                           LLVM::AddressOfOp::create(b, function), slots,
-                           getNumTasks(schedule, partition, launch), cycles});
+    interface.callRuntime(
+        b, "nvprimsRtParallel", {},
+        {site.getContext(), LLVM::AddressOfOp::create(b, function), slots,
+         countUnlessEmpty(getNumTasks(schedule, partition, launch), kernel,
+                          integers, symbols),
+         cycles});
 }
 
 static unsigned getHostVectorBits() {

@@ -163,8 +163,10 @@ public:
         choose(id, integers.get(variant.firstId + step));
         choose(blocks, variant.mapping->countBlocks(step, integers, symbols));
       }
-      interface.callRuntime(b, "nvprimsRtLaunch", /*resultType=*/{},
-                            {site.getContext(), id, slots, blocks});
+      interface.callRuntime(
+          b, "nvprimsRtLaunch", /*resultType=*/{},
+          {site.getContext(), id, slots,
+           countUnlessEmpty(blocks, kernel, integers, symbols)});
     }
   }
 

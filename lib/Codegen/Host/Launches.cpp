@@ -9,6 +9,14 @@
 using namespace mlir;
 using namespace mlir::nvprims;
 
+Value nvprims::countUnlessEmpty(Value count, const Kernel &kernel,
+                                const Integers &integers, ValueRange symbols) {
+  if (!llvm::all_of(kernel.stores, std::mem_fn(&Store::perElement)))
+    return count;
+  Poly row = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
+  return integers.mul(count, integers.min(integers.evaluate(row, symbols), 1));
+}
+
 Value HostFunction::getScatterInput(Operation *op) {
   if (op->getNumResults() != 1)
     return {};
