@@ -150,6 +150,7 @@ def observe(function: Function, **settings: Any) -> dict[str, Any]:
         "inputs": [x.detach().clone() for x in inputs],
         "strides": [[step * (n > 1) for n, step in zip(y.shape, y.stride())] for y in outputs],
         "sharing": [storages.index(storage) for storage in storages],
+        "gradients": (),
     }
     if roots := [y for y in outputs if y.requires_grad]:
         leaves = [x for x in inputs if x.requires_grad]
@@ -158,24 +159,33 @@ def observe(function: Function, **settings: Any) -> dict[str, Any]:
     return seen
 
 
-def compare(function: Function, want: dict[str, Any], **settings: Any) -> str:
+def observe_compiled(function: Function, **settings: Any) -> dict[str, Any]:
     try:
-        got = observe(function, **settings)
+        return observe(function, **settings)
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    for aspect, expected in want.items():
+        return {"error": error}
+
+
+def compare(function: Function, got: dict[str, Any], want: dict[str, Any]) -> dict[str, str]:
+    """The problem with each aspect that differs."""
+    if error := got.get("error"):
+        same = type(error) is type(want.get("error"))
+        return {} if same else {"error": f"{type(error).__name__}: {error}"}
+    problems = {}
+    for aspect, actual in got.items():
         exact = aspect in ("strides", "sharing")
         tolerance = 0 if exact else 2e-4 if function.dtype == torch.float32 else 1e-10
-        scale = 1 if exact else max(1, *(float(x.abs().max()) for x in expected))
+        expected = want.get(aspect)
+        scale = 1 if exact else max([1, *(float(x.abs().max()) for x in expected or ())])
         try:
-            torch.testing.assert_close(got.get(aspect), expected, rtol=0, atol=tolerance * scale)
+            torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * scale)
         except (AssertionError, TypeError) as error:
-            return f"wrong {aspect}: {error}"
-    return ""
+            problems[aspect] = f"wrong {aspect}: {error}"
+    return problems
 
 
 def run(function: Function, target: str) -> str:
-    """Returns what went wrong, unless PyTorch's own tracing is already wrong in the same way."""
+    """Returns what differs both from eager and from what PyTorch's own tracing makes of it."""
     try:
         want = observe(function)
     except RuntimeError:
@@ -185,16 +195,14 @@ def run(function: Function, target: str) -> str:
         }
         function = replace(function, inputs=plain)
         want = observe(function)
-    problem = compare(function, want, backend="nvprims", options={"target": target})
-    if (
-        problem
-        and compare(function, want, backend="aot_eager").split(":")[0] == problem.split(":")[0]
-    ):
-        print(
-            f"Seed {function.seed} also fails under aot_eager: {problem.split(':')[0]}", flush=True
-        )
+    got = observe_compiled(function, backend="nvprims", options={"target": target})
+    if not (problems := compare(function, got, want)):
         return ""
-    return problem
+    ours = compare(function, got, observe_compiled(function, backend="aot_eager"))
+    if problem := next((text for aspect, text in problems.items() if aspect in ours), ""):
+        return problem
+    print(f"Seed {function.seed} is as wrong as under aot_eager: {', '.join(problems)}", flush=True)
+    return ""
 
 
 def simplifications(function: Function) -> Iterator[Function]:

@@ -45,7 +45,7 @@ def generate(seed: int) -> Graph:
 def compare(actual: torch.Tensor, value: Value) -> str:
     expected = value.data
     right = actual == expected
-    if is_inexact(expected):
+    if is_inexact(expected) and not right.all():
         right |= actual.isnan() & expected.isnan()
         right |= (widen(actual) - widen(expected)).abs() <= TOLERANCE_IN_DRIFTS * value.drift()
         if expected.is_complex() and value.samples:
@@ -53,8 +53,8 @@ def compare(actual: torch.Tensor, value: Value) -> str:
             right |= ((actual.real == expected.real) & actual.real.isinf()) | (
                 (actual.imag == expected.imag) & actual.imag.isinf()
             )
-        if expected.is_floating_point() and not value.samples:
-            right &= expected.isnan() | (actual.signbit() == expected.signbit())
+    if expected.is_floating_point() and not value.samples:
+        right &= expected.isnan() | (actual.signbit() == expected.signbit())
     if right.all():
         return ""
     at = tuple((~right).nonzero()[0].tolist())
@@ -79,7 +79,9 @@ def run(graph: Graph, target: str) -> str:
         # This target rewrites nothing, so it shows what one rewrite does on its own.
         text = _library.transform(text, REWRITES[graph.names % len(REWRITES)])
     module = Module(text, target)
-    for at_end in (True, False):
+    # Only the CPU's kernels need a guard on each side. The simulator checks every access itself,
+    # and there the side just varies the alignment.
+    for at_end in (True, False) if target == "cpu" else (graph.names % 4 < 2,):
         memory = {
             x: guarded_copy(x.data.clone(memory_format=torch.contiguous_format), at_end)
             if x.memory is None
@@ -93,7 +95,6 @@ def run(graph: Graph, target: str) -> str:
             for output in graph.outputs
         ]
         module.reseed(0)
-        # The simulator checks the bounds of its own allocations.
         host = None if target == "cuda-sim" else guarded_host(at_end)
         module.run([*memory.values(), *map(torch.tensor, indices)], results, host=host)
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]

@@ -41,12 +41,16 @@ class Generator:
     def size(self) -> int:
         return self.rng.choice(self.sizes)
 
+    def fits(self, shape: Sequence[int], slack: int = 1) -> bool:
+        """An empty axis counts as one, since a reduction or a pad can make it so."""
+        return math.prod(max(size, 1) for size in shape) <= slack * self.max_elements
+
     def shape(self, ranks: range = range(6)) -> list[int]:
         weights = [(1, 3, 8, 6, 4, 1)[rank] for rank in ranks]
         shapes = [
             [self.size() for _ in range(rank)] for rank in self.rng.choices(ranks, weights, k=20)
         ]
-        fitting = [shape for shape in shapes if math.prod(shape) <= self.max_elements]
+        fitting = [shape for shape in shapes if self.fits(shape)]
         require(fitting)
         return max(fitting[:2], key=math.prod)
 
@@ -54,7 +58,7 @@ class Generator:
         return next((dtype for dtype in self.dtypes if dtype in allowed), self.rng.choice(allowed))
 
     def integers(self, shape: Sequence[int], low: int, high: int) -> torch.Tensor:
-        require(math.prod(shape) <= 4 * self.max_elements)
+        require(self.fits(shape, 4))
         return torch.randint(low, high, tuple(shape), generator=self.torch_rng)
 
     def data(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
@@ -130,13 +134,13 @@ class Generator:
         return self.emit("nvprims.convert_element_type $0 : $t0 -> $r", [x], function)
 
     def broadcast(self, x: Value, dims: Sequence[int], shape: Sequence[int]) -> Value:
-        require(math.prod(shape) <= 2 * self.max_elements)
+        require(self.fits(shape, 2))
         spread = [x.shape[dims.index(i)] if i in dims else 1 for i in range(len(shape))]
         template = f"nvprims.broadcast_in_dim $0 dims {list(dims)} $sizes : $t0 -> $r"
         return self.emit(template, [x], lambda x: x.reshape(spread).expand(shape))
 
     def full(self, shape: Sequence[int], dtype: torch.dtype, number: float) -> Value:
-        require(math.prod(shape) <= 2 * self.max_elements)
+        require(self.fits(shape, 2))
         data = torch.full(tuple(shape), number, dtype=torch.float64).to(dtype)
         element = self.graph.type(Value("", data.new_empty(())))[len("tensor<") : -1]
         text = f"{number if dtype in FLOATS else int(number)} : {element}"

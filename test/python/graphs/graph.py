@@ -46,12 +46,11 @@ class Value:
 
     def drift(self) -> torch.Tensor:
         nominal = widen(self.data)
-        drift = torch.zeros(nominal.shape, dtype=torch.float64)
-        for sample in map(widen, self.samples):
-            same = (sample == nominal) | (sample.isnan() & nominal.isnan())
-            distance = (sample - nominal).abs().nan_to_num(torch.inf, torch.inf)
-            drift = drift.maximum(distance.where(~same, 0))
-        return drift
+        if not self.samples:
+            return torch.zeros(nominal.shape, dtype=torch.float64)
+        samples = widen(torch.stack(self.samples))
+        same = (samples == nominal) | (samples.isnan() & nominal.isnan())
+        return (samples - nominal).abs().nan_to_num(torch.inf, torch.inf).where(~same, 0).amax(0)
 
 
 @dataclass(eq=False)

@@ -173,7 +173,7 @@ def _emit_product(
     """Emits an op that is linear in both operands, with an epilogue if it has a bias axis."""
     dtype, epilogue, act = operands[0].data.dtype, "", ""
     shape = list(product(*(x.data.to("meta", torch.float32) for x in operands)).shape)
-    require(math.prod(shape) <= 2 * g.max_elements)
+    require(g.fits(shape, 2))
     if bias_axis is not None:
         epilogue = _optional(g, operands, "bias", [shape[bias_axis]])
         if name != "linear" and g.chance(0.3):

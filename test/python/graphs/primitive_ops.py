@@ -192,7 +192,7 @@ def pad(g: Generator) -> None:
     gaps = [g.rng.choice([0, 0, 0, 0, 1, 2]) if size else 0 for size in x.shape]
     ends = [a + n + (n - 1) * gap for a, n, gap in zip(low, x.shape, gaps, strict=True)]
     shape = [end + after for end, after in zip(ends, high, strict=True)]
-    require(math.prod(shape) <= 2 * g.max_elements)
+    require(g.fits(shape, 2))
 
     def function(x: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
         result = value.expand(shape).clone()

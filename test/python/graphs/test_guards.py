@@ -1,0 +1,61 @@
+"""Temporaries come from the host's allocator, where a guard page catches a stray access."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from nvprims import _library
+
+from .guards import guarded_host
+from .module import Module
+
+# Each sum needs all of the one before, so both of the first two are temporaries.
+SUMS = """
+!t = tensor<64x64xf32>
+func.func @main(%x: !t) -> !t {
+  %a = nvprims.cumsum %x dim 0 : !t
+  %b = nvprims.cumsum %a dim 1 : !t
+  %c = nvprims.cumsum %b dim 0 : !t
+  return %c : !t
+}
+"""
+
+
+def run_sums(text, at_end=True, shortfall=0):
+    """Returns the sizes that were asked for. Each block is `shortfall` bytes too small."""
+    guarded, sizes = guarded_host(at_end), []
+
+    def allocate(state, size):
+        sizes.append(size)
+        return guarded.allocate(state, size - shortfall)
+
+    host = _library.NvprimsHost(
+        allocate=_library.Allocator(allocate), deallocate=guarded.deallocate
+    )
+    x, y = torch.ones(64, 64), torch.empty(64, 64)
+    Module(text, "cpu").run([x], [y], host=host)
+    assert torch.equal(y, x.cumsum(0).cumsum(1).cumsum(0))
+    return sizes
+
+
+def without_arena(text):
+    alias, function = text.strip().split("\n", 1)
+    return f"{alias}\nmodule attributes {{nvprims.no_arena}} {{\n{function}\n}}"
+
+
+@pytest.mark.parametrize("at_end", [True, False])
+def test_the_arena_is_one_allocation(at_end):
+    assert run_sums(SUMS, at_end) == [2 * 64 * 64 * 4]
+
+
+def test_without_an_arena_each_temporary_is_one():
+    assert run_sums(without_arena(SUMS)) == [64 * 64 * 4] * 2
+
+
+def test_one_element_past_a_temporary_faults():
+    code = "from graphs.test_guards import *; run_sums(without_arena(SUMS), shortfall=4)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1])
+    assert done.returncode == -signal.SIGSEGV
