@@ -44,5 +44,8 @@ if ptxas := shutil.which("ptxas", path=os.pathsep.join(folders)):
     config.available_features.add("cuda-toolkit")
     config.substitutions.append(("%ptxas", ptxas))
     config.environment["CUDA_HOME"] = os.path.dirname(os.path.dirname(os.path.realpath(ptxas)))
+with open("/proc/cpuinfo") as processors:
+    if "avx2" in processors.read().split():
+        config.available_features.add("avx2")
 if os.path.exists("/dev/nvidiactl"):
     config.available_features.add("gpu")

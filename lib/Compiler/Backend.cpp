@@ -69,6 +69,7 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
   }
   if (level != llvm::CodeGenOptLevel::None)
     optimize(module, *machine);
+  hideLoadMasks(module, *machine);
   if (!dumpStem.empty())
     dump(module, *machine, dumpStem);
 

@@ -9,6 +9,7 @@ nvprims_library(NVPrimsCompiler
   Jit.cpp
   LibraryHeader.cpp
   Limits.cpp
+  MaskedLoads.cpp
   ObjectCode.cpp
   RemoteCache.cpp
   SharedLibrary.cpp

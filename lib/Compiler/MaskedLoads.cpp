@@ -1,0 +1,48 @@
+//===- MaskedLoads.cpp - Keeps LLVM from miscompiling masked loads --------===//
+//
+// With AVX but no AVX-512, LLVM 22 may find that part of a mask is constant
+// only after it has widened the mask's lanes. It then leaves junk below each
+// lane's sign bit, takes a lane that is not zero for an active one, and loads
+// the whole register. That gives wrong values, and reads past the buffer.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ObjectCode.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+/// Returns `mask` by way of a fence, which costs no instruction.
+static Value *hide(IRBuilder<> &b, Value *mask, unsigned laneBits) {
+  Type *integers = mask->getType()->getWithNewBitWidth(laneBits);
+  Type *floats = integers->getWithNewType(laneBits == 32 ? b.getFloatTy()
+                                                         : b.getDoubleTy());
+  Value *lanes = b.CreateBitCast(b.CreateSExt(mask, integers), floats);
+  lanes = b.CreateArithmeticFence(lanes, floats);
+  return b.CreateIsNeg(b.CreateBitCast(lanes, integers));
+}
+
+void mlir::nvprims::hideLoadMasks(Module &module,
+                                  const TargetMachine &machine) {
+  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx") ||
+      machine.getMCSubtargetInfo()->checkFeatures("+avx512f"))
+    return;
+  for (Function &function : module)
+    for (Instruction &load : instructions(function)) {
+      // Narrower elements are loaded one at a time.
+      unsigned bits = load.getType()->getScalarSizeInBits();
+      llvm::Value *mask;
+      if ((bits != 32 && bits != 64) ||
+          !match(&load, m_MaskedLoad(m_Value(), m_Value(mask), m_Value())) ||
+          isa<Constant>(mask))
+        continue;
+      IRBuilder<> b(&load);
+      load.replaceUsesOfWith(mask, hide(b, mask, bits));
+    }
+}
