@@ -158,12 +158,35 @@ Value LinalgBuilder::sum(ArrayRef<OpFoldResult> sizes,
                          ArrayRef<Access> inputs, Body term) {
   Type type = getAccumulatorType(element);
   Value zeros = createFilled(sizes, getNumber(type, 0));
-  return generic(inputs, access(zeros, position), [&](ArrayRef<Lanes> x) {
+  Access total = access(zeros, position);
+  auto getTerm = [&](ArrayRef<Lanes> x) {
     SmallVector<Lanes> converted;
-    for (Lanes input : x.drop_back())
+    for (Lanes input : x.take_front(inputs.size()))
       converted.push_back(convert(input, type));
-    return Values{apply<AddOp>(type, {x.back(), term(converted)})};
-  })[0];
+    return term(converted);
+  };
+  auto add = [&](Value x, Value y) { return apply<AddOp>(type, {x, y}); };
+  auto sub = [&](Value x, Value y) { return apply<SubOp>(type, {x, y}); };
+  if (!accumulateInF64 || type.isInteger() ||
+      type != getElementTypeOrSelf(inputs[0].tensor))
+    return generic(inputs, total, [&](ArrayRef<Lanes> x) {
+      return Values{add(x.back(), getTerm(x))};
+    })[0];
+
+  // No type is wider than the terms, so what each addition rounds away is
+  // found by Knuth's two-sum and added at the end.
+  Access lost = access(createFilled(sizes, getNumber(type, 0)), position);
+  Values parts = generic(inputs, {total, lost}, [&](ArrayRef<Lanes> x) {
+    Value before = x[inputs.size()], next = getTerm(x);
+    Value after = add(before, next), added = sub(after, before);
+    Value error = add(sub(before, sub(after, added)), sub(next, added));
+    return Values{after, add(x.back(), error)};
+  });
+  return map(sizes, type, {access(parts[0]), access(parts[1])},
+             [&](ArrayRef<Lanes> x) {
+               Lanes finite = apply<IsFiniteOp>(type, {x[1]}, getI1Type());
+               return select(finite, add(x[0], x[1]), x[0]);
+             });
 }
 
 Lanes LinalgBuilder::getCounter(int64_t loop) {

@@ -172,7 +172,10 @@ class Graph:
                 add_sample(operands, results)
             for result in results:
                 limit = (widen(result.data).abs().nan_to_num(0, 0) + 1) * MAX_DRIFT
-                require((result.drift() <= limit * is_inexact(result.data)).all())
+                if is_inexact(result.data):
+                    require((result.drift() <= limit).all())
+                else:
+                    require(all(map(result.data.equal, result.samples)))
 
         sizes = [self.index(size) for size in results[0].shape if size in self.dynamic]
         text = template.replace("$sizes", f"sizes({', '.join(sizes)})" if sizes else "")

@@ -16,7 +16,7 @@ def ConvertNVPrimsToLinalgPass : Pass<"convert-nvprims-to-linalg", "::mlir::Modu
   }];
   let options = [
     Option<"accumulateInF64", "accumulate-in-f64", "bool", "false",
-           "Compute sums and the layers built on them in f64">,
+           "Compute sums and the layers built on them in f64, and compensate sums of f64">,
   ];
   let dependentDialects = [
     "::mlir::cf::ControlFlowDialect",
