@@ -243,7 +243,8 @@ Value BodyEmitter::emitUnrounded(const Node *node) {
     case Kind::Constant:
       return arith::ConstantOp::create(b, getRegisterAttr(node->constant));
     case Kind::Index:
-      if (node->axes == 0)
+      // A size may be too wide for the type of the indices.
+      if (node->axes == 0 && node->inputs.empty())
         return Integers(b, node->type).evaluate(node->index, symbols);
       return lanes ? Integers(b, getLaneType(node->type, state.lanes))
                          .get(emitLaneIndices(node->index))

@@ -77,6 +77,8 @@ Value Integers::evaluate(const Poly &poly,
   auto evaluateAtom = [&](const Atom *atom) -> Value {
     if (Value value = getAtom(atom))
       return get(value);
+    assert(atom->kind != Atom::Kind::Axis && atom->kind != Atom::Kind::Data &&
+           "depends on more than the symbols");
     Value lhs = evaluate(atom->lhs, getAtom);
     if (atom->kind == Atom::Kind::Name)
       return lhs;
