@@ -32,3 +32,10 @@ def test_reductions_give_the_same_bits_on_any_number_of_threads(shape):
     finally:
         torch.set_num_threads(threads)
     assert_close(*results, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_sum_of_many_short_runs_is_accurate(dynamic):
+    x = torch.full((1 << 20, 5), 0.1)[:, :3]
+    total = compile_strictly(torch.sum, dynamic=dynamic)(x)
+    assert_close(total.double(), x.double().sum(), rtol=1e-5, atol=0)

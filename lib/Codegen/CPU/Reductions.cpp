@@ -138,6 +138,11 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
   hoist(roots);
   // A scan must carry on from one block to the next.
   bool restarts = !kernel.serial && getConstantIntValue(partition.blocks) != 1;
+  auto addTo = [&](ValueRange totals, Values parts) {
+    for (auto [node, part, total] : llvm::zip(accumulated, parts, totals))
+      part = combine(node->combiner, node->type, total, part);
+    return parts;
+  };
   auto emitBlock = [&](Value block, ValueRange totals) {
     Value runStart;
     Range range = bindBlock(block, runStart);
@@ -158,12 +163,15 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
     Values results = schedule.hasReducedLanes()
                          ? emitLaneLoop(range, initial, emitStep)
                          : emitLoop(range, 1, initial, emitStep);
-    if (restarts)
-      for (auto [node, result, total] : llvm::zip(accumulated, results, totals))
-        result = combine(node->combiner, node->type, total, result);
-    return results;
+    return restarts ? addTo(totals, results) : results;
   };
-  Values results = emitLoop(blocks, 1, identities, emitBlock);
+  auto emitGroup = [&](Value first, ValueRange totals) {
+    Value end = integers.min(integers.add(first, schedule.group), blocks.end);
+    return addTo(totals, emitLoop({first, end}, 1, identities, emitBlock));
+  };
+  Values results = schedule.group != 0 && !accumulated.empty()
+                       ? emitLoop(blocks, schedule.group, identities, emitGroup)
+                       : emitLoop(blocks, 1, identities, emitBlock);
   if (schedule.hasReducedLanes())
     for (auto [node, result] : llvm::zip(accumulated, results))
       result = combineLanes(node->combiner, node->type, result);

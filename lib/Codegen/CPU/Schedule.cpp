@@ -111,6 +111,20 @@ static void chooseCarried(const Kernel &kernel, Schedule &schedule) {
   schedule.carriesOnStack = !isDynamic && bytes <= kMaxStackBytes;
 }
 
+/// A block ends where its run does, so short runs make many of them.
+static bool sumsManyBlocks(const Kernel &kernel, const Schedule &schedule) {
+  bool rounds = llvm::any_of(kernel.nodes, [](const auto &node) {
+    return node->kind == Node::Kind::Reduce &&
+           node->combiner == Combiner::Sum && isa<FloatType>(node->type);
+  });
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
+  Poly runs = kernel.getExtent(reduced);
+  double blocks =
+      runs.estimate() * std::ceil(run / static_cast<double>(schedule.block));
+  return rounds && (!runs.getConstant() || blocks > kBlockSteps);
+}
+
 Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
   Schedule schedule;
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
@@ -156,6 +170,8 @@ Schedule Schedule::choose(const Kernel &kernel, unsigned vectorBits) {
       rows < kFewItems * static_cast<double>(schedule.tile.back()) &&
       (isDynamicRow || rows * row >= kLeastSplitElements);
 
+  if (!reduced.empty() && !kernel.serial && sumsManyBlocks(kernel, schedule))
+    schedule.group = kBlockSteps;
   if (!reduced.empty() && !kernel.serial && !schedule.split)
     chooseCarried(kernel, schedule);
   return schedule;

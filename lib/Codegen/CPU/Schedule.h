@@ -23,6 +23,8 @@ struct Schedule {
   SmallVector<int64_t> tile;
   /// How much of the innermost reduction axis one block covers.
   int64_t block = 1;
+  /// How many blocks are summed before they join the total, or 0 for all.
+  int64_t group = 0;
   /// The values that a row keeps between its passes, and where each is made.
   SmallVector<std::pair<const Node *, unsigned>> carried;
   /// Whether those fit on the stack. Otherwise each task has scratch memory.
