@@ -72,13 +72,19 @@ def allocate(output: Output) -> torch.Tensor:
     return result
 
 
+def choose_chip(graph: Graph) -> str | None:
+    """LLVM treats each set of vector instructions in its own way, so older ones get a share."""
+    has_avx2 = torch.backends.cpu.get_cpu_capability() != "DEFAULT"
+    return {0: "x86-64-v2", 1: "x86-64-v3" if has_avx2 else None}.get(graph.names % 5)
+
+
 def run(graph: Graph, target: str) -> str:
     """Returns what went wrong, if anything."""
     text, indices = graph.render()
     if target == "reference":
         # This target rewrites nothing, so it shows what one rewrite does on its own.
         text = _library.transform(text, REWRITES[graph.names % len(REWRITES)])
-    module = Module(text, target)
+    module = Module(text, target, choose_chip(graph) if target == "cpu" else None)
     # Only the CPU's kernels need a guard on each side. The simulator checks every access itself,
     # and there the side just varies the alignment.
     for at_end in (True, False) if target == "cpu" else (graph.names % 4 < 2,):
@@ -126,7 +132,7 @@ def simplifications(graph: Graph) -> Iterator[Graph]:
 def render(graph: Graph) -> str:
     text, indices = graph.render()
     inputs = [f"{x.name} {x.shape}" for x in graph.arguments] + [str(index) for index in indices]
-    return f"// Inputs: {', '.join(inputs)}\n{text}"
+    return f"// Inputs: {', '.join(inputs)}\n// CPU: {choose_chip(graph) or 'the host'}\n{text}"
 
 
 if __name__ == "__main__":

@@ -100,8 +100,14 @@ def _round_otherwise(
 ) -> torch.Tensor:
     """An operand's error may cancel in the result, yet change which way the result rounds."""
     moved = torch.stack([x != operand.data for x, operand in zip(inputs, operands)]).any(0)
-    limit = torch.full_like(sample, torch.inf if upwards else -torch.inf)
-    return sample.nextafter(limit).where(moved & sample.isfinite() & (sample != 0), sample)
+
+    def nudge(part: torch.Tensor) -> torch.Tensor:
+        limit = torch.full_like(part, torch.inf if upwards else -torch.inf)
+        return part.nextafter(limit).where(moved & part.isfinite() & (part != 0), part)
+
+    if sample.is_complex():
+        return torch.complex(nudge(sample.real), nudge(sample.imag))
+    return nudge(sample)
 
 
 @dataclass
@@ -163,7 +169,7 @@ class Graph:
             k = len(results[0].samples)
             inputs = [x.samples[k % len(x.samples)] if x.samples else x.data for x in operands]
             for result, sample in zip(results, evaluate(inputs, salt + k), strict=True):
-                if ROUNDING_OPS.match(template) and sample.is_floating_point():
+                if ROUNDING_OPS.match(template) and is_inexact(sample):
                     sample = _round_otherwise(sample, inputs, operands, upwards=k % 2)
                 result.samples.append(sample)
 

@@ -43,8 +43,8 @@ def tensor_type(tensor: torch.Tensor, dynamic: frozenset[int] = frozenset()) -> 
 
 
 class Module:
-    def __init__(self, text: str, target: str) -> None:
-        self.module = _library.compile_module(text, target, None, None)
+    def __init__(self, text: str, target: str, chip: str | None = None) -> None:
+        self.module = _library.compile_module(text, target, chip, None)
         self.instance = _library.Instance(self.module)
 
     def reseed(self, seed: int) -> None:

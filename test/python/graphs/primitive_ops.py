@@ -300,11 +300,18 @@ def variance(g: Generator) -> None:
     x, name = g.pick(INEXACT, range(1, 6)), g.rng.choice(["var", "var_mean"])
     dims, correction = g.subset(len(x.shape)), g.rng.choice([0.0, 1.0])
     require_tame(x)
-    require(math.prod(x.shape[i] for i in dims) > correction and x.data.numel())
+    count = math.prod(x.shape[i] for i in dims)
+    require(count > correction and x.data.numel())
+
+    def function(x: torch.Tensor) -> list[torch.Tensor]:
+        # Eager's own variance takes one pass, which errs by hundreds of epsilons on long rows.
+        squares = (x - x.mean(dims, keepdim=True)).abs().square()
+        return [squares.sum(dims) / (count - correction), x.mean(dims)][: 1 if name == "var" else 2]
+
     g.graph.emit(
         f"nvprims.{name} $0 dims {dims} correction {correction} : $t0 -> $r",
         [x],
-        lambda x: getattr(torch, name)(x, dims, correction=correction),
+        function,
         lambda y, x: y.abs() + x.abs().amax(dims) * (1 + y.abs().sqrt()),
         [x.data.dtype.to_real(), x.data.dtype][: 1 if name == "var" else 2],
     )
