@@ -10,7 +10,7 @@ from torch.nn import functional
 from .generator import Generator
 from .graph import ERROR_IN_EPSILONS, Value, is_inexact, require
 from .pointwise import FLOATS, NUMERIC
-from .primitive_ops import claim_seed, require_tame, transpose, uniform
+from .primitive_ops import claim_seed, moments, require_tame, transpose, uniform
 
 ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
@@ -55,10 +55,17 @@ def softmax(g: Generator) -> None:
     x, log = g.pick(FLOATS, range(1, 6)), g.chance(0.3)
     dim = g.rng.choice([len(x.shape) - 1, g.rng.randrange(len(x.shape))])
     require_tame(Value("", x.data.nan_to_num(0, 0, 0)))
+
+    def function(x: torch.Tensor) -> torch.Tensor:
+        # Eager's own softmax keeps a running sum, which is less accurate than its sum op.
+        x = x - x.amax(dim, keepdim=True) if x.numel() else x
+        total = x.exp().sum(dim, keepdim=True)
+        return x - total.log() if log else x.exp() / total
+
     g.graph.emit(
         f"nvtensor.softmax $0 dim {dim} {'log' * log} : $t0",
         [x],
-        lambda x: x.log_softmax(dim) if log else x.softmax(dim),
+        function,
         lambda y, _: y.abs() + 1 if log else y * (2 - y.log()),
         [x.data.dtype],
     )
@@ -74,7 +81,7 @@ def _emit_norm(
         if "running" in template:
             mean, variance = others.pop(0), others.pop(0)
         else:
-            variance, mean = torch.var_mean(x, axes, correction=0, keepdim=True)
+            variance, mean = moments(x, axes, 0)
         invstd = (variance + 0.125).rsqrt()
         y = (x - mean) * invstd * (others[0] if "weight" in template else 1)
         kept = [size for i, size in enumerate(x.shape) if i not in axes]

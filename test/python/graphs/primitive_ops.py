@@ -39,6 +39,9 @@ def pointwise(g: Generator) -> None:
         g.graph.emit(template, operands, primitive, lambda y, *_: y * growth, [example.dtype])
     elif dtype in FLOATS and name in ("maximum", "minimum"):
         g.graph.emit(template, operands, primitive, lambda *_: 0, [dtype])
+    elif dtype == torch.float64 and name == "lgamma":
+        # Below -2 its error is absolute, as docs/numerics.md says.
+        g.graph.emit(template, operands, primitive, lambda y, x: y.abs() + (x < -2), [dtype])
     elif dtype in FLOATS and not primitive.exact:
         g.graph.emit(template, operands, primitive, lambda y, *_: y, [dtype])
     else:
@@ -296,22 +299,21 @@ def reduction(g: Generator) -> None:
         g.broadcast(y, [i for i in range(len(x.shape)) if i not in dims], x.shape)
 
 
+def moments(x: torch.Tensor, dims: list[int], correction: float) -> list[torch.Tensor]:
+    """Eager's own var_mean takes one pass, which errs by hundreds of epsilons on long rows."""
+    mean, count = x.mean(dims, keepdim=True), math.prod(x.shape[i] for i in dims)
+    return [(x - mean).abs().square().sum(dims, keepdim=True) / (count - correction), mean]
+
+
 def variance(g: Generator) -> None:
     x, name = g.pick(INEXACT, range(1, 6)), g.rng.choice(["var", "var_mean"])
     dims, correction = g.subset(len(x.shape)), g.rng.choice([0.0, 1.0])
     require_tame(x)
-    count = math.prod(x.shape[i] for i in dims)
-    require(count > correction and x.data.numel())
-
-    def function(x: torch.Tensor) -> list[torch.Tensor]:
-        # Eager's own variance takes one pass, which errs by hundreds of epsilons on long rows.
-        squares = (x - x.mean(dims, keepdim=True)).abs().square()
-        return [squares.sum(dims) / (count - correction), x.mean(dims)][: 1 if name == "var" else 2]
-
+    require(math.prod(x.shape[i] for i in dims) > correction and x.data.numel())
     g.graph.emit(
         f"nvprims.{name} $0 dims {dims} correction {correction} : $t0 -> $r",
         [x],
-        function,
+        lambda x: [y.squeeze(dims) for y in moments(x, dims, correction)][: 1 + (name != "var")],
         lambda y, x: y.abs() + x.abs().amax(dims) * (1 + y.abs().sqrt()),
         [x.data.dtype.to_real(), x.data.dtype][: 1 if name == "var" else 2],
     )
