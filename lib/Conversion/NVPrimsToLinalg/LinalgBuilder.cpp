@@ -184,7 +184,8 @@ Value LinalgBuilder::sum(ArrayRef<OpFoldResult> sizes,
   });
   return map(sizes, type, {access(parts[0]), access(parts[1])},
              [&](ArrayRef<Lanes> x) {
-               Lanes finite = apply<IsFiniteOp>(type, {x[1]}, getI1Type());
+               // An infinite total makes what was lost NaN.
+               Lanes finite = apply<EqOp>(type, {x[1], x[1]}, getI1Type());
                return select(finite, add(x[0], x[1]), x[0]);
              });
 }

@@ -1,6 +1,7 @@
 """Runs seeded random cases in child processes, and shrinks those that fail."""
 
 import argparse
+import gc
 import mmap
 import os
 import re
@@ -100,6 +101,7 @@ class Campaign:
         # A thread pool would not survive the forks.
         torch.set_num_threads(1)
         _library.compiler()
+        gc.freeze()  # Or each child would walk, and so copy, all of PyTorch's objects.
         first = arguments.start
         seed, end, failed = first, first + arguments.count, 0
         while seed < end and failed < arguments.max_failures:

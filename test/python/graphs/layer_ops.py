@@ -169,8 +169,8 @@ def attention(g: Generator) -> None:
     g.graph.emit(f"{template} : $t0, $t1, $t2 -> $r", operands, function, scale, [dtype])
 
 
-def _repeats_at_length(x: torch.Tensor) -> bool:
-    return any(n > 128 and (x == x.narrow(axis, 0, 1)).all() for axis, n in enumerate(x.shape))
+def _repeats(x: torch.Tensor) -> bool:
+    return any(n > 1 and (x == x.narrow(axis, 0, 1)).all() for axis, n in enumerate(x.shape))
 
 
 def _emit_product(
@@ -191,8 +191,11 @@ def _emit_product(
             epilogue += _optional(g, operands, "residual", shape)
             act = g.rng.choice(list(ACTIVATIONS)) if dtype in FLOATS else ""
     require_tame(*operands)
-    # A library's running sum of many equal terms rounds the same way at every step.
-    require(not all(_repeats_at_length(x.data) for x in operands[:2]))
+    if is_inexact(operands[0].data) and math.prod(shape):
+        # A library keeps a running sum, in eager too. That drifts past the deliberate errors if it
+        # is long, and sooner if equal terms round the same way at every step.
+        terms = product(*(torch.ones(x.shape) for x in operands[:2])).max()
+        require(terms <= (128 if all(_repeats(x.data) for x in operands[:2]) else 2048))
 
     def total(x: torch.Tensor, w: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
         y = product(x, w) if is_inexact(x) else product(x.double(), w.double()).long()

@@ -262,6 +262,9 @@ def scatter(g: Generator) -> None:
     template = f"nvprims.scatter $0[$1], $2 dim {dim} {'accumulate' * adds} : $t0, $t1, $t2"
     if adds and dtype in INEXACT:
         require_tame(*operands)
+        # The roundings of more additions to one element may outgrow the deliberate errors.
+        hits = torch.zeros(x.shape).scatter_add(dim, index.data.long(), torch.ones(index.shape))
+        require((hits <= 16 * dtype.itemsize // 2).all())
     g.graph.emit(
         template, operands, function, scale if adds and dtype in INEXACT else None, [dtype]
     )
