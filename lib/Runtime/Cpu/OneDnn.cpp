@@ -135,6 +135,17 @@ static int64_t estimateCycles(Kind kind, const Operands &operands) {
   return static_cast<int64_t>(std::min(products / 32 + moved / 4, 1e18));
 }
 
+static bool canFuseEpilogue(const abi::CallInfo &info,
+                            const Operands &operands) {
+  // oneDNN computes a strided transposed conv in whole strides, and would read
+  // the residual past its end.
+  if (info.kind == Kind::Conv && info.transposed &&
+      operands.tensors[Residual] && std::ranges::max(info.stride) > 1)
+    return false;
+  return getNumElements(getReachedResult(info, operands)) ==
+         getNumElements(*operands.tensors[Result]);
+}
+
 CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
   Variant variant = {{}, poolSize, 1, {}, {}, {}, {}};
   for (int64_t slot : shapeSlots)
@@ -152,8 +163,7 @@ CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
   if (isWorthThreads(estimateCycles(info.kind, operands)))
     variant.threads = poolSize;
   variant.winograd = Winograd::create(info, operands);
-  if (!variant.winograd && getNumElements(getReachedResult(info, operands)) ==
-                               getNumElements(*operands.tensors[Result])) {
+  if (!variant.winograd && canFuseEpilogue(info, operands)) {
     ThreadLimit limit(variant.threads);
     variant.fused.emplace(describe(operands), operands.isConstant);
   }

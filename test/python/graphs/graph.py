@@ -170,7 +170,9 @@ class Graph:
             inputs = [x.samples[k % len(x.samples)] if x.samples else x.data for x in operands]
             for result, sample in zip(results, evaluate(inputs, salt + k), strict=True):
                 if ROUNDING_OPS.match(template) and is_inexact(sample):
-                    sample = _round_otherwise(sample, inputs, operands, upwards=k % 2)
+                    # Each op picks its own direction, or those of x - (x - y) would cancel.
+                    upwards = (k + random.Random(salt + k // 2).getrandbits(1)) % 2
+                    sample = _round_otherwise(sample, inputs, operands, upwards)
                 result.samples.append(sample)
 
         if inexact:

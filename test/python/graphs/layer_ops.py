@@ -157,6 +157,7 @@ def attention(g: Generator) -> None:
     mask = _optional(g, operands, "mask", [*batch, rows, keys])
     require_tame(*operands)
     require(all(x.data.numel() for x in operands))
+    require(g.fits([*batch, rows, operands[2].shape[-1]], 4))
 
     def function(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: Any = 0) -> torch.Tensor:
         hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal

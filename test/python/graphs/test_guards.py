@@ -1,4 +1,4 @@
-"""Temporaries come from the host's allocator, where a guard page catches a stray access."""
+"""Guard pages catch a stray access, to temporaries too."""
 
 import signal
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 import torch
 from nvprims import _library
 
-from .guards import guarded_host
+from .guards import guarded_copy, guarded_host
 from .module import Module
 
 # Each sum needs all of the one before, so both of the first two are temporaries.
@@ -59,3 +59,18 @@ def test_one_element_past_a_temporary_faults():
     code = "from graphs.test_guards import *; run_sums(without_arena(SUMS), shortfall=4)"
     done = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1])
     assert done.returncode == -signal.SIGSEGV
+
+
+def test_a_strided_transposed_conv_stays_within_its_residual():
+    text = """
+    func.func @main(%x: tensor<65x4x1xf32>, %w: tensor<4x2x3xf32>, %r: tensor<65x2x1xf32>)
+        -> tensor<65x2x1xf32> {
+      %y = nvtensor.conv %x, %w residual(%r : tensor<65x2x1xf32>) stride [2] padding [1]
+          dilation [1] groups 1 transposed output_padding [0]
+          : tensor<65x4x1xf32>, tensor<4x2x3xf32> -> tensor<65x2x1xf32>
+      return %y : tensor<65x2x1xf32>
+    }
+    """
+    x, w, r, y = map(torch.randn, [(65, 4, 1), (4, 2, 3), (65, 2, 1), (65, 2, 1)])
+    Module(text, "cpu").run([x, w, guarded_copy(r, at_end=True)], [y])
+    torch.testing.assert_close(y, torch.conv_transpose1d(x, w, stride=2, padding=1) + r)

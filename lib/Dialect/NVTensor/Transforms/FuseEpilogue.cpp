@@ -47,6 +47,10 @@ static LogicalResult fuseResidual(AddOp add, PatternRewriter &rewriter) {
   }
   if (!best)
     return rewriter.notifyMatchFailure(add, "is not the sole user of a call");
+  if (auto conv = dyn_cast<ConvOp>(best->op);
+      conv && conv.getTransposed() && *llvm::max_element(conv.getStride()) > 1)
+    return rewriter.notifyMatchFailure(add,
+                                       "is slow in a strided transposed conv");
   if (isExpanded(best->residual))
     return rewriter.notifyMatchFailure(add, "would store a broadcast");
   if (llvm::any_of(add->getUsers(),

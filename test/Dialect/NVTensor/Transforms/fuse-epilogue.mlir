@@ -111,3 +111,13 @@ func.func @keeps_activation_that_no_library_would_run(%x: tensor<4x4xf64>) -> te
   %y = nvtensor.activation relu %c : tensor<4x4xf64>
   return %y : tensor<4x4xf64>
 }
+
+// CHECK-LABEL: func @keeps_add_after_a_strided_transposed_conv
+// CHECK-NOT: residual
+// CHECK: nvprims.add
+func.func @keeps_add_after_a_strided_transposed_conv(%x: tensor<2x4x3xf32>, %w: tensor<4x2x3xf32>, %r: tensor<2x2x5xf32>) -> tensor<2x2x5xf32> {
+  %0 = nvtensor.conv %x, %w stride [2] padding [1] dilation [1] groups 1 transposed output_padding [0]
+      : tensor<2x4x3xf32>, tensor<4x2x3xf32> -> tensor<2x2x5xf32>
+  %1 = nvprims.add %0, %r : tensor<2x2x5xf32>
+  return %1 : tensor<2x2x5xf32>
+}
