@@ -92,7 +92,11 @@ def _perturb(exact: torch.Tensor, scale: Any, dtype: torch.dtype, seed: int) -> 
     size = torch.as_tensor(scale).abs().nan_to_num(0, 0).double()
     size = (size + info.tiny * (size != 0)) * info.eps * ERROR_IN_EPSILONS
     # Adding a signed zero to -0 also varies the sign of a zero.
-    return (exact.where(exact != 0, -0.0) + noise * size).to(dtype)
+    sample = exact.where(exact != 0, -0.0) + noise * size
+    if seed % SAMPLES == SAMPLES - 1 and not exact.is_complex():
+        # A result may land on a whole number exactly, as when it underflows or saturates.
+        sample = exact.round().where((exact.round() - exact).abs() <= size, sample)
+    return sample.to(dtype)
 
 
 def _round_otherwise(

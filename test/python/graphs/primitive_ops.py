@@ -31,6 +31,10 @@ def pointwise(g: Generator) -> None:
         operands.insert(g.rng.randint(0, 1), g.operand(operands[0].shape, dtype))
     template = f"nvprims.{name} {'$0, $1' if primitive.arity == 2 else '$0'} : $t0"
     require(name not in DIVISIONS or dtype in INEXACT or operands[1].data.all())
+    if name in ("eq", "ne") and dtype in INEXACT:
+        # Samples all but never meet, though the real results may.
+        reach = sum(x.drift() for x in operands)
+        require(not ((widen(operands[0].data) - widen(operands[1].data)).abs() < reach).any())
     example = primitive(*(x.data for x in operands))
     if dtype in COMPLEXES and name not in ("add", "sub", "neg") and is_inexact(example):
         require(all(x.isfinite().all() for x in [example, *(x.data for x in operands)]))
