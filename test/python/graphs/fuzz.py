@@ -53,6 +53,10 @@ def compare(actual: torch.Tensor, value: Value) -> str:
             right |= ((actual.real == expected.real) & actual.real.isinf()) | (
                 (actual.imag == expected.imag) & actual.imag.isinf()
             )
+    if not right.all():
+        # Past a step, such as a comparison's, only the samples themselves tell what may come out.
+        for sample in value.samples:
+            right |= (actual == sample) | (actual.isnan() & sample.isnan())
     if expected.is_floating_point() and not value.samples:
         right &= expected.isnan() | (actual.signbit() == expected.signbit())
     if right.all():

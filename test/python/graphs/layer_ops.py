@@ -1,6 +1,7 @@
 """Adds a random layer or library op to a graph."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -107,7 +108,11 @@ def layer_norm(g: Generator) -> None:
 def batch_norm(g: Generator) -> None:
     x = g.pick(FLOATS, range(2, 6))
     channels, operands, mode = x.shape[1:2], [x], "training"
-    if g.chance(0.6):
+    # Folding rounds the scaled weights, which in 16 bits is too coarse to check.
+    may_fold = any(
+        re.search(r"nvtensor\.(conv|linear|matmul) ", node.text) for node in g.graph.nodes
+    )
+    if g.chance(0.6) and not (may_fold and x.data.itemsize == 2):
         variance = g.data(channels, x.data.dtype).abs()
         operands += [g.operand(channels, x.data.dtype), g.argument(variance)]
         require((operands[-1].data >= 0).all())
