@@ -69,7 +69,7 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
   }
   if (level != llvm::CodeGenOptLevel::None)
     optimize(module, *machine);
-  hideLoadMasks(module, *machine);
+  avoidX86Faults(module, *machine);
   if (!dumpStem.empty())
     dump(module, *machine, dumpStem);
 

@@ -9,11 +9,11 @@ nvprims_library(NVPrimsCompiler
   Jit.cpp
   LibraryHeader.cpp
   Limits.cpp
-  MaskedLoads.cpp
   ObjectCode.cpp
   RemoteCache.cpp
   SharedLibrary.cpp
   Targets.cpp
+  X86Workarounds.cpp
   INTERNAL
   LINK
   NVPrimsABI

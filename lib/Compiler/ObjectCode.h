@@ -26,8 +26,8 @@ FailureOr<Executable> emitExecutable(ModuleOp module, const Target &target,
 std::string emitObject(llvm::Module &module, const Target &target,
                        llvm::CodeGenOptLevel level, StringRef dumpStem);
 
-/// Works around a fault in LLVM's x86 backend. No optimisation may follow.
-void hideLoadMasks(llvm::Module &module, const llvm::TargetMachine &machine);
+/// Works around faults in LLVM's x86 backend. No optimisation may follow.
+void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
 
 } // namespace mlir::nvprims
 

@@ -74,3 +74,17 @@ def test_a_strided_transposed_conv_stays_within_its_residual():
     x, w, r, y = map(torch.randn, [(65, 4, 1), (4, 2, 3), (65, 2, 1), (65, 2, 1)])
     Module(text, "cpu").run([x, w, guarded_copy(r, at_end=True)], [y])
     torch.testing.assert_close(y, torch.conv_transpose1d(x, w, stride=2, padding=1) + r)
+
+
+def test_the_simulator_loads_no_more_than_the_float_that_it_selects():
+    text = """
+    func.func @main(%x: tensor<3xf32>, %s: tensor<f32>) -> tensor<3xf32> {
+      %all = nvprims.broadcast_in_dim %s dims [] : tensor<f32> -> tensor<3xf32>
+      %set = nvprims.convert_element_type %all : tensor<3xf32> -> tensor<3xi1>
+      %y = nvprims.where %set, %x, %all : tensor<3xf32>
+      return %y : tensor<3xf32>
+    }
+    """
+    x, y = torch.randn(3), torch.empty(3)
+    Module(text, "cuda-sim").run([guarded_copy(x, at_end=True), torch.tensor(2.0)], [y])
+    assert torch.equal(y, x)

@@ -1,11 +1,4 @@
-//===- MaskedLoads.cpp - Keeps LLVM from miscompiling masked loads --------===//
-//
-// With AVX but no AVX-512, LLVM 22 may find that part of a mask is constant
-// only after it has widened the mask's lanes. It then leaves junk below each
-// lane's sign bit, takes a lane that is not zero for an active one, and loads
-// the whole register. That gives wrong values, and reads past the buffer.
-//
-//===----------------------------------------------------------------------===//
+//===- X86Workarounds.cpp - Steers around faults in LLVM's backend --------===//
 
 #include "ObjectCode.h"
 #include "llvm/IR/IRBuilder.h"
@@ -28,8 +21,11 @@ static Value *hide(IRBuilder<> &b, Value *mask, unsigned laneBits) {
   return b.CreateIsNeg(b.CreateBitCast(lanes, integers));
 }
 
-void mlir::nvprims::hideLoadMasks(Module &module,
-                                  const TargetMachine &machine) {
+/// With AVX but no AVX-512, LLVM 22 may find that part of a mask is constant
+/// only after it has widened the mask's lanes. It then leaves junk below each
+/// lane's sign bit, takes a lane that is not zero for an active one, and loads
+/// the whole register. That gives wrong values, and reads past the buffer.
+static void hideLoadMasks(Module &module, const TargetMachine &machine) {
   if (!machine.getMCSubtargetInfo()->checkFeatures("+avx") ||
       machine.getMCSubtargetInfo()->checkFeatures("+avx512f"))
     return;
@@ -37,7 +33,7 @@ void mlir::nvprims::hideLoadMasks(Module &module,
     for (Instruction &load : instructions(function)) {
       // Narrower elements are loaded one at a time.
       unsigned bits = load.getType()->getScalarSizeInBits();
-      llvm::Value *mask;
+      Value *mask;
       if ((bits != 32 && bits != 64) ||
           !match(&load, m_MaskedLoad(m_Value(), m_Value(mask), m_Value())) ||
           isa<Constant>(mask))
@@ -45,4 +41,22 @@ void mlir::nvprims::hideLoadMasks(Module &module,
       IRBuilder<> b(&load);
       load.replaceUsesOfWith(mask, hide(b, mask, bits));
     }
+}
+
+/// Without optimisation, LLVM 22 folds the load of one float into the vector
+/// blend that selects it, which reads 16 bytes. It leaves a volatile load
+/// alone.
+static void pinFloatLoads(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (auto *load = dyn_cast<LoadInst>(&instruction);
+          load && load->getType()->isFloatingPointTy())
+        load->setVolatile(true);
+}
+
+void mlir::nvprims::avoidX86Faults(Module &module,
+                                   const TargetMachine &machine) {
+  hideLoadMasks(module, machine);
+  if (machine.getOptLevel() == CodeGenOptLevel::None)
+    pinFloatLoads(module);
 }
