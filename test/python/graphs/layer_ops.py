@@ -176,7 +176,10 @@ def attention(g: Generator) -> None:
 
 
 def _repeats(x: torch.Tensor) -> bool:
-    return any(n > 1 and (x == x.narrow(axis, 0, 1)).all() for axis, n in enumerate(x.shape))
+    """Whether it is constant along an axis, or a tenth of it is one value, as after a pad."""
+    if any(n > 1 and (x == x.narrow(axis, 0, 1)).all() for axis, n in enumerate(x.shape)):
+        return True
+    return bool((x.abs().double().unique(return_counts=True)[1] * 10 > x.numel()).any())
 
 
 def _emit_product(
