@@ -56,17 +56,19 @@ def _remainder(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 def _by_parts(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-    """Eager first multiplies a complex addend by 1 + 0i, which spreads infinities as NaN."""
-    return lambda x, y: (
-        torch.complex(function(x.real, y.real), function(x.imag, y.imag))
-        if x.is_complex()
-        else function(x, y)
+    """Eager first multiplies a complex addend by 1 + 0i, which spreads infinities as NaN. Its
+    vector loop negates a zero part to +0, where its scalar loop gives -0."""
+    return lambda *xs: (
+        torch.complex(function(*(x.real for x in xs)), function(*(x.imag for x in xs)))
+        if xs[0].is_complex()
+        else function(*xs)
     )
 
 
 _SPELLINGS: dict[str, Callable[..., torch.Tensor]] = {
     "add": _by_parts(torch.add),
     "sub": _by_parts(torch.sub),
+    "neg": _by_parts(torch.neg),
     "div": _divide,
     "fmod": _fmod,
     "remainder": _remainder,
