@@ -1,6 +1,6 @@
 """Sizes, strides and layouts, as integers or as sympy expressions.
 
-Nothing here adds a guard: an answer holds for every value of the symbols.
+Nothing here adds a guard: an answer holds for every value that the guards let the symbols take.
 """
 
 import math
@@ -24,6 +24,11 @@ def plain(value: Any) -> Any:
     if type(value) is int:
         return value
     if isinstance(value, SYMBOLIC):
+        # To broadcast or squeeze, PyTorch guards that a size such as n // 2 is 1, but it goes on
+        # writing the expression.
+        hint = value.node.hint
+        if type(hint) is int and hint in (0, 1) and _torch.statically_known_true(value == hint):
+            return hint
         value = value.node.expr
     if not isinstance(value, sympy.Basic) or value.free_symbols:
         return value

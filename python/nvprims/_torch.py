@@ -22,7 +22,11 @@ from torch._guards import TracingContext, detect_fake_mode
 from torch._inductor.inductor_prims import fma
 from torch._inductor.output_code import OutputCode
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
-from torch.fx.experimental.symbolic_shapes import find_symbol_binding_fx_nodes, free_symbols
+from torch.fx.experimental.symbolic_shapes import (
+    find_symbol_binding_fx_nodes,
+    free_symbols,
+    statically_known_true,
+)
 from torch.utils._python_dispatch import _disable_current_modes as outside_tracing
 from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.functions import CeilDiv, FloorDiv, Max, Min, Mod, PythonMod
@@ -55,6 +59,7 @@ __all__ = [
     "get_decompositions",
     "tree_leaves",
     "outside_tracing",
+    "statically_known_true",
 ]
 
 # These skip the dispatcher: (sizes, strides, dtype) and (tensor, sizes, strides, added offset).

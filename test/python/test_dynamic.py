@@ -32,6 +32,33 @@ def test_one_compile_serves_all_sizes(function):
     assert graphs_compiled() == 1
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[::3] + x,
+        lambda x: x[::3].squeeze().sin(),
+        lambda x: x[::3].expand(4, -1).cos(),
+        lambda x: F.avg_pool1d(x.t(), 2) * x.t(),
+    ],
+)
+def test_derived_size_that_is_one_broadcasts_and_squeezes(function):
+    compiled = compile_strictly(function, dynamic=True)
+    for shape in ((3, 5), (2, 7)):
+        x = torch.randn(shape, requires_grad=True)
+        got, want = compiled(x), function(x)
+        assert_close(got, want)
+        assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (got, want)))
+
+
+def test_derived_size_is_one_only_while_its_guard_holds():
+    def f(x):
+        return x[::3].squeeze().sin()
+
+    compiled = compile_strictly(f, dynamic=True)
+    for rows in (3, 7, 2):
+        assert_like_eager(f, torch.randn(rows, 5), compiled=compiled)
+
+
 def test_changing_sizes_and_numbers_become_dynamic():
     def f(x, count, scale):
         return x[:count] * scale + count
