@@ -39,9 +39,8 @@ def _retype(
     return view_storage(base.untyped_storage(), dtype, sizes, strides, offset)
 
 
-def _restride(tensor: torch.Tensor, strides: Sequence[int], offset: int) -> torch.Tensor:
-    reach = sum(max(size - 1, 0) * stride for size, stride in zip(tensor.shape, strides))
-    result = tensor.new_empty(offset + reach + 1).as_strided(tensor.shape, strides, offset)
+def _restride(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
+    result = tensor.new_empty_strided(tensor.shape, strides)
     distinct = tuple(slice(None if stride else 1) for stride in strides)
     result[distinct].copy_(tensor[distinct])
     return result

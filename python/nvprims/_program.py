@@ -10,6 +10,8 @@ import sympy
 import torch
 from torch.fx import GraphModule, Node
 
+from . import _torch
+from ._aliases import find_view_of_input
 from ._builder import is_float
 from ._cudagraphs import Capture
 from ._importer import Importer
@@ -101,9 +103,11 @@ class _Caller:
             n for n in outputs if isinstance(n, Node) and isinstance(importer.value(n), Value)
         }
         self._views = Counter(importer.owner(node) for node in tensors)
-        # AOTAutograd makes a view of a changed input from our view's strides and storage offset.
-        self._updates = {importer.owner(new): old for old, new in importer.new_values.items()}
-        self._outputs = [self._output(output) for output in outputs]
+        # A saved tensor must not be a view of an input that may change again.
+        seen = {"inference": len(outputs), "forward": _torch.count_forward_outputs()}.get(part, 0)
+        self._changed_inputs = {new: old for old, new in importer.new_values.items()}
+        self._outputs = [self._alias(node) or self._output(node) for node in outputs[:seen]]
+        self._outputs += map(self._output, outputs[seen:])
         for node, value in importer.overwritten.items():
             argument = self.signature.of_input[node]
             argument.overwritten = True
@@ -145,27 +149,26 @@ class _Caller:
             return self._spell(value)
 
         fake, owner = node.meta["val"], self.importer.owner(node)
-        alone = self._views[owner] == 1 and owner.op != "placeholder" and owner not in self._updates
-        if self._part == "inference" and self._is_whole_input(owner):
-            self._variables[owner] = self._variables[self._updates[owner]]
-            if owner is node:
-                return self._variables[node]
-        elif owner is node or (alone and dense_order(fake) is not None):
+        alone = self._views[owner] == 1 and owner.op != "placeholder"
+        if owner is node or (alone and dense_order(fake) is not None):
             return self._result(node)
         base = self._variables.get(owner) or self._result(owner)
         self._variables[node] = name = f"view{len(self._variables)}"
         self._after.append(f"{name} = {self._view(base, owner.meta['val'], fake)}")
         return name
 
-    def _is_whole_input(self, node: Node) -> bool:
-        """Whether an input holds `node` after the call, at the same strides."""
-        if node not in self.importer.new_values.values():
-            return False
-        new, old = node.meta["val"], self._updates[node].meta["val"]
-        return new.dtype == old.dtype and all(
-            shape_of(a) == shape_of(b)
-            for a, b in ((new.shape, old.shape), (new.stride(), old.stride()))
-        )
+    def _alias(self, node: Any) -> str | None:
+        """Python for an output that is a changed input, or a view of one."""
+        found = isinstance(node, Node) and find_view_of_input(node, self._changed_inputs)
+        if not found:
+            return None
+        changed, fake = found
+        base, viewed = self._variables[changed], changed.meta["val"]
+        if fake is viewed:
+            return base
+        name = f"alias{len(self._after)}"
+        self._after.append(f"{name} = {self._view(base, viewed, fake)}")
+        return name
 
     def _view(self, base: str, viewed: torch.Tensor, fake: torch.Tensor) -> str:
         geometry = f"{self._spell(shape_of(fake.shape))}, {self._spell(shape_of(fake.stride()))}"
@@ -197,12 +200,8 @@ class _Caller:
                 f"{name} = claim({len(self.results)}, {value.dtype}, {sizes}, {strides})"
             )
         self.results.append((value.name, value.type, attribute_dict(order_attribute(order))))
-        offset = (
-            plain(self._updates[node].meta["val"].storage_offset()) if node in self._updates else 0
-        )
-        if exact is None or offset != 0:
-            layout = f"{self._spell(eager_strides)}, {self._spell(offset)}"
-            self._after.append(f"{name} = restride({name}, {layout})")
+        if exact is None:
+            self._after.append(f"{name} = restride({name}, {self._spell(eager_strides)})")
         if fake.device != self.importer.device:
             self._after.append(f"{name} = {name}.to({str(fake.device)!r})")
         return name

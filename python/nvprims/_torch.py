@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch._functorch.config as functorch_config
 from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import BackendCompilerFailed
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
@@ -49,6 +50,7 @@ __all__ = [
     "aot_autograd",
     "core_aten_decompositions",
     "detect_fake_mode",
+    "enable_python_dispatcher",
     "extract_forward_and_backward",
     "force_save_bw_mutation_src",
     "find_symbol_binding_fx_nodes",
@@ -72,6 +74,12 @@ def static_input_indices() -> Sequence[int]:
     """The positions of parameters and buffers among the inputs of the graph being compiled."""
     context = TracingContext.try_get()
     return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
+
+
+def count_forward_outputs() -> int:
+    """How many outputs of the forward graph being compiled come before the saved tensors."""
+    context = TracingContext.try_get()
+    return context.fw_metadata.num_forward if context and context.fw_metadata else 0
 
 
 def needs_no_epilogue() -> bool:

@@ -137,3 +137,26 @@ def test_slice_of_a_scaled_input(trains):
 def test_f64_conv_with_a_dynamic_window():
     x, weight = torch.randn(2, 4, 9).double(), torch.randn(5, 4, 3).double()
     assert_like_eager(lambda x, w: torch.conv1d(x, w), x, weight, dynamic=True, fallback=True)
+
+
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x.tanh_().reshape(-1, 3),
+        lambda x: x.flatten().mul_(2),
+        lambda x: x.add_(1).t()[1:].chunk(2)[1],
+    ],
+)
+def test_view_of_a_changed_input_with_gaps_has_eagers_strides(change, trains):
+    def f(x, w):
+        return change(x), (x * w).sum()
+
+    def observe(function):
+        x = (torch.arange(48.0).view(4, 6, 2) / 48)[..., 1]
+        w = torch.ones(6, requires_grad=trains)
+        view, total = function(x, w)
+        gradients = torch.autograd.grad(total, w) if trains else ()
+        return view, view.stride(), view.storage_offset(), x, gradients
+
+    assert_close(observe(compile_strictly(f, dynamic=True)), observe(f))
