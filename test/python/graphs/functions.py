@@ -124,7 +124,7 @@ def generate(seed: int) -> Function:
         sizes = shape[rng.choice([0, 0, -1]) :]
         text = rng.choice(LAYOUTS).format(f"torch.randn({sizes}, dtype={dtype})")
         inputs[name] = text + ".detach().requires_grad_()" * (trains and rng.random() < 0.7)
-    function = Function(seed, dtype, rng.random() < 0.15, inputs, {}, ())
+    function = Function(seed, dtype, rng.random() < 0.3, inputs, {}, ())
 
     values, length = evaluate(function), rng.choice([2, 4, 6, 10, 14])
     while len(function.statements) < length:
