@@ -23,7 +23,11 @@ libraries = os.path.join(config.nvprims_build, "lib")
 sanitizers = " ".join(flag for flag in config.cxx_flags.split() if "sanitize" in flag)
 if sanitizers:
     config.available_features.add("sanitizers")
+# Each thread's stack counts as data. A sanitizer reserves terabytes, so there only time has a cap.
+memory = (1024 + 32 * os.cpu_count()) << 20
+caps = "--cpu=20" if sanitizers else f"--cpu=20 --data={memory}"
 config.substitutions += [
+    ("%capped", f"prlimit {caps}"),
     ("%python", f'"{sys.executable}"'),
     ("%llvm", os.path.dirname(config.llvm_tools)),
     ("%source", f'"{source}"'),

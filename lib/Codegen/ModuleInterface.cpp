@@ -158,6 +158,20 @@ LLVM::GlobalOp ModuleInterface::createBytes(StringRef name, Attribute bytes,
       /*alignment=*/64);
 }
 
+LogicalResult nvprims::checkConstantSize(Location loc, ElementsAttr value) {
+  // LLVM holds several copies of it, and aborts when memory runs out.
+  constexpr int64_t kLimit = int64_t{1} << 31;
+  if (!isa<SplatElementsAttr, SparseElementsAttr>(value))
+    return success();
+  Type element = value.getElementType();
+  int64_t width = getDType(element) ? getByteWidth(element) : 8;
+  if (value.getNumElements() < kLimit / width)
+    return success();
+  return emitError(loc) << "a constant of type " << value.getType()
+                        << " would be written out in full, past the limit of "
+                           "2 GiB; use nvprims.full";
+}
+
 /// Returns the elements as they lie in memory. A dense attribute stores a splat
 /// once, and bools as bits.
 static std::string getBytes(DenseElementsAttr dense) {
@@ -174,6 +188,10 @@ static std::string getBytes(DenseElementsAttr dense) {
 FailureOr<Value> ModuleInterface::getConstantAddress(ImplicitLocOpBuilder &b,
                                                      Value context,
                                                      ElementsAttr value) {
+  if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value))
+    return b.emitError("a constant needs a dense or dense_resource value");
+  if (failed(checkConstantSize(b.getLoc(), value)))
+    return failure();
   int64_t size = value.getNumElements() * getByteWidth(value.getElementType());
   auto pointer = b.getType<LLVM::LLVMPointerType>();
   if (size == 0)

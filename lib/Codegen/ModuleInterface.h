@@ -25,6 +25,9 @@ FailureOr<abi::FunctionInfo> describeFunction(FunctionOpInterface function);
 /// Returns the user's source position in `loc` as "file:line:column", or "".
 std::string describeLocation(Location loc);
 
+/// Refuses a splat or sparse constant that is too large to write out in full.
+LogicalResult checkConstantSize(Location loc, ElementsAttr value);
+
 /// Builds the parts of a module that ABI.h specifies.
 class ModuleInterface {
 public:

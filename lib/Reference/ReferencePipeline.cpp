@@ -9,6 +9,7 @@
 #include "Conversion/NVPrimsToLinalg/Preparation.h"
 #include "HostFunction.h"
 #include "UpstreamPipelines.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -194,6 +195,14 @@ static void addLoweringToBuffers(OpPassManager &pm) {
   addBufferization(pm);
 }
 
+static LogicalResult checkConstants(ModuleOp module) {
+  WalkResult result = module.walk([](arith::ConstantOp op) -> WalkResult {
+    auto value = dyn_cast<ElementsAttr>(op.getValue());
+    return value ? checkConstantSize(op.getLoc(), value) : success();
+  });
+  return failure(result.wasInterrupted());
+}
+
 namespace {
 struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Reference)
@@ -248,7 +257,7 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
     ModuleOp module = getOperation();
     ModuleInterface interface(module, abi::ModuleInfo::Device::Cpu);
     if (failed(createHostFunctions(interface)) ||
-        failed(run(addLoweringToBuffers)))
+        failed(checkConstants(module)) || failed(run(addLoweringToBuffers)))
       return failure();
     module.walk(copyByLoops);
     module.walk(freeAfterLastUse);
