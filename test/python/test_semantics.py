@@ -1,5 +1,7 @@
 """Values, types and errors are eager's."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -49,6 +51,14 @@ def test_special_values():
 
     values = torch.tensor(SPECIAL)
     assert_like_eager(f, values.unsqueeze(1), values)
+
+
+@pytest.mark.parametrize(("dtype", "value"), [(torch.float32, 89.25), (torch.float64, 710.25)])
+def test_hyperbolic_functions_stay_finite_just_past_the_overflow_of_exp(dtype, value):
+    x = torch.full((67,), -value, dtype=dtype)
+    sinh, cosh = compile_strictly(lambda x: (x.sinh(), x.cosh()))(x)
+    assert_close(sinh, torch.full_like(x, math.sinh(-value)))
+    assert_close(cosh, torch.full_like(x, math.cosh(-value)))
 
 
 def test_integer_division_with_mixed_signs():

@@ -42,16 +42,21 @@ def _divide(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.where(y == -1, -x, x.div(y.where(y != -1, 1), rounding_mode="trunc"))
 
 
+def _strided(x: torch.Tensor) -> torch.Tensor:
+    """Leads eager to its scalar loop. Its vector loop gives NaN for a remainder whose quotient
+    overflows, and infinity for `sinh` and `cosh` as soon as `exp` overflows."""
+    return torch.stack([x, x], -1)[..., 0]
+
+
 def _fmod(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     if x.is_floating_point():
-        # Eager's vector loop gives NaN where the quotient overflows. Its strided one does not.
-        return torch.fmod(torch.stack([x, x], -1)[..., 0], y)
+        return torch.fmod(_strided(x), y)
     return torch.fmod(x, y if x.dtype == torch.uint8 else y.where(y != -1, 1))
 
 
 def _remainder(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     if x.is_floating_point():
-        return torch.remainder(torch.stack([x, x], -1)[..., 0], y)
+        return torch.remainder(_strided(x), y)
     return torch.remainder(x, y if x.dtype == torch.uint8 else y.where(y != -1, 1))
 
 
@@ -69,6 +74,8 @@ _SPELLINGS: dict[str, Callable[..., torch.Tensor]] = {
     "add": _by_parts(torch.add),
     "sub": _by_parts(torch.sub),
     "neg": _by_parts(torch.neg),
+    "sinh": lambda x: _strided(x).sinh(),
+    "cosh": lambda x: _strided(x).cosh(),
     "div": _divide,
     "fmod": _fmod,
     "remainder": _remainder,
