@@ -54,9 +54,30 @@ static void pinFloatLoads(Module &module) {
         load->setVolatile(true);
 }
 
+static bool reversesBytes(const Instruction &instruction) {
+  const auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction);
+  return shuffle && shuffle->getType()->getScalarSizeInBits() <= 8 &&
+         shuffle->isReverse();
+}
+
+/// With AVX-512 VBMI, LLVM 22 never finishes lowering a reversal of 64 bytes of
+/// which only some are used. A reversal is as fast without VBMI, but a strided
+/// load of bytes takes twice as long, so other functions keep it.
+static void reverseBytesWithoutVbmi(Module &module,
+                                    const TargetMachine &machine) {
+  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx512vbmi"))
+    return;
+  for (Function &function : module)
+    if (any_of(instructions(function), reversesBytes))
+      function.addFnAttr(
+          "target-features",
+          (machine.getTargetFeatureString() + ",-avx512vbmi").str());
+}
+
 void mlir::nvprims::avoidX86Faults(Module &module,
                                    const TargetMachine &machine) {
   hideLoadMasks(module, machine);
+  reverseBytesWithoutVbmi(module, machine);
   if (machine.getOptLevel() == CodeGenOptLevel::None)
     pinFloatLoads(module);
 }
