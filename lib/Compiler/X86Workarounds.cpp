@@ -12,7 +12,7 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 
 /// Returns `mask` by way of a fence, which costs no instruction.
-static Value *hide(IRBuilder<> &b, Value *mask, unsigned laneBits) {
+static Value *hideMask(IRBuilder<> &b, Value *mask, unsigned laneBits) {
   Type *integers = mask->getType()->getWithNewBitWidth(laneBits);
   Type *floats = integers->getWithNewType(laneBits == 32 ? b.getFloatTy()
                                                          : b.getDoubleTy());
@@ -39,7 +39,31 @@ static void hideLoadMasks(Module &module, const TargetMachine &machine) {
           isa<Constant>(mask))
         continue;
       IRBuilder<> b(&load);
-      load.replaceUsesOfWith(mask, hide(b, mask, bits));
+      load.replaceUsesOfWith(mask, hideMask(b, mask, bits));
+    }
+}
+
+/// With AVX-512, LLVM 22 folds a truncation into a masked store. If it then
+/// finds one lane active in a register, it stores that lane at its width before
+/// the truncation, over whatever follows. A fence keeps the two apart.
+static void hideStoredTruncations(Module &module,
+                                  const TargetMachine &machine) {
+  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx512f"))
+    return;
+  for (Function &function : module)
+    for (Instruction &store : instructions(function)) {
+      Value *value;
+      if (!match(&store, m_MaskedStore(m_Value(value), m_Value(), m_Value())) ||
+          !value->getType()->isIntOrIntVectorTy())
+        continue;
+      IRBuilder<> b(&store);
+      unsigned bits = value->getType()->getPrimitiveSizeInBits();
+      Type *floats = bits == 16
+                         ? b.getHalfTy()
+                         : FixedVectorType::get(b.getFloatTy(), bits / 32);
+      Value *fenced =
+          b.CreateArithmeticFence(b.CreateBitCast(value, floats), floats);
+      store.setOperand(0, b.CreateBitCast(fenced, value->getType()));
     }
 }
 
@@ -77,6 +101,7 @@ static void reverseBytesWithoutVbmi(Module &module,
 void mlir::nvprims::avoidX86Faults(Module &module,
                                    const TargetMachine &machine) {
   hideLoadMasks(module, machine);
+  hideStoredTruncations(module, machine);
   reverseBytesWithoutVbmi(module, machine);
   if (machine.getOptLevel() == CodeGenOptLevel::None)
     pinFloatLoads(module);

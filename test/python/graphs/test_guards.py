@@ -88,3 +88,37 @@ def test_the_simulator_loads_no_more_than_the_float_that_it_selects():
     x, y = torch.randn(3), torch.empty(3)
     Module(text, "cuda-sim").run([guarded_copy(x, at_end=True), torch.tensor(2.0)], [y])
     assert torch.equal(y, x)
+
+
+@pytest.mark.parametrize("length", [17, 33, 65])
+def test_a_truncated_element_alone_in_its_vector_is_stored_at_its_own_width(length):
+    text = f"""
+    !in = tensor<{length}xf64>
+    !out = tensor<{length}xi16>
+    func.func @main(%x: !in) -> !out {{
+      %a = nvprims.lgamma %x : !in
+      %b = nvprims.exp %a : !in
+      %y = nvprims.convert_element_type %b : !in -> !out
+      return %y : !out
+    }}
+    """
+    x = torch.arange(length, dtype=torch.float64) % 5 + 3.5
+    memory = torch.full([length + 8], -1, dtype=torch.int16)
+    Module(text, "cpu").run([x], [memory[:length]])
+    assert memory.tolist() == x.lgamma().exp().short().tolist() + [-1] * 8
+
+
+def test_the_last_of_65_rounded_row_reductions_is_stored_at_its_own_width():
+    text = """
+    !in = tensor<65x7xbf16>
+    func.func @main(%x: !in, %z: !in) -> tensor<65xbf16> {
+      %a = nvprims.add %x, %z : !in
+      %b = nvtensor.activation relu6 %a : !in
+      %y = nvprims.var %b dims [1] correction 0.0 : !in -> tensor<65xbf16>
+      return %y : tensor<65xbf16>
+    }
+    """
+    x, memory = torch.rand(65, 7).bfloat16(), torch.ones(73).bfloat16()
+    Module(text, "cpu").run([x, x], [memory[:65]])
+    torch.testing.assert_close(memory[:65], (x + x).var(1, correction=0))
+    assert memory[65:].tolist() == [1] * 8
