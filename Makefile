@@ -90,6 +90,7 @@ fuzz-readers: packages onednn
 	  bin/{} corpus/{} -max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_funcs=0 -print_final_stats=1
 
 bench: python
+	@$(PACKAGES) bench
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
 
 ulps: python

@@ -12,6 +12,7 @@ for group in "$@"; do
   build) packages="ca-certificates clang-22 cmake libboost-context-dev libgomp1 libmlir-22-dev
                    lld-22 llvm-22-dev llvm-22-tools make mlir-22-tools ninja-build python3-venv" ;;
   test) packages="g++ git redis-server" ;;
+  bench) packages="g++ python3-dev" ;; # Inductor compiles Python extensions.
   lint) packages="clang-format-22 clang-tidy-22" ;;
   sanitize) packages="libclang-rt-22-dev" ;;
   *) echo "error: unknown group '$group'" >&2 && exit 2 ;;
