@@ -3,6 +3,7 @@ project(NVPrims VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NVPRIMS_ENABLE_COMPILER
        "Build the code generator, the runtime and the tools, beside the dialects and rewrites" ON)
+option(NVPRIMS_ENABLE_PYTHON "Build the Python package's extension module" ${PROJECT_IS_TOP_LEVEL})
 option(NVPRIMS_ENABLE_TESTS "Add the target check-nvprims" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

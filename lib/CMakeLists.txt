@@ -23,3 +23,7 @@ add_subdirectory(Plugin)
 add_subdirectory(Reference)
 add_subdirectory(Runtime)
 add_subdirectory(Target/Cuda)
+
+if(NVPRIMS_ENABLE_PYTHON)
+  add_subdirectory(Torch)
+endif()

@@ -158,7 +158,7 @@ typedef struct NvprimsHost {
   /// their own. `bytes` is at least 1.
   void *(*allocate)(void *user, int64_t bytes);
   void (*deallocate)(void *user, void *address);
-  /// Reserved for the Python package. Leave it null.
+  /// Reserved. Leave it null.
   int32_t (*callLibrary)(void *user, int64_t call, int64_t *slots);
 } NvprimsHost;
 

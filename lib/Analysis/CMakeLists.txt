@@ -3,4 +3,4 @@ nvprims_library(NVPrimsAnalysis
   Polynomial.cpp
   ReductionShape.cpp
   SizeAnalysis.cpp
-  LINK NVPrimsDialect)
+  LINK NVPrimsDialect NVTensorDialect)

@@ -2,6 +2,7 @@
 
 #include "Analysis/SizeAnalysis.h"
 
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -93,8 +94,13 @@ void SizeAnalysis::visit(Operation *op) {
              index && index->getTerms().size() <= kMaxTerms) {
     known[op->getResult(0)] = {*index};
   } else {
-    for (Value result : op->getResults())
-      addLeaves(result);
+    for (auto [result, operand] :
+         llvm::zip(op->getResults(), nvtensor::getOverwrittenOperands(op))) {
+      if (operand >= 0)
+        copy(op->getOperand(operand), result);
+      else
+        addLeaves(result);
+    }
   }
 }
 

@@ -12,12 +12,6 @@
 
 extern "C" {
 
-/// Calls function number `function` on slots laid out as Runtime/ABI.h says,
-/// and checks nothing. `host` may be null. In libNVPrimsRuntime.
-NVPRIMS_API NvprimsError *nvprimsInstanceCall(NvprimsInstance *instance,
-                                              int64_t function, int64_t *slots,
-                                              const NvprimsHost *host);
-
 /// Returns the device, functions and calls of abi::ModuleInfo as JSON that
 /// lives as long as `module`. Keys are the names of the fields, enumerations
 /// are their numbers, and abi::kDynamic is null. The key "stages" lists the

@@ -168,8 +168,11 @@ Value BodyEmitter::getActiveLanes(const Node *guard, bool lanes) {
   return arith::AndIOp::create(b, mask, emitLanes(guard));
 }
 
-void BodyEmitter::emitFaultIf(Value condition, const Node *guard,
+void BodyEmitter::emitFaultIf(Value condition, const Node *check,
                               abi::Fault fault) {
+  if (!check->checks)
+    return;
+  const Node *guard = check->guard;
   bool lanes = isVector(condition) || (guard && hasLanes(guard->axes));
   if (lanes)
     condition = spread(condition);
@@ -182,7 +185,10 @@ void BodyEmitter::emitFaultIf(Value condition, const Node *guard,
   auto branch = scf::IfOp::create(b, condition);
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(branch.thenBlock());
-  emitFault(fault);
+  int64_t number = llvm::count_if(kernel.getChecks(), [&](const Node *other) {
+    return other->id <= check->id;
+  });
+  emitFault(number << abi::kFaultBits | fault);
 }
 
 //===----------------------------------------------------------------------===//
@@ -293,7 +299,7 @@ Value BodyEmitter::emitPointwise(const Node *node) {
       operand = spread(operand);
   return emitElementwise(b, *node->op, node->operands.back()->type, node->type,
                          operands, [&](Value isZero) {
-                           emitFaultIf(isZero, node->guard,
+                           emitFaultIf(isZero, node,
                                        abi::Fault::DivisionByZero);
                          });
 }
@@ -305,7 +311,7 @@ Value BodyEmitter::emitChecked(const Node *node) {
   Value index = wide.get(fit(emit(node->operands[0])));
   Value isBad = arith::CmpIOp::create(b, arith::CmpIPredicate::uge, index,
                                       wide.get(fit(emitIndex(node->limit))));
-  emitFaultIf(isBad, node->guard, abi::Fault::IndexOutOfRange);
+  emitFaultIf(isBad, node, abi::Fault::IndexOutOfRange);
   return arith::SelectOp::create(b, isBad, wide.get(0), index);
 }
 

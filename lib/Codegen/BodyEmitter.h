@@ -102,8 +102,9 @@ public:
   void storeScratch(Value base, Value index, Value value);
 
 protected:
-  /// Records `fault`. It is called within a branch that is rarely taken.
-  virtual void emitFault(abi::Fault fault) = 0;
+  /// Records `fault`, as abi::Fault spells it. It is called within a branch
+  /// that is rarely taken.
+  virtual void emitFault(int64_t fault) = 0;
   /// Whether arithmetic makes no NaN with low bits set out of ones without.
   virtual bool keepsNanPayloads() const { return false; }
   /// Returns the alignment in bytes that an access of consecutive lanes at
@@ -128,7 +129,7 @@ private:
   Value getAtomValue(const Atom *atom);
   Value emitLaneIndices(const Poly &index);
   Value getActiveLanes(const Node *guard, bool lanes);
-  void emitFaultIf(Value condition, const Node *guard, abi::Fault fault);
+  void emitFaultIf(Value condition, const Node *check, abi::Fault fault);
 
   Value emitUnrounded(const Node *node);
   Value emitPointwise(const Node *node);

@@ -153,6 +153,14 @@ int64_t Kernel::getCost() const {
   return cost;
 }
 
+SmallVector<const Node *> Kernel::getChecks() const {
+  SmallVector<const Node *> checks;
+  for (const auto &node : nodes)
+    if (node->checks)
+      checks.push_back(node.get());
+  return checks;
+}
+
 bool Kernel::hasSmallIndices() const {
   auto isSmall = [](const Poly &size) {
     return size.getConstant().value_or(INT64_MAX) < INT32_MAX;

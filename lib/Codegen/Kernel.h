@@ -59,6 +59,9 @@ struct Node {
   TypedAttr constant = {};
   std::optional<OperationName> op = {};
   Combiner combiner = Combiner::Sum;
+  /// For a node that may raise a fault, the op to blame. Kernels that differ
+  /// only in this share their code.
+  Operation *checks = nullptr;
 
   /// The position in Kernel::nodes. Inputs come before their users.
   unsigned id = 0;
@@ -157,6 +160,9 @@ struct Kernel {
   /// each with the pass that first computes it. With `loads`, loads are too.
   SmallVector<std::pair<const Node *, unsigned>>
   getCarriedNodes(bool loads) const;
+
+  /// Returns the nodes that may raise a fault.
+  SmallVector<const Node *> getChecks() const;
 
   bool has(Node::Kind kind) const;
   bool has(Store::Mode mode) const;

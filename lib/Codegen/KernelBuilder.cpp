@@ -137,13 +137,13 @@ FailureOr<Store> KernelBuilder::buildStore(NodeBuilder &nodes,
     NodeBuilder::Index index = nodes.getIndex(scatter.getUpdates(), true, true);
     const Node *update = nodes.get(scatter.getUpdates(), index);
     auto [position, guard] =
-        nodes.check(nodes.get(scatter.getIndex(), index),
+        nodes.check(op, nodes.get(scatter.getIndex(), index),
                     sizes.getSizes(value)[scatter.getDim()], nullptr);
     index[scatter.getDim()] = position;
     Store result =
         store(scatter.getAccumulate() ? Store::Mode::Add : Store::Mode::Set,
               index, update);
-    result.guard = guard;
+    result.guard = nodes.unlessFaulted(guard);
     return result;
   }
   if (auto cumsum = dyn_cast_or_null<CumsumOp>(op)) {

@@ -96,6 +96,13 @@ std::string nvprims::describeLocation(Location loc) {
       .str();
 }
 
+std::string nvprims::describeOp(Location loc, StringRef name) {
+  if (auto named = loc->findInstanceOf<NameLoc>())
+    name = named.getName();
+  std::string place = describeLocation(loc);
+  return (place + (place.empty() || name.empty() ? "" : ": ") + name).str();
+}
+
 static Value createI64(ImplicitLocOpBuilder &b, int64_t value) {
   return LLVM::ConstantOp::create(b, b.getI64IntegerAttr(value));
 }
@@ -131,6 +138,15 @@ Value ModuleInterface::callRuntime(ImplicitLocOpBuilder &b, StringRef name,
   }
   auto call = LLVM::CallOp::create(b, callee, arguments);
   return resultType ? call.getResult() : Value();
+}
+
+void ModuleInterface::setChecks(ImplicitLocOpBuilder &b, Value context,
+                                ArrayRef<std::string> places) {
+  if (places.empty())
+    return;
+  callRuntime(b, "nvprimsRtSetChecks", {},
+              {context, createI64(b, std::ssize(info.messages))});
+  llvm::append_range(info.messages, places);
 }
 
 void ModuleInterface::emitCheck(ImplicitLocOpBuilder &b, Value context,

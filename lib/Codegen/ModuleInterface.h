@@ -25,6 +25,10 @@ FailureOr<abi::FunctionInfo> describeFunction(FunctionOpInterface function);
 /// Returns the user's source position in `loc` as "file:line:column", or "".
 std::string describeLocation(Location loc);
 
+/// Returns how an error blames an op, as in "a.py:3:0: aten.index". A front
+/// end's name in `loc` takes the place of `name`.
+std::string describeOp(Location loc, StringRef name);
+
 /// Refuses a splat or sparse constant that is too large to write out in full.
 LogicalResult checkConstantSize(Location loc, ElementsAttr value);
 
@@ -36,6 +40,10 @@ public:
   /// For tests: gives each temporary an allocation of its own, which the host
   /// can then guard.
   static constexpr StringLiteral kNoArenaAttrName = "nvprims.no_arena";
+
+  /// Forbids schedules whose bits may differ between runs.
+  static constexpr StringLiteral kDeterministicAttrName =
+      "nvprims.deterministic";
 
   ModuleInterface(ModuleOp module, abi::ModuleInfo::Device device);
 
@@ -54,6 +62,10 @@ public:
   /// i64 values for its `{0}` and `{1}`, and may be null.
   void emitCheck(ImplicitLocOpBuilder &b, Value context, Value holds,
                  const Twine &message, Value lhs = {}, Value rhs = {});
+
+  /// Tells the runtime where the checks of the next kernel stand in the source.
+  void setChecks(ImplicitLocOpBuilder &b, Value context,
+                 ArrayRef<std::string> places);
 
   /// Returns the i1 that says that nothing has failed so far.
   Value isHealthy(ImplicitLocOpBuilder &b, Value context);

@@ -86,18 +86,37 @@ const Node *NodeBuilder::conjoin(const Node *lhs, const Node *rhs) {
   return apply<BitwiseAndOp>({lhs, rhs});
 }
 
-std::pair<Poly, const Node *>
-NodeBuilder::check(const Node *node, const Poly &limit, const Node *guard) {
+std::pair<Poly, const Node *> NodeBuilder::check(Operation *op,
+                                                 const Node *node,
+                                                 const Poly &limit,
+                                                 const Node *guard) {
   if (node->kind == Kind::Index && node->index.isBelow(limit))
     return {node->index, guard};
   const Node *checked = create({.kind = Kind::Checked,
-                                .type = node->type,
+                                .type = IntegerType::get(context, 64),
                                 .operands = {node},
                                 .guard = guard,
-                                .limit = limit});
+                                .limit = limit,
+                                .checks = op});
   // A bad index becomes 0, which an empty axis does not have either.
   return {Poly(kernel.context.getAtom(Atom::Kind::Data, checked->id, limit)),
           conjoin(guard, getInRange(0, limit))};
+}
+
+const Node *NodeBuilder::unlessFaulted(const Node *guard) {
+  Type i1 = IntegerType::get(context, 1);
+  for (const Node *check : kernel.getChecks()) {
+    // A bad index has become 0, and a bad divisor is 0.
+    const Node *operand = check->operands.back();
+    const Node *passes =
+        check->kind == Kind::Checked
+            ? apply<EqOp>({check, convert(operand, check->type)}, i1)
+            : apply<NeOp>({operand, getConstant(operand->type, 0)}, i1);
+    if (check->guard)
+      passes = apply<BitwiseOrOp>({apply<BitwiseNotOp>(check->guard), passes});
+    guard = conjoin(guard, passes);
+  }
+  return guard;
 }
 
 const Node *NodeBuilder::reject(OpResult result, StringRef why) {
@@ -199,8 +218,12 @@ const Node *NodeBuilder::build(OpResult result, const Index &index,
     Node node{.kind = Kind::Elementwise, .type = type, .op = op->getName()};
     for (Value operand : op->getOperands())
       node.operands.push_back(get(operand, index, guard));
-    if (isa<DivOp, FmodOp, RemainderOp>(op) && type.isInteger())
+    if (isa<DivOp, FmodOp, RemainderOp>(op) && type.isInteger()) {
       node.guard = guard;
+      auto divisor = dyn_cast_or_null<IntegerAttr>(node.operands[1]->constant);
+      if (!divisor || divisor.getValue().isZero())
+        node.checks = op;
+    }
     return create(node);
   }
 
@@ -229,7 +252,7 @@ const Node *NodeBuilder::build(OpResult result, const Index &index,
       .Case([&](GatherOp gather) {
         Index from = index;
         auto [position, valid] =
-            check(get(gather.getIndex(), index, guard),
+            check(op, get(gather.getIndex(), index, guard),
                   sizes.getSizes(gather.getInput())[gather.getDim()], guard);
         from[gather.getDim()] = position;
         return get(gather.getInput(), from, valid);

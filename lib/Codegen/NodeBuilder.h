@@ -47,10 +47,12 @@ public:
   /// of the reduction axes, or of both. It has as many elements as they do.
   Index getIndex(Value tensor, bool parallel, bool reduced);
 
-  /// Returns `node`, an index, checked against `limit`, and the guard under
-  /// which it may be used.
-  std::pair<Poly, const Node *> check(const Node *node, const Poly &limit,
-                                      const Node *guard);
+  /// Returns `node`, an index of `op`, checked against `limit`, and the guard
+  /// under which it may be used.
+  std::pair<Poly, const Node *> check(Operation *op, const Node *node,
+                                      const Poly &limit, const Node *guard);
+  /// Returns `guard`, made false wherever one of the checks so far fails.
+  const Node *unlessFaulted(const Node *guard);
   const Node *convert(const Node *node, Type type);
   const Node *create(Node node);
 

@@ -10,6 +10,7 @@
 #include "Analysis/Cost.h"
 #include "Analysis/ReductionShape.h"
 #include "Dialect/NVPrims/IR/Builders.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "Fusion/DependenceGraph.h"
 #include "Fusion/FusionPlan.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -95,6 +96,7 @@ private:
   void addOp(Operation *op);
   void addDependences(Value value, unsigned node);
   void addEdge(OpOperand &operand, unsigned node);
+  void finishReadsBefore(Value value, unsigned writer);
   Value getSource(Value value);
   std::optional<unsigned> getNode(Value value);
 
@@ -220,6 +222,20 @@ void Planner::addEdge(OpOperand &operand, unsigned node) {
   edges.push_back(edge);
 }
 
+/// Keeps what has read `value` so far before `writer`, which can then change it
+/// in place.
+void Planner::finishReadsBefore(Value value, unsigned writer) {
+  for (Operation *user : value.getUsers()) {
+    if (free.contains(user)) {
+      finishReadsBefore(user->getResult(0), writer);
+    } else if (auto reader = nodes.find(user);
+               reader != nodes.end() && reader->second != writer) {
+      graph.addEdge(reader->second, writer);
+      groups[reader->second].isStored = true;
+    }
+  }
+}
+
 void Planner::addOp(Operation *op) {
   if (isa<FullOp, IotaOp, FromIndexOp>(op) || op->hasTrait<Rearranges>()) {
     unsigned chain = op->hasTrait<Rearranges>()
@@ -243,6 +259,9 @@ void Planner::addOp(Operation *op) {
       groups[*producer].isStored |= !group.isFusible;
   }
   nodes[op] = node;
+  for (int64_t operand : nvtensor::getOverwrittenOperands(op))
+    if (operand >= 0)
+      finishReadsBefore(op->getOperand(operand), node);
 
   if (!group.isFusible) {
     if (!isMemoryEffectFree(op) && lastEffect)

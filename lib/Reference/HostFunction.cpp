@@ -3,6 +3,7 @@
 #include "HostFunction.h"
 
 #include "Conversion/Elementwise/Lanes.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -282,13 +283,18 @@ LogicalResult HostFunction::replaceExtern(nvtensor::ExternOp op) {
   call.kind = abi::CallInfo::Kind::Extern;
   call.target = op.getTarget().str();
   call.location = describeLocation(op.getLoc());
-  for (Type type : op.getOperandTypes())
-    call.operands.push_back(describeValue(op.getLoc(), type).value());
+  for (OpOperand &operand : op->getOpOperands())
+    call.operands.push_back(describeValue(op.getLoc(), operand.get().getType(),
+                                          nvtensor::getOperandLayout(operand))
+                                .value());
   ArrayAttr layouts = op.getResultLayoutsAttr();
   for (auto [i, type] : llvm::enumerate(op.getResultTypes()))
     call.results.push_back(
         describeValue(op.getLoc(), type, layouts ? layouts[i] : Attribute())
             .value());
+  for (auto [info, operand] :
+       llvm::zip(call.results, nvtensor::getOverwrittenOperands(op)))
+    info.overwrites = operand;
   int64_t numSlots = 1;
   for (const ValueInfo &info :
        llvm::concat<ValueInfo>(call.operands, call.results))
@@ -297,12 +303,14 @@ LogicalResult HostFunction::replaceExtern(nvtensor::ExternOp op) {
   Cursor cursor = {createSlots(numSlots)};
   SmallVector<Value> lent;
   auto allocate = [&](Value bytes) {
-    return lent.emplace_back(
-        interface.callRuntime(b, "nvprimsRtAlloc", pointer, {context, bytes}));
+    return lent.emplace_back(interface.callRuntime(b, "nvprimsRtAllocShared",
+                                                   pointer, {context, bytes}));
   };
-  for (auto [operand, info] : llvm::zip(op.getOperands(), call.operands)) {
+  SmallVector<Buffer> passed(call.operands.size());
+  for (auto [operand, info, buffer] :
+       llvm::zip(op.getOperands(), call.operands, passed)) {
     if (info.kind == ValueInfo::Kind::Tensor)
-      writeBuffer(cursor, info, operand, allocate);
+      buffer = writeBuffer(cursor, info, operand, allocate);
     else
       writeScalar(cursor, operand);
   }
@@ -311,7 +319,10 @@ LogicalResult HostFunction::replaceExtern(nvtensor::ExternOp op) {
   cf::AssertOp::create(b, interface.isHealthy(b, context), "the call failed");
 
   for (auto [result, info] : llvm::zip(op.getResults(), call.results)) {
-    if (info.kind == ValueInfo::Kind::Tensor) {
+    if (info.overwrites >= 0) {
+      result.replaceAllUsesWith(
+          load(passed[info.overwrites], result.getType()));
+    } else if (info.kind == ValueInfo::Kind::Tensor) {
       Buffer buffer = readBuffer(cursor, info);
       result.replaceAllUsesWith(load(buffer, result.getType()));
       lent.push_back(buffer.address);

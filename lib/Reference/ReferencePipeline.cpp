@@ -133,9 +133,11 @@ static void raiseFault(ImplicitLocOpBuilder &b, ModuleInterface &interface,
         b, name,
         LLVM::LLVMFunctionType::get(b.getI32Type(), {pointer, i64, i64}));
     b.setInsertionPointToStart(kernel.addEntryBlock(b));
-    Value result = LLVM::ConstantOp::create(b, b.getI32IntegerAttr(fault));
+    Value result = LLVM::ConstantOp::create(
+        b, b.getI32IntegerAttr(1 << abi::kFaultBits | fault));
     LLVM::ReturnOp::create(b, result);
   }
+  interface.setChecks(b, context, describeOp(b.getLoc(), ""));
   Value one = LLVM::ConstantOp::create(b, b.getI64IntegerAttr(1));
   interface.callRuntime(b, "nvprimsRtParallel", {},
                         {context, LLVM::AddressOfOp::create(b, kernel),

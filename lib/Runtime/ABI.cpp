@@ -123,7 +123,7 @@ std::string ModuleInfo::serialize() const {
 
 std::optional<ModuleInfo> ModuleInfo::deserialize(std::string_view bytes) {
   Reader read{bytes};
-  if (read.readWord() != kVersion)
+  if (!isKnownVersion(read.readWord()))
     return std::nullopt;
   ModuleInfo info;
   read(info);

@@ -22,7 +22,13 @@
 
 namespace mlir::nvprims::abi {
 
-inline constexpr int64_t kVersion = 1;
+/// Version 2 added the places of faults, and memory that the host shares. Code
+/// of every version from 1 on still runs.
+inline constexpr int64_t kVersion = 2;
+
+inline bool isKnownVersion(int64_t version) {
+  return version >= 1 && version <= kVersion;
+}
 
 /// Marks a size or stride that travels in a slot. Equals ShapedType::kDynamic.
 inline constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
@@ -55,8 +61,11 @@ enum class DType : int64_t {
 
 int64_t getByteWidth(DType type);
 
-/// What a kernel found wrong with its data. Faults combine as bits.
+/// What a kernel found wrong with its data. It reports these bits, and above
+/// them the number of its check that failed. Checks count from 1, and 0 names
+/// none.
 enum Fault : int32_t { IndexOutOfRange = 1, DivisionByZero = 2 };
+inline constexpr int kFaultBits = 2;
 
 struct ValueInfo {
   enum class Kind : int64_t {
@@ -77,7 +86,7 @@ struct ValueInfo {
   /// The elements stay the same for the life of an instance, so the runtime may
   /// keep a repacked copy.
   bool constant = false;
-  /// For a function's result, the argument that it overwrites, or -1. Such a
+  /// For a result, the argument or operand that it overwrites, or -1. Such a
   /// result takes no slot.
   int64_t overwrites = -1;
 
@@ -139,8 +148,10 @@ struct CallInfo {
   std::string location;
 };
 
-/// A GPU kernel. Each parameter is one slot. The runtime appends the address of
-/// a 32-bit word into which the kernel ORs its faults.
+/// A GPU kernel. Each parameter is one slot. The runtime appends three for
+/// faults: the address of a 32-bit word in the host's memory, that of one on
+/// the device, and a 64-bit number. Only the thread that sets the device's word
+/// from zero reports its fault, by storing it, plus that number, in the host's.
 struct KernelInfo {
   std::string name;
   int64_t numParameters = 0;
@@ -153,7 +164,7 @@ struct ModuleInfo {
   std::vector<FunctionInfo> functions;
   std::vector<CallInfo> calls;
   std::vector<KernelInfo> kernels;
-  /// The texts of failed checks.
+  /// The texts of failed checks, and the places of faults.
   std::vector<std::string> messages;
 
   std::string serialize() const;
@@ -171,7 +182,7 @@ extern "C" {
 struct NvprimsContext;
 
 using NvprimsHostFunction = void (*)(NvprimsContext *context, int64_t *slots);
-/// Runs tasks [begin, end) and returns their faults.
+/// Runs tasks [begin, end) and returns one of their faults, or zero.
 using NvprimsCpuKernel = int32_t (*)(const int64_t *slots, int64_t begin,
                                      int64_t end);
 
@@ -179,7 +190,9 @@ using NvprimsCpuKernel = int32_t (*)(const int64_t *slots, int64_t begin,
 int64_t nvprimsRtIsHealthy(NvprimsContext *context);
 /// Temporary device memory. Recently freed blocks come back first.
 void *nvprimsRtAlloc(NvprimsContext *context, int64_t bytes);
-/// Gives back memory from nvprimsRtAlloc or a result of an extern call.
+/// Temporary memory for an operand of an extern call, which the host may keep.
+void *nvprimsRtAllocShared(NvprimsContext *context, int64_t bytes);
+/// Gives back temporary memory, or what a call lent.
 void nvprimsRtFree(NvprimsContext *context, void *address);
 /// Tells the host that argument number `argument` will not be read again.
 void nvprimsRtRelease(NvprimsContext *context, int64_t argument);
@@ -187,6 +200,10 @@ void nvprimsRtRelease(NvprimsContext *context, int64_t argument);
 /// allocator.
 void *nvprimsRtResult(NvprimsContext *context, int64_t index, void *given,
                       int64_t bytes);
+/// As nvprimsRtResult, for a result that lies in `source` already. That is
+/// shared or lent memory, which the host takes over if it can.
+void *nvprimsRtAdoptResult(NvprimsContext *context, int64_t index, void *given,
+                           int64_t bytes, void *source);
 /// Returns the address on the device of constant `id`, uploading it once.
 void *nvprimsRtConstant(NvprimsContext *context, int64_t id, void *data,
                         int64_t bytes);
@@ -194,6 +211,8 @@ void *nvprimsRtConstant(NvprimsContext *context, int64_t id, void *data,
 /// for `lhs` and `rhs`.
 void nvprimsRtCheck(NvprimsContext *context, int64_t holds, int64_t message,
                     int64_t lhs, int64_t rhs);
+/// Says that the checks of the next kernel are messages[first] and those after.
+void nvprimsRtSetChecks(NvprimsContext *context, int64_t first);
 /// Runs `tasks` independent tasks, which take about `cycles` in all, on as many
 /// threads as that is worth.
 void nvprimsRtParallel(NvprimsContext *context, NvprimsCpuKernel kernel,
@@ -203,6 +222,10 @@ void nvprimsRtLaunch(NvprimsContext *context, int64_t kernel,
                      const int64_t *slots, int64_t blocks);
 /// Makes calls[call].
 void nvprimsRtCall(NvprimsContext *context, int64_t call, int64_t *slots);
+/// Makes the library call calls[call], whose result has no address in `slots`,
+/// and is dense in `bytes`. Returns its address, lent until nvprimsRtFree.
+void *nvprimsRtCallAndBorrow(NvprimsContext *context, int64_t call,
+                             int64_t *slots, int64_t bytes);
 /// The first time for an instance, calls `function` on `slots`, with results
 /// allocated for the instance's life. Later, restores the slots of that call.
 void nvprimsRtCallOnce(NvprimsContext *context, int64_t id,

@@ -29,7 +29,7 @@ static bool hostHas(const CpuFeature &feature) {
 static void checkLibrary(const NvprimsLibrary *library) {
   if (!library || library->magic != kLibraryMagic)
     refuse("the library was not compiled by nvprims");
-  if (library->version != abi::kVersion)
+  if (!abi::isKnownVersion(library->version))
     refuse("the library has ABI version " + std::to_string(library->version) +
            ", but this runtime has version " + std::to_string(abi::kVersion) +
            "; compile it again");

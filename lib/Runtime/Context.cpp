@@ -3,7 +3,6 @@
 #include "Context.h"
 #include "Cpu/Arena.h"
 
-#include "CAPI/Frontend.h"
 #include "Threads.h"
 
 #include <algorithm>
@@ -15,19 +14,20 @@ using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
 
 struct NvprimsContext {
-  /// Memory to give back: a temporary, or what an extern call lent.
+  /// Memory to give back.
   struct Loan {
+    enum class From { Device, Allocator, Call };
     void *address;
-    /// Zero for a result of an extern call.
-    int64_t bytes;
+    From from;
+    int64_t bytes = 0;
   };
 
-  NvprimsContext(NvprimsInstance &instance, const NvprimsHost *host,
-                 const ResultAllocator *allocator)
+  /// Where the results of the function that is running go.
+  enum class Results { ToCaller, ToInstance, ToTemporaries };
+
+  NvprimsContext(NvprimsInstance &instance, Host &host)
       : instance(instance), module(*instance.module), device(*module.device),
-        allocator(allocator) {
-    if (host)
-      call.host = *host;
+        host(host), call{host.getStream(), host.isAsynchronous()} {
     loans.reserve(kUsualLoans);
   }
 
@@ -43,24 +43,24 @@ struct NvprimsContext {
     return decltype(body())();
   }
 
-  void *allocateTemporary(int64_t bytes) {
-    if (!call.host.allocate)
-      return device.allocateTemporary(call, bytes);
-    void *address = call.host.allocate(call.host.user, bytes);
-    if (!address)
-      throw Error{NvprimsErrorOutOfMemory,
-                  "out of memory: the host cannot allocate " +
-                      std::to_string(bytes) + " bytes"};
-    device.declareMemory(call, address, bytes);
-    return address;
+  void *allocateTemporary(int64_t bytes, bool isShared) {
+    if (void *address = host.allocate(bytes, isShared)) {
+      loans.push_back({address, Loan::From::Allocator});
+      device.declareMemory(call, address, bytes);
+    } else {
+      loans.push_back(
+          {device.allocateTemporary(call, bytes), Loan::From::Device, bytes});
+    }
+    return loans.back().address;
   }
 
   void giveBack(Loan loan) {
-    if (loan.bytes && !call.host.allocate)
+    if (loan.from == Loan::From::Device)
       device.freeTemporary(call, loan.address, loan.bytes);
-    else if (auto free =
-                 loan.bytes ? call.host.deallocate : call.host.releaseExtern)
-      free(call.host.user, loan.address);
+    else if (loan.from == Loan::From::Allocator)
+      host.deallocate(loan.address);
+    else
+      host.takeBack(loan.address);
   }
 
   /// Tells the simulator of the tensors in `slots`.
@@ -70,7 +70,7 @@ struct NvprimsContext {
         !device.hasHostMemory())
       return;
     for (const abi::ValueInfo &value : values) {
-      if (value.kind != abi::ValueInfo::Kind::Tensor) {
+      if (value.kind != abi::ValueInfo::Kind::Tensor || value.overwrites >= 0) {
         slots += value.getNumSlots();
         continue;
       }
@@ -79,33 +79,34 @@ struct NvprimsContext {
     }
   }
 
-  DeviceMemory allocatePersistent(int64_t bytes) {
-    return {device.allocatePersistent(call, bytes), {&device}};
+  std::shared_ptr<void> allocatePersistent(int64_t bytes) {
+    if (std::shared_ptr<void> memory = host.allocatePersistent(bytes))
+      return memory;
+    return {device.allocatePersistent(call, bytes), FreePersistent{&device}};
+  }
+
+  void *keep(int64_t bytes) {
+    kept->results.push_back({allocatePersistent(bytes), bytes});
+    void *address = kept->results.back().memory.get();
+    device.declareMemory(call, address, bytes);
+    return address;
   }
 
   NvprimsInstance &instance;
   Module &module;
   Device &device;
-  const ResultAllocator *allocator;
+  Host &host;
   DeviceCall call;
   Error *error = nullptr;
-  /// Results that the runtime allocated, which a failure frees.
-  std::vector<DeviceMemory> results;
-  bool keepsResults = false;
+  Results results = Results::ToCaller;
+  /// The results so far of a function whose results go to the instance.
+  NvprimsInstance::KeptCall *kept = nullptr;
 
   static constexpr size_t kUsualLoans = 128;
   alignas(Loan) std::array<std::byte, kUsualLoans * sizeof(Loan)> storage;
   std::pmr::monotonic_buffer_resource resource{storage.data(), storage.size()};
   std::pmr::vector<Loan> loans{&resource};
 };
-
-static void throwIfFaulted(int32_t faults) {
-  if (faults & abi::IndexOutOfRange)
-    throw Error{NvprimsErrorIndexOutOfRange, "index out of range"};
-  if (faults & abi::DivisionByZero)
-    throw Error{NvprimsErrorDivisionByZero,
-                "ZeroDivisionError: integer division by zero"};
-}
 
 /// Even an empty tensor has an address of its own.
 static int64_t getAllocationSize(int64_t bytes) {
@@ -115,41 +116,22 @@ static int64_t getAllocationSize(int64_t bytes) {
   return std::max<int64_t>(bytes, 1);
 }
 
-void *runtime::allocateHostResult(const NvprimsHost &host, int64_t index,
-                                  int64_t bytes) {
-  if (void *address = host.allocateResult(host.user, index, bytes))
-    return address;
-  throw Error{NvprimsErrorOutOfMemory,
-              "out of memory: the host cannot allocate " +
-                  std::to_string(bytes) + " bytes for result " +
-                  std::to_string(index)};
-}
-
 Error *runtime::callFunction(NvprimsInstance &instance, int64_t function,
-                             int64_t *slots, const NvprimsHost *host,
-                             const ResultAllocator *allocator) noexcept {
-  NvprimsContext context(instance, host, allocator);
+                             int64_t *slots, Host &host) noexcept {
+  NvprimsContext context(instance, host);
   context.attempt([&] {
+    context.device.begin(context.call);
     context.declare(context.module.info.functions[function].arguments, slots);
   });
   context.module.functions[function].entry(&context, slots);
   Error *late =
-      catchErrors([&] { throwIfFaulted(context.device.finish(context.call)); });
+      catchErrors([&] { context.device.finish(context.call, context.error); });
   for (NvprimsContext::Loan loan : context.loans)
     context.giveBack(loan);
-  if (context.error) {
-    nvprimsErrorDestroy(late);
-    return context.error;
-  }
-  if (!late)
-    for (DeviceMemory &result : context.results)
-      std::ignore = result.release();
-  return late;
-}
-
-NvprimsError *nvprimsInstanceCall(NvprimsInstance *instance, int64_t function,
-                                  int64_t *slots, const NvprimsHost *host) {
-  return callFunction(*instance, function, slots, host, nullptr);
+  if (!context.error)
+    return late;
+  nvprimsErrorDestroy(late);
+  return context.error;
 }
 
 static int64_t countSlots(const std::vector<abi::ValueInfo> &values) {
@@ -161,46 +143,44 @@ static int64_t countSlots(const std::vector<abi::ValueInfo> &values) {
 
 static void callExtern(NvprimsContext &context, int64_t call, int64_t *slots) {
   const abi::CallInfo &info = context.module.info.calls[call];
-  const NvprimsHost &host = context.call.host;
-  if (!host.callExtern)
+  if (!context.host.callExtern(call, slots))
     throw Error{NvprimsErrorHost, info.location + ": '" + info.target +
                                       "' needs a host framework to run it"};
-  if (host.callExtern(host.user, call, slots))
-    throw Error{NvprimsErrorHost,
-                info.location + ": the host failed in '" + info.target + "'"};
   slots += countSlots(info.operands);
   context.declare(info.results, slots);
   for (const abi::ValueInfo &result : info.results) {
-    if (result.kind == abi::ValueInfo::Kind::Tensor && *slots)
-      context.loans.push_back({reinterpret_cast<void *>(*slots), 0});
+    if (result.kind == abi::ValueInfo::Kind::Tensor && result.overwrites < 0 &&
+        *slots)
+      context.loans.push_back(
+          {reinterpret_cast<void *>(*slots), NvprimsContext::Loan::From::Call});
     slots += result.getNumSlots();
   }
 }
 
-static void callLibrary(NvprimsContext &context, int64_t call, int64_t *slots) {
-  const NvprimsHost &host = context.call.host;
-  if (host.callLibrary) {
-    if (host.callLibrary(host.user, call, slots))
-      throw Error{NvprimsErrorHost, context.module.info.calls[call].location +
-                                        ": the host failed in a library call"};
-    return;
-  }
+static void callOwnLibrary(NvprimsContext &context, int64_t call,
+                           const int64_t *slots) {
   NvprimsInstance &instance = context.instance;
   std::call_once(instance.hasLibrary,
                  [&] { instance.library = context.device.createLibrary(); });
-  instance.library->call(call, slots, host.stream);
+  instance.library->call(call, slots, context.call.stream);
 }
 
 NVPRIMS_API int64_t nvprimsRtIsHealthy(NvprimsContext *context) {
+  context->attempt([&] { context->host.poll(); });
   return !context->error;
 }
 
 NVPRIMS_API void *nvprimsRtAlloc(NvprimsContext *context, int64_t bytes) {
   return context->attempt([&] {
-    bytes = getAllocationSize(bytes);
-    void *address = context->allocateTemporary(bytes);
-    context->loans.push_back({address, bytes});
-    return address;
+    return context->allocateTemporary(getAllocationSize(bytes),
+                                      /*isShared=*/false);
+  });
+}
+
+NVPRIMS_API void *nvprimsRtAllocShared(NvprimsContext *context, int64_t bytes) {
+  return context->attempt([&] {
+    return context->allocateTemporary(getAllocationSize(bytes),
+                                      /*isShared=*/true);
   });
 }
 
@@ -218,32 +198,38 @@ NVPRIMS_API void nvprimsRtFree(NvprimsContext *context, void *address) {
 }
 
 NVPRIMS_API void nvprimsRtRelease(NvprimsContext *context, int64_t argument) {
-  const NvprimsHost &host = context->call.host;
-  if (host.releaseArgument && !context->error)
-    host.releaseArgument(host.user, argument);
+  if (!context->error)
+    context->host.releaseArgument(argument);
 }
 
 NVPRIMS_API void *nvprimsRtResult(NvprimsContext *context, int64_t index,
                                   void *given, int64_t bytes) {
   return context->attempt([&] {
     int64_t size = getAllocationSize(bytes);
-    const NvprimsHost &host = context->call.host;
-    if (!given && (context->keepsResults ||
-                   (!context->allocator && !host.allocateResult))) {
-      void *own =
-          context->results.emplace_back(context->allocatePersistent(size))
-              .get();
-      if (!context->keepsResults && context->device.hasHostMemory())
-        preferHugePages(own, bytes);
-      return own;
-    }
+    if (context->results == NvprimsContext::Results::ToTemporaries)
+      return context->allocateTemporary(size, /*isShared=*/false);
+    if (context->results == NvprimsContext::Results::ToInstance)
+      return context->keep(size);
     if (!given)
-      given = context->allocator ? (*context->allocator)(index, size)
-                                 : allocateHostResult(host, index, size);
+      given = context->host.allocateResult(index, size);
     context->device.declareMemory(context->call, given, bytes);
     if (context->device.hasHostMemory())
       preferHugePages(given, bytes);
     return given;
+  });
+}
+
+NVPRIMS_API void *nvprimsRtAdoptResult(NvprimsContext *context, int64_t index,
+                                       void *given, int64_t bytes,
+                                       void *source) {
+  return context->attempt([&] {
+    if (!given && context->results == NvprimsContext::Results::ToCaller &&
+        context->host.adoptResult(index, source))
+      return source;
+    void *result = nvprimsRtResult(context, index, given, bytes);
+    if (result && bytes > 0)
+      context->device.copyOnDevice(context->call, result, source, bytes);
+    return result;
   });
 }
 
@@ -255,14 +241,19 @@ NVPRIMS_API void *nvprimsRtConstant(NvprimsContext *context, int64_t id,
       return data;
     }
     std::lock_guard lock(context->module.mutex);
-    DeviceMemory &constant = context->module.constants[id];
+    std::shared_ptr<void> &constant = context->module.constants[id];
     if (!constant) {
-      DeviceMemory copy = context->allocatePersistent(getAllocationSize(bytes));
+      requireNoCapture(context->call);
+      auto copy = context->allocatePersistent(getAllocationSize(bytes));
       context->device.copyToDevice(context->call, copy.get(), data, bytes);
       constant = std::move(copy);
     }
     return constant.get();
   });
+}
+
+NVPRIMS_API void nvprimsRtSetChecks(NvprimsContext *context, int64_t first) {
+  context->call.firstCheck = first;
 }
 
 NVPRIMS_API void nvprimsRtCheck(NvprimsContext *context, int64_t holds,
@@ -283,12 +274,17 @@ NVPRIMS_API void nvprimsRtParallel(NvprimsContext *context,
                                    const int64_t *slots, int64_t tasks,
                                    int64_t cycles) {
   context->attempt([&] {
-    std::atomic<int32_t> faults = 0;
+    std::atomic<int32_t> fault = 0;
     parallelFor(tasks, cycles, [&](int64_t begin, int64_t end) {
       if (int32_t found = kernel(slots, begin, end))
-        faults |= found;
+        fault = found;
     });
-    throwIfFaulted(faults);
+    if (!fault)
+      return;
+    const std::vector<std::string> &messages = context->module.info.messages;
+    int64_t check = fault >> abi::kFaultBits;
+    throw describeFault(
+        fault, check ? messages[context->call.firstCheck + check - 1] : "");
   });
 }
 
@@ -304,15 +300,43 @@ NVPRIMS_API void nvprimsRtCall(NvprimsContext *context, int64_t call,
                                int64_t *slots) {
   const abi::CallInfo &info = context->module.info.calls[call];
   if (info.kind != abi::CallInfo::Kind::Extern)
-    return context->attempt([&] { callLibrary(*context, call, slots); });
+    return context->attempt([&] {
+      if (!context->host.callLibrary(call, slots))
+        callOwnLibrary(*context, call, slots);
+    });
   context->attempt([&] { callExtern(*context, call, slots); });
   if (context->error)
     std::fill_n(slots + countSlots(info.operands), countSlots(info.results), 0);
 }
 
+NVPRIMS_API void *nvprimsRtCallAndBorrow(NvprimsContext *context, int64_t call,
+                                         int64_t *slots, int64_t bytes) {
+  return context->attempt([&] {
+    if (void *lent = context->host.lendLibraryResult(call, slots)) {
+      context->loans.push_back({lent, NvprimsContext::Loan::From::Call});
+      context->device.declareMemory(context->call, lent, bytes);
+      return lent;
+    }
+    void *own = context->allocateTemporary(getAllocationSize(bytes),
+                                           /*isShared=*/true);
+    slots[countSlots(context->module.info.calls[call].operands)] =
+        reinterpret_cast<int64_t>(own);
+    nvprimsRtCall(context, call, slots);
+    return own;
+  });
+}
+
 NVPRIMS_API void nvprimsRtCallOnce(NvprimsContext *context, int64_t id,
                                    NvprimsHostFunction function, int64_t *slots,
                                    int64_t numSlots) {
+  using Results = NvprimsContext::Results;
+  auto run = [&](Results results, NvprimsInstance::KeptCall *kept) {
+    std::swap(context->results, results);
+    std::swap(context->kept, kept);
+    function(context, slots);
+    context->results = results;
+    context->kept = kept;
+  };
   context->attempt([&] {
     NvprimsInstance &instance = context->instance;
     std::unique_lock lock(instance.mutex);
@@ -321,30 +345,29 @@ NVPRIMS_API void nvprimsRtCallOnce(NvprimsContext *context, int64_t id,
       // The function may call the host, so it runs unlocked. Where two threads
       // race, the first to finish wins.
       lock.unlock();
-      auto outerResults = std::exchange(context->results, {});
-      bool outerKeeps = std::exchange(context->keepsResults, true);
-      function(context, slots);
-      context->keepsResults = outerKeeps;
-      NvprimsInstance::KeptCall call = {
-          {slots, slots + numSlots},
-          std::exchange(context->results, std::move(outerResults))};
+      // Recorded work has not run, so each replay must do it for itself.
+      if (context->call.isCapturing)
+        return run(Results::ToTemporaries, nullptr);
+      NvprimsInstance::KeptCall call;
+      run(Results::ToInstance, &call);
       if (context->error)
         return;
+      // A call on any stream may read the results once they are listed.
+      context->device.wait(context->call);
+      call.slots.assign(slots, slots + numSlots);
       lock.lock();
       kept = instance.keptCalls.try_emplace(id, std::move(call)).first;
     }
     std::ranges::copy(kept->second.slots, slots);
+    for (const auto &[memory, bytes] : kept->second.results)
+      context->device.declareMemory(context->call, memory.get(), bytes);
   });
 }
 
 NVPRIMS_API void nvprimsRtSeed(NvprimsContext *context, void *destination) {
   context->attempt([&] {
-    const NvprimsHost &host = context->call.host;
-    if (host.drawSeed) {
-      if (host.drawSeed(host.user, destination))
-        throw Error{NvprimsErrorHost, "the host failed to draw a seed"};
+    if (context->host.drawSeed(destination))
       return;
-    }
     // A large odd step keeps the runs of neighbouring seeds apart.
     uint64_t seed = context->instance.nextSeed.fetch_add(0x9e3779b97f4a7c15);
     context->device.copyToDevice(context->call, destination, &seed,
@@ -359,4 +382,10 @@ NVPRIMS_API int64_t nvprimsRtRead(NvprimsContext *context, void *address,
     context->device.copyToHost(context->call, &value, address, bytes);
     return value;
   });
+}
+
+void runtime::requireNoCapture(const DeviceCall &call) {
+  if (call.isCapturing)
+    throw Error{NvprimsErrorDevice, "compiled code must run once before it is "
+                                    "captured into a CUDA graph"};
 }

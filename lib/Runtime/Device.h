@@ -29,11 +29,20 @@ public:
 
 /// What a Device sees of one call.
 struct DeviceCall {
-  /// All zeros where the caller gave none.
-  NvprimsHost host = {};
+  /// As Host has them.
+  void *stream = nullptr;
+  bool isAsynchronous = false;
+  /// Whether the stream's work is being recorded into a CUDA graph, and not
+  /// run.
+  bool isCapturing = false;
+  /// As nvprimsRtSetChecks.
+  int64_t firstCheck = 0;
   /// The Device's own. Null when the call starts.
   void *state = nullptr;
 };
+
+/// Refuses the work that only a first call does, which cannot be recorded.
+void requireNoCapture(const DeviceCall &call);
 
 /// One per module. Calls on several threads use it at once.
 class Device {
@@ -42,6 +51,9 @@ public:
 
   /// Whether the host can read and write the device's addresses.
   virtual bool hasHostMemory() const = 0;
+
+  /// Starts a call of a function.
+  virtual void begin(DeviceCall &call) {}
 
   /// Memory for part of one call, where the host has no allocator. `bytes` is
   /// at least 1.
@@ -54,12 +66,17 @@ public:
   virtual void *allocatePersistent(DeviceCall &call, int64_t bytes) = 0;
   virtual void freePersistent(void *address) noexcept = 0;
 
-  /// Both copy in the order of the call's stream, and are done with the host's
+  /// These copy in the order of the call's stream, and are done with the host's
   /// memory when they return.
   virtual void copyToDevice(DeviceCall &call, void *destination,
                             const void *source, int64_t bytes) = 0;
   virtual void copyToHost(DeviceCall &call, void *destination,
                           const void *source, int64_t bytes) = 0;
+  virtual void copyOnDevice(DeviceCall &call, void *destination,
+                            const void *source, int64_t bytes) = 0;
+
+  /// Waits for the work on the call's stream, and throws the fault of a launch.
+  virtual void wait(DeviceCall &call) {}
 
   /// Names memory that this call's kernels may use and that did not come from
   /// this Device: arguments, results, extern results and constants used in
@@ -71,13 +88,13 @@ public:
   virtual void launch(DeviceCall &call, int64_t kernel, const int64_t *slots,
                       int64_t blocks) = 0;
 
-  /// Called once per instance, when a library call comes and the host has no
-  /// `callLibrary`.
+  /// Called once per instance, when a library call comes that the host
+  /// declines.
   virtual std::unique_ptr<Library> createLibrary() = 0;
 
-  /// Ends a call, failed or not, before its last temporaries are freed.
-  /// Returns the abi::Fault bits of its launches.
-  virtual int32_t finish(DeviceCall &call) = 0;
+  /// Ends a call before its last temporaries are freed, and throws the fault of
+  /// a launch. One that `hasFailed` leaves other calls' faults for later.
+  virtual void finish(DeviceCall &call, bool hasFailed) {}
 };
 
 /// Host memory and oneDNN. It launches nothing. `info` outlives the device.

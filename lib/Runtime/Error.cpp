@@ -2,6 +2,8 @@
 
 #include "Error.h"
 
+#include "Runtime/ABI.h"
+
 #include <exception>
 #include <new>
 
@@ -13,6 +15,14 @@ static Error outOfMemory = {NvprimsErrorOutOfMemory, "out of memory"};
 
 void runtime::refuse(std::string message) {
   throw Error{NvprimsErrorInvalidArgument, std::move(message)};
+}
+
+Error runtime::describeFault(int32_t fault, const std::string &place) {
+  std::string prefix = place.empty() ? "" : place + ": ";
+  if (fault & abi::IndexOutOfRange)
+    return {NvprimsErrorIndexOutOfRange, prefix + "index out of range"};
+  return {NvprimsErrorDivisionByZero,
+          prefix + "ZeroDivisionError: integer division by zero"};
 }
 
 Error *runtime::captureException() noexcept {

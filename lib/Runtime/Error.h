@@ -8,7 +8,7 @@
 #include <string>
 
 /// Thrown inside the runtime, and caught before it reaches compiled code or C.
-struct NvprimsError {
+struct NVPRIMS_API NvprimsError {
   NvprimsErrorKind kind;
   std::string message;
 };
@@ -18,7 +18,7 @@ namespace mlir::nvprims::runtime {
 using Error = NvprimsError;
 
 /// Returns the exception being handled, for nvprimsErrorDestroy.
-Error *captureException() noexcept;
+NVPRIMS_API Error *captureException() noexcept;
 
 #if __cpp_exceptions
 /// Runs `body`, and returns what it threw or else null.
@@ -31,10 +31,22 @@ Error *catchErrors(const Body &body) noexcept {
     return captureException();
   }
 }
+
+/// Throws and destroys `error`, unless it is null.
+inline void rethrow(Error *error) {
+  if (!error)
+    return;
+  Error copy = *error;
+  nvprimsErrorDestroy(error);
+  throw std::move(copy);
+}
 #endif
 
 /// Throws an Error of the kind InvalidArgument.
-[[noreturn]] void refuse(std::string message);
+[[noreturn]] NVPRIMS_API void refuse(std::string message);
+
+/// Returns the error for a kernel's abi::Fault. `place` may be empty.
+Error describeFault(int32_t fault, const std::string &place);
 
 } // namespace mlir::nvprims::runtime
 

@@ -34,8 +34,8 @@ static abi::ModuleInfo readInfo(const SymbolLookup &lookup) {
   std::optional<abi::ModuleInfo> info =
       abi::ModuleInfo::deserialize({bytes + sizeof length, length});
   if (!info)
-    refuse("the module's description is corrupt, or is not of ABI "
-           "version " +
+    refuse("the module's description is corrupt, or is of an ABI "
+           "version after " +
            std::to_string(abi::kVersion));
   for (const abi::FunctionInfo &function : info->functions) {
     checkValues(function.arguments);

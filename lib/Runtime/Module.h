@@ -36,7 +36,7 @@ struct Module {
 
   /// Guards the members below, which are filled on first use.
   std::mutex mutex;
-  std::map<int64_t, DeviceMemory> constants;
+  std::map<int64_t, std::shared_ptr<void>> constants;
   std::string description;
 };
 
@@ -54,8 +54,12 @@ struct NvprimsModule {
 struct NvprimsInstance {
   /// What one nvprimsRtCallOnce left.
   struct KeptCall {
+    struct Result {
+      std::shared_ptr<void> memory;
+      int64_t bytes;
+    };
     std::vector<int64_t> slots;
-    std::vector<mlir::nvprims::runtime::DeviceMemory> results;
+    std::vector<Result> results;
   };
 
   std::shared_ptr<mlir::nvprims::runtime::Module> module;

@@ -1,6 +1,7 @@
 //===- Run.cpp - Checked calls on the caller's tensors --------------------===//
 
 #include "CAPI/Frontend.h"
+#include "CallbackHost.h"
 #include "Context.h"
 #include "Cpu/Arena.h"
 
@@ -83,17 +84,15 @@ static int64_t readScalar(const Tensor &tensor) {
 
 namespace {
 
-class CheckedCall {
+class CheckedCall : CallbackHost {
 public:
   CheckedCall(NvprimsInstance &instance, size_t function,
               const NvprimsHost *host)
-      : instance(instance), number(static_cast<int64_t>(function)),
+      : CallbackHost(host, instance.module->info), instance(instance),
+        number(static_cast<int64_t>(function)),
         device(*instance.module->device),
         info(instance.module->info.functions[function]),
-        function(instance.module->functions[function]) {
-    if (host)
-      call.host = *host;
-  }
+        function(instance.module->functions[function]) {}
 
   void run(std::span<const Tensor> arguments, std::span<Tensor> results);
 
@@ -108,7 +107,7 @@ private:
   void checkResult(size_t index, const Tensor &given,
                    std::span<const Tensor> arguments) const;
   void *allocateForCaller(size_t index, int64_t bytes);
-  void *placeResult(size_t index, const Tensor &given, int64_t bytes);
+  void *allocateResult(int64_t index, int64_t bytes) override;
   Tensor deliver(size_t index, Tensor given, const Tensor &made);
 
   NvprimsInstance &instance;
@@ -116,8 +115,8 @@ private:
   Device &device;
   const abi::FunctionInfo &info;
   const Module::Function &function;
-  DeviceCall call;
 
+  std::span<const Tensor> givenResults;
   std::vector<int64_t> slots;
   /// The arguments as the code sees them.
   std::vector<Tensor> passed;
@@ -173,16 +172,19 @@ void CheckedCall::checkResult(size_t index, const Tensor &given,
 
 void *CheckedCall::allocateForCaller(size_t index, int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
-  if (call.host.allocateResult)
-    return allocateHostResult(call.host, static_cast<int64_t>(index), bytes);
+  if (void *address = allocateHostResult(static_cast<int64_t>(index), bytes))
+    return address;
+  DeviceCall call;
   return allocated
       .emplace_back(device.allocatePersistent(call, bytes),
                     FreePersistent{&device})
       .get();
 }
 
-void *CheckedCall::placeResult(size_t index, const Tensor &given,
-                               int64_t bytes) {
+/// The caller's results reach the code here, where their true sizes are first
+/// known.
+void *CheckedCall::allocateResult(int64_t index, int64_t bytes) {
+  const Tensor &given = givenResults[index];
   if (!given.data)
     return allocateForCaller(index, bytes);
   if (haveSameStrides(given, getAcceptedLayout(given, info.results[index])) &&
@@ -229,17 +231,8 @@ void CheckedCall::run(std::span<const Tensor> arguments,
     slots.resize(slots.size() + info.results[i].getNumSlots());
   }
 
-  // The caller's results reach the code through its allocator, which is where
-  // their true sizes are first known.
-  ResultAllocator allocator = [&](int64_t index, int64_t bytes) {
-    return placeResult(index, results[index], bytes);
-  };
-  if (Error *failure = callFunction(instance, number, slots.data(), &call.host,
-                                    &allocator)) {
-    Error error = *failure;
-    nvprimsErrorDestroy(failure);
-    throw std::move(error);
-  }
+  givenResults = results;
+  rethrow(callFunction(instance, number, slots.data(), *this));
 
   std::vector<Tensor> delivered;
   const int64_t *next = slots.data() + firstResult;
@@ -309,7 +302,7 @@ NvprimsError *nvprimsInstanceUpload(NvprimsInstance *instance,
         {&device});
     if (bytes > 0)
       device.copyToDevice(call, memory.get(), source, bytes);
-    device.finish(call);
+    device.finish(call, /*hasFailed=*/false);
     *copy = memory.release();
   });
 }
@@ -322,6 +315,6 @@ NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
     DeviceCall call;
     if (bytes > 0)
       device.copyToHost(call, destination, source, bytes);
-    device.finish(call);
+    device.finish(call, /*hasFailed=*/false);
   });
 }

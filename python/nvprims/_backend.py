@@ -12,13 +12,14 @@ import torch
 from torch.fx import GraphModule
 
 from . import _cache, _library, _torch
-from ._cudagraphs import Capture, find_obstacle, with_replay
+from ._cudagraphs import Replayer, describe_capture, find_obstacle
 from ._decompositions import decompositions
 from ._errors import CompileError, Unsupported
-from ._executable import compile_program, link
+from ._executable import compile_program, link, report_faults_at_exit
 from ._options import Options
 from ._partition import partition
 from ._program import Part, Program, import_graph
+from ._streams import compile_in_pieces, uses_streams
 
 log = logging.getLogger("nvprims")
 
@@ -42,9 +43,14 @@ class CompiledGraph(_torch.OutputCode):
         if isinstance(program, Program):
             with _torch.outside_tracing():
                 self.module = compile_program(program)
-                self.call = link(program, self.module)
-            if program.capture:
-                self.call = with_replay(self.call, program.capture, program.device)
+                executable = link(program.plan, self.module, program.device)
+            self.call = executable.run
+            if program.device.type == "cuda":
+                report_faults_at_exit(executable, program.device)
+            if program.capture and program.capture.obstacle:
+                log.warning("a graph is not captured as a CUDA graph: %s", program.capture.obstacle)
+            elif program.capture:
+                self.call = Replayer(executable, program.capture, program.device)
             for fallback in program.fallbacks:
                 log.info("%s runs on ATen", fallback)
         else:
@@ -76,51 +82,66 @@ def _unpack(packed: bytes) -> CompiledGraph:
     return CompiledGraph(*pickle.loads(zlib.decompress(packed)))
 
 
-def _compile_graph(
-    options: Options, part: Part, graph: GraphModule, inputs: Sequence[Any]
-) -> CompiledGraph:
-    inference = part == "inference"
-    frozen = _torch.static_input_indices() if inference and options.freezing else ()
-    _torch.decline_donated_buffers()
-    try:
-        with _torch.outside_tracing():
-            program = import_graph(graph, options, frozen, part=part)
-        if options.cudagraphs:
-            # The indices of the weights describe the forward graph.
-            weights = () if part == "backward" else tuple(_torch.static_input_indices())
-            program.capture = Capture(find_obstacle(graph), weights, part)
-        plain = inference and program.only_computes and _torch.needs_no_epilogue()
-        compiled = CompiledGraph(program, plain)
-    except Unsupported as reason:
-        if not options.fallback:
-            raise CompileError(f"nvprims cannot compile a graph: {reason}") from None
-        log.warning("a whole graph runs on ATen: %s", reason)
-        compiled = CompiledGraph(graph)
-    compiled.link()
-    return compiled
+class _Compilation:
+    """Compiles the one or two ATen graphs that AOTAutograd makes of a captured graph."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        # Forward and backward are both recorded as CUDA graphs, or neither.
+        self._obstacle: str | None = None
+
+    def _look_for_obstacle(self, graph: GraphModule) -> None:
+        if self.options.cudagraphs:
+            self._obstacle = self._obstacle or find_obstacle(graph)
+
+    def partition(self, joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        self._look_for_obstacle(joint)
+        return partition(self.options, joint, *args, **kwargs)
+
+    def compile(self, part: Part, graph: GraphModule, inputs: Sequence[Any]) -> CompiledGraph:
+        options, inference = self.options, part == "inference"
+        frozen = _torch.static_input_indices() if inference and options.freezing else ()
+        _torch.decline_donated_buffers()
+        try:
+            with _torch.outside_tracing():
+                program = import_graph(graph, options, frozen, part=part)
+            if options.cudagraphs:
+                self._look_for_obstacle(graph)
+                program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
+            plain = inference and program.is_static and _torch.needs_no_epilogue()
+            compiled = CompiledGraph(program, plain)
+        except Unsupported as reason:
+            if not options.fallback:
+                raise CompileError(f"nvprims cannot compile a graph: {reason}") from None
+            log.warning("a whole graph runs on ATen: %s", reason)
+            compiled = CompiledGraph(graph)
+        compiled.link()
+        return compiled
 
 
 def compile_captured(
     graph: GraphModule, inputs: Sequence[Any], options: Options, *, use_cache: bool
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
     """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
+    compilation = _Compilation(options)
 
     def compiler(part: Part) -> Any:
-        compile_graph = partial(_compile_graph, options, part)
+        compile_graph = partial(compilation.compile, part)
         return _torch.SerializableAOTDispatchCompiler(CompiledGraph, compile_graph)
 
     compile_all = _torch.aot_autograd(
         fw_compiler=compiler("forward"),
         bw_compiler=compiler("backward"),
         inference_compiler=compiler("inference"),
-        partition_fn=partial(partition, options),
+        partition_fn=compilation.partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
+    tag = f"{_cache.version()} {options} {torch.are_deterministic_algorithms_enabled()}"
     parts: list[CompiledGraph] = []
     outer = _linked.set(parts)
     try:
-        with _torch.autograd_cache(f"{_cache.version()} {options}" if use_cache else None):
+        with _torch.autograd_cache(tag if use_cache else None):
             return compile_all(graph, inputs), parts
     finally:
         _linked.reset(outer)
@@ -135,11 +156,17 @@ def backend(
 ) -> Callable[..., Any]:
     """What `torch.compile(backend="nvprims")` calls with each graph that it captures."""
     parsed = Options.parse(options, mode)
-    function, parts = compile_captured(graph, inputs, parsed, use_cache=bool(_cache.directory()))
+    if uses_streams(graph):
+        return compile_in_pieces(graph, partial(torch.compile, backend=partial(_compile, parsed)))
+    return _compile(parsed, graph, inputs)
+
+
+def _compile(options: Options, graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    function, parts = compile_captured(graph, inputs, options, use_cache=bool(_cache.directory()))
     if len(parts) == 1 and parts[0].self_contained:
         # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
         program, call = parts[0].program, parts[0].call
         plain = all(type(x) in (torch.Tensor, torch.nn.Parameter) for x in inputs)
-        if plain and len(inputs) == program.num_inputs:
+        if plain and len(inputs) == program.plan.num_inputs:
             return lambda *args: call([*args])
     return function

@@ -21,6 +21,7 @@ _FOLDS = {
     _torch.Max: "maxsi",
     _torch.Min: "minsi",
 }
+_INDENT = "  "
 _RELATIONS = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
 
 
@@ -31,21 +32,29 @@ class Builder:
     """
 
     def __init__(self, evaluate_on_host: Callable[[sympy.Basic], str]) -> None:
-        self.lines: list[str] = []
+        self.lines: list[Any] = []  # text, or the site of an extern
         self.suffix = ""  # ends each op, with its location
         self.resources: list[torch.Tensor] = []  # dense, and on the CPU
         self._evaluate_on_host = evaluate_on_host
         self._count = 0
-        self._indent = "  "
+        self.indent = _INDENT
         self._shared: dict[Any, Any] = {}
         self._sources: dict[sympy.Basic, Callable[[], str]] = {}
+
+    @property
+    def is_in_region(self) -> bool:
+        return self.indent != _INDENT
+
+    @property
+    def has_symbols(self) -> bool:
+        return bool(self._sources)
 
     def fresh_name(self) -> str:
         self._count += 1
         return f"%{self._count - 1}"
 
     def write(self, text: str) -> None:
-        self.lines.append(self._indent + text)
+        self.lines.append(self.indent + text)
 
     def emit(self, text: str, results: int = 1, *, pure: bool = True) -> list[str]:
         """Appends an op and returns the names of its results."""
@@ -87,13 +96,13 @@ class Builder:
     @contextmanager
     def region(self) -> Iterator[None]:
         """Ops appended inside are indented, and are not visible afterwards."""
-        outer = self._indent, self._shared, self._sources, self.suffix
-        self._indent += "  "
+        outer = self.indent, self._shared, self._sources, self.suffix
+        self.indent += _INDENT
         self._shared, self._sources = dict(self._shared), dict(self._sources)
         try:
             yield
         finally:
-            self._indent, self._shared, self._sources, self.suffix = outer
+            self.indent, self._shared, self._sources, self.suffix = outer
 
     # Sizes and other symbolic numbers
 

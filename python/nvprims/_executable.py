@@ -1,69 +1,69 @@
-"""Compiles a Program, and gives its generated Python the names that it uses."""
+"""Compiles a Program, and links a module to the plan by which it is called."""
 
-import ctypes
-import math
+import atexit
 import struct
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 
-from . import _cache, _library, _torch
+from . import _cache, _library
 from ._errors import CompileError
-from ._host import create_host
+from ._plan import Plan
 from ._program import Program
-from ._slots import float_from_word, strides_in_order, to_word, view_storage
+
+Call = Callable[[list[Any]], Any]
 
 
-def _own(tensor: torch.Tensor, order: Sequence[int] | None, device: str) -> torch.Tensor:
-    strides = strides_in_order(tensor.shape, order or range(tensor.ndim))
-    copy = torch.empty_strided(tensor.shape, strides, dtype=tensor.dtype, device=device)
-    return copy.copy_(tensor)
+class Executable(NamedTuple):
+    """Functions of the extension module, which run no Python but that of the user's own ops."""
+
+    # Empties its list of inputs, and returns a list of outputs.
+    run: Call
+    # The instance that holds what is derived from the frozen weights in a list of inputs.
+    find_instance: Callable[[list[Any]], _library.Instance]
+    # Takes None, and raises any fault of the GPU's that has come to light.
+    report_faults: Callable[[None], None]
 
 
-def _in_order(tensor: torch.Tensor, order: Sequence[int], device: str) -> torch.Tensor:
-    fits = tensor.permute(tuple(order)).is_contiguous()
-    return tensor.to(device) if fits else _own(tensor, order, device)
+@dataclass
+class _Linked:
+    """What lib/Torch/Plan.cpp reads."""
+
+    plan: Plan
+    compiled: _library.Module
+    function: int
+    gpu: int | None
+    # Serves a call whose inputs have no memory of their own.
+    run_unusual: Call | None
+    # By the identity, the address and the version of each frozen weight.
+    instances: dict[bytes, _library.Instance]
+
+    @property
+    def module(self) -> int:
+        return self.compiled.handle
+
+    def add_instance(self, key: bytes, inputs: Sequence[Any]) -> _library.Instance:
+        """An instance goes when any of its weights is changed or freed."""
+        instances = self.instances
+        states = dict(_states(key))
+        for other in list(instances):
+            if any(states.get(weight, state) != state for weight, state in _states(other)):
+                instances.pop(other, None)
+        instance = instances[key] = _library.Instance(self.compiled)
+
+        def forget(_: object) -> None:
+            instances.pop(key, None)
+
+        weights = [inputs[position].untyped_storage() for position in self.plan.frozen]
+        instance.watchers = [weakref.ref(storage, forget) for storage in weights]
+        return instance
 
 
-def _pick(result: Any, positions: Sequence[int]) -> list[Any]:
-    leaves = [result] if isinstance(result, torch.Tensor) else _torch.tree_leaves(result)
-    return [leaves[position] for position in positions]
-
-
-def _retype(
-    base: torch.Tensor, dtype: torch.dtype, sizes: Any, strides: Any, added_bytes: int
-) -> torch.Tensor:
-    offset = (base.storage_offset() * base.itemsize + added_bytes) // dtype.itemsize
-    return view_storage(base.untyped_storage(), dtype, sizes, strides, offset)
-
-
-def _restride(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
-    result = tensor.new_empty_strided(tensor.shape, strides)
-    distinct = tuple(slice(None if stride else 1) for stride in strides)
-    result[distinct].copy_(tensor[distinct])
-    return result
-
-
-_HELPERS = {
-    "torch": torch,
-    "math": math,
-    "float_from_word": float_from_word,
-    "in_order": _in_order,
-    "negated_view": _torch.negated_view,
-    "own": _own,
-    # Bytes are the cheapest memory to pass. An array is for slots that are read afterwards.
-    "packer": lambda count: struct.Struct(f"{count}q").pack,
-    "words": lambda *words: (ctypes.c_int64 * len(words))(*words),
-    "pick": _pick,
-    "reinterpret": _torch.reinterpret,
-    "restride": _restride,
-    "retype": _retype,
-    "to_word": to_word,
-    "wait": _torch.wait_for_collective,
-    "with_dense_rows": lambda x: x if x.stride(-1) == 1 else x.contiguous(),
-}
+def _states(key: bytes) -> list[tuple[int, list[int]]]:
+    return [(weight, state) for weight, *state in struct.iter_unpack("qqq", key)]
 
 
 def compile_program(program: Program) -> _library.Module:
@@ -74,36 +74,25 @@ def compile_program(program: Program) -> _library.Module:
         raise CompileError(f"{error}{_cache.save_reproducer(program.mlir, target, chip)}") from None
 
 
-def link(program: Program, module: _library.Module) -> Callable[[list[Any]], list[Any]]:
-    """Returns the function that calls `module` on a list of the graph's inputs."""
-    externs: dict[str, Any] = {}
-    host = create_host(module, externs, program.device)
-    instances: dict[tuple[int, ...], _library.Instance] = {}
+def link(
+    plan: Plan,
+    module: _library.Module,
+    device: torch.device,
+    *,
+    function: int = 0,
+    run_unusual: Call | None = None,
+) -> Executable:
+    gpu = device.index if device.type == "cuda" else None
+    linked = _Linked(plan, module, function, gpu, run_unusual, {})
+    return Executable(*_library.bridge().link(linked))
 
-    def add_instance(key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _library.Instance:
-        """Weights are known by their addresses, so their instance goes when any is freed."""
-        instance = instances[key] = _library.Instance(module)
 
-        def forget(_: object) -> None:
-            instances.pop(key, None)
+# The modules of a GPU share their record of faults, so one for each is enough.
+_witnesses: dict[torch.device, Executable] = {}
 
-        instance.watchers = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
-        return instance
 
-    names = {
-        **_HELPERS,
-        "add_instance": add_instance,
-        "claim": host.claim,
-        "empty": host.empty,
-        "fail": host.fail,
-        "hold": host.hold,
-        "host": host.address,
-        "instance": _library.Instance(module),
-        "instances": instances,
-        "objects": program.objects,
-        "run": host.run,
-        "stage": lambda x: x.to(program.device).resolve_conj().resolve_neg().contiguous(),
-    }
-    exec(compile(program.python, "<nvprims call>", "exec"), names)
-    externs.update(names["externs"])
-    return names["call"]
+def report_faults_at_exit(executable: Executable, device: torch.device) -> None:
+    """A fault comes to light in a later call, and the last call has none."""
+    if _witnesses.setdefault(device, executable) is executable:
+        atexit.register(executable.report_faults, None)
+        atexit.register(torch.cuda.synchronize, device)

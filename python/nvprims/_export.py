@@ -1,7 +1,7 @@
 """Whole programs as MLIR that needs no PyTorch, with their weights as constants."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ from torch.export.graph_signature import InputKind, OutputKind
 from . import _library, _syntax, _torch
 from ._decompositions import decompositions
 from ._errors import CompileError, Unsupported
-from ._importer import Importer
-from ._lowerings import LOWERINGS
+from ._importer import Importer, fake_tensors
+from ._lowerings import LOWERINGS, ON_HOST
 from ._options import Options
 from ._value import Value
 
@@ -33,7 +33,7 @@ def _trace(model: Callable[..., Any], inputs: Sequence[Any], dynamic_shapes: Any
         model, dynamic_shapes = _Function(model), dynamic_shapes and (tuple(dynamic_shapes),)
     table = torch.export.default_decompositions()
     for op in list(table):
-        if op in LOWERINGS and not _torch.is_composite(op):
+        if (op in LOWERINGS or op in ON_HOST) and not _torch.is_composite(op):
             del table[op]
     table.update(decompositions())
     with torch.no_grad():
@@ -47,9 +47,10 @@ def _import(program: Any, fallback: bool) -> Importer:
             raise Unsupported(f"it changes {output.target or 'its surroundings'}")
     graph = program.graph_module
     importer = Importer(graph, Options(fallback=fallback), standalone=True)
+    importer.require_compiled(fake_tensors(graph))
     specs = dict(zip(graph.graph.find_nodes(op="placeholder"), program.graph_signature.input_specs))
     given = [node for node, spec in specs.items() if spec.kind == InputKind.USER_INPUT]
-    values = dict(zip(given, importer.signature.add_inputs(given)))
+    values = dict(zip(given, importer.add_inputs(given)))
     weights = {**program.state_dict, **program.constants}
     for node, spec in specs.items():
         if node not in values:
@@ -60,7 +61,7 @@ def _import(program: Any, fallback: bool) -> Importer:
 
 def _to_mlir(
     model: Callable[..., Any], inputs: Sequence[Any], dynamic_shapes: Any, fallback: bool
-) -> tuple[str, Importer]:
+) -> tuple[str, Mapping[str, object], Importer]:
     program = _trace(model, inputs, dynamic_shapes)
     try:
         importer = _import(program, fallback)
@@ -72,7 +73,7 @@ def _to_mlir(
         for x in outputs
         if x is not None
     ]
-    return importer.module_text(results, prune=False), importer
+    return *importer.module_text(results), importer
 
 
 def export(
@@ -83,7 +84,7 @@ def export(
     The function `@main` takes the tensors among `example_inputs` and returns those among the
     outputs, both flattened. `dynamic_shapes` is as for `torch.export.export`.
     """
-    text, importer = _to_mlir(model, example_inputs, dynamic_shapes, fallback=True)
+    text, _, importer = _to_mlir(model, example_inputs, dynamic_shapes, fallback=True)
     # Each blob starts with its alignment, 64.
     blobs = ",\n".join(
         f'  {_syntax.resource_name(i)}: "0x40000000{_syntax.hex_elements(tensor)}"'
@@ -106,8 +107,8 @@ def aot_compile(
     `chip` names a GPU such as "sm_90" or a CPU such as "x86-64-v3". The default is this machine.
     """
     Options.parse({"target": target})
-    text, importer = _to_mlir(model, example_inputs, dynamic_shapes, fallback=False)
-    if needed := list(importer.externs.functions):
+    text, externs, importer = _to_mlir(model, example_inputs, dynamic_shapes, fallback=False)
+    if needed := list(externs):
         raise CompileError(f"a library cannot call PyTorch, which {needed[0]} needs")
     target = target or importer.device.type
     chip = chip or _library.chip_of(importer.device)

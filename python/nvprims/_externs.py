@@ -1,159 +1,197 @@
-"""Calls from compiled code back into PyTorch: the op in MLIR, and the Python that serves it."""
+"""Calls from compiled code back into PyTorch, which get the tensors that eager would pass."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import sympy
 import torch
-from torch.fx import Node
 
-from . import _syntax, _torch
-from ._builder import Builder, is_float
+from . import _torch
+from ._builder import is_float
 from ._errors import Unsupported
-from ._signature import HostObject, Signature
-from ._sizes import SYMBOLIC, dense_order, free_symbols, plain, shape_of, to_python
+from ._places import Handover, Passed, Place, Root
+from ._plan import Compound, Constant, Expr, Formula, Operator, Register, Slot
+from ._schemas import complete_arguments, find_schema
+from ._signature import find_symbols
+from ._sites import Result, Site
+from ._sizes import SYMBOLIC, dense_order, to_python
 from ._value import Value
+
+if TYPE_CHECKING:
+    from ._importer import Importer
+
+aten = torch.ops.aten
 
 _BUILT_IN = ("aten", "prims")
 _COLLECTIVES = ("_c10d_functional", "_dtensor")
+_QUERIES = {
+    "size": aten.sym_size.int,
+    "stride": aten.sym_stride.int,
+    "storage_offset": aten.sym_storage_offset.default,
+}
 
 
-def _read_word(expr: sympy.Basic, name: str) -> str:
-    if is_float(expr):
-        return f"float_from_word({name})"
-    return name if isinstance(expr, sympy.Expr) else f"bool({name})"
+def is_built_in(op: Any) -> bool:
+    return isinstance(op, _torch.OpOverload) and op.namespace in _BUILT_IN
 
 
-def _has_effects(node: Node) -> bool:
-    op = node.target
-    if not isinstance(op, _torch.OpOverload) or op.namespace not in _BUILT_IN:
+def _has_effects(op: Any) -> bool:
+    if not is_built_in(op):
         return True
     return torch.Tag.nondeterministic_seeded in op.tags or not _torch.schema(op).returns
 
 
-def _operand_source(node: Node, name: str, fake: torch.Tensor) -> str:
-    """Compiled code lends its memory in any layout, but an op may count on eager's."""
-    order, device = dense_order(fake), str(fake.device)
-    if _has_effects(node) or node.target.is_view:
-        # It may keep the tensor.
-        return f"own({name}, {order}, {device!r})"
-    if "attention" in str(node.target) and fake.ndim and plain(fake.stride(-1)) == 1:
-        return f"with_dense_rows({name}.to({device!r}))"
-    return f"{name}.to({device!r})" if order is None else f"in_order({name}, {order}, {device!r})"
+def _name_of(op: Any) -> str:
+    return f"higher_order.{op.name()}" if isinstance(op, _torch.HigherOrderOperator) else str(op)
+
+
+@dataclass(frozen=True)
+class _WithStructure:
+    """Calls a function whose arguments hold tuples and dicts, given their leaves."""
+
+    structure: Any
+
+    def __call__(self, function: Callable[..., Any], *leaves: Any) -> Any:
+        args, kwargs = _torch.tree_unflatten(leaves, self.structure)
+        return function(*args, **kwargs)
+
+
+def _call_and_wait(collective: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return _torch.wait_for_collective(collective(*args, **kwargs))
 
 
 class Externs:
-    """Each extern's target is a key of the generated `externs` dict."""
+    def __init__(self, importer: "Importer") -> None:
+        self.importer, self.builder = importer, importer.builder
+        # The registers whose tensors an extern changes.
+        self.changed: set[Register] = set()
 
-    def __init__(
-        self, builder: Builder, signature: Signature, define: Callable[[str, Any], Any]
-    ) -> None:
-        self._builder, self._signature, self._define = builder, signature, define
-        self.functions: dict[str, str] = {}
+    def call(
+        self,
+        op: Any,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        fake: Any,
+        has_effects: bool = False,
+    ) -> Any:
+        """Runs `op`, which was traced to give `fake`. Each tensor or object is a `Place`."""
+        site = self.start(op, args, kwargs, Handover(self.builder))
+        site.is_pure &= not has_effects
+        return self.finish(site, fake)
 
-    def _add(self, name: str, parameters: list[str], body: str) -> str:
-        source = f"lambda {', '.join(parameters)}: {body}"
-        target, variant = name, 1
-        while self.functions.setdefault(target, source) != source:
-            target, variant = f"{name}#{variant}", variant + 1
-        return _syntax.string(target)
+    def start(
+        self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any], operands: Handover
+    ) -> Site:
+        site = Site(
+            getattr(op, "__name__", ""), operands, Compound("apply", ()), not _has_effects(op)
+        )
+        if not isinstance(op, _torch.OpOverload):
+            leaves, structure = _torch.tree_flatten((tuple(args), dict(kwargs)))
+            parts = [Constant(_WithStructure(structure)), op, *leaves]
+            site.call = Compound("apply", tuple(self._spell(x, operands) for x in parts))
+            return site
+
+        site.name = str(op)
+        arguments, keywords = [*args, *kwargs.values()], tuple(kwargs)
+        if is_built_in(op):
+            arguments, keywords = complete_arguments(op, args, kwargs)
+        parts = [self._spell(argument, operands) for argument in arguments]
+        if is_built_in(op):
+            site.schema = find_schema(op, parts)
+        wrapper = [Constant(_call_and_wait)] if op.namespace in _COLLECTIVES else []
+        site.call = Compound("apply", (*wrapper, Operator(str(op), True), *parts), keywords)
+        site.gives_views = op.is_view
+        return site
+
+    def _spell(self, argument: Any, operands: Handover) -> Expr:
+        if isinstance(argument, Place):
+            if not self.importer.standalone:
+                return operands.place(argument)
+            if argument.value is None:
+                raise Unsupported("only PyTorch can hold one of its tensors")
+            return Slot(operands.add(Passed(argument.value.name, argument.value.type)), "tensor")
+        if isinstance(argument, (list, tuple)):
+            return Compound("list", tuple(self._spell(item, operands) for item in argument))
+        if isinstance(argument, (_torch.OpOverload, _torch.HigherOrderOperator)):
+            return Operator(_name_of(argument))
+        return argument if isinstance(argument, Expr) else operands.number(argument)
+
+    def finish(self, site: Site, fake: Any) -> Any:
+        """Appends the op, and returns what stands for its result."""
+        operands = site.operands
+        for token in dict.fromkeys(root.token for root in operands.read if root.token):
+            operands.add(Passed(token, "index"))
+        for root in operands.read:
+            if root.is_overwritten and root.value:
+                operands.add(Passed(root.value.name, root.value.type))
+        site.indent, site.suffix = self.builder.indent, self.builder.suffix
+        site.is_in_region = self.builder.is_in_region
+        self.builder.lines.append(site)
+        site.token = self.builder.fresh_name()
+        site.results.append(Result(Passed(site.token, "index")))
+
+        def take(fake: Any) -> Any:
+            if isinstance(fake, (list, tuple)):
+                return list(map(take, fake))
+            if isinstance(fake, dict):
+                return {key: take(item) for key, item in fake.items()}
+            return self._take_leaf(site, fake)
+
+        return None if fake is None else take(fake)
+
+    def _take_leaf(self, site: Site, fake: Any) -> Any:
+        leaf, name = len(site.registers), self.builder.fresh_name()
+        if fake is None or isinstance(fake, (int, float, *SYMBOLIC)):
+            site.registers.append(None)
+            site.results.append(Result(Passed(name, "index"), leaf))
+            return self.importer.define(name, fake)
+
+        root = Root(fake, register=Register(), token=site.token)
+        site.registers.append(root.register)
+        if self.importer.compiles(fake):
+            root.value = value = self.importer.define(name, fake)
+            order = dense_order(fake) or tuple(range(fake.ndim))
+            site.results.append(Result(Passed(name, value.type, order), leaf))
+            # A complex result may be a lazy conjugate, whatever was traced.
+            site.gives_views |= fake.is_complex() or fake.is_neg()
+        place = Place.of(root)
+        for symbol, kind, axis in find_symbols(fake):
+            arguments = [place] if kind == "storage_offset" else [place, axis]
+            self.builder.bind(symbol, lambda q=_QUERIES[kind], a=arguments: self.ask(q, a))  # type: ignore[misc]
+        return place
+
+    def _finish_with_number(self, site: Site) -> str:
+        name = self.builder.fresh_name()
+        self.finish(site, None)
+        site.results.append(Result(Passed(name, "index"), leaf=0))
+        return name
+
+    def ask(self, op: Any, args: Sequence[Any]) -> str:
+        """Runs an op that gives one number, and returns it as an index."""
+        return self._finish_with_number(self.start(op, args, {}, Handover(self.builder)))
 
     def evaluate(self, expr: sympy.Basic) -> str:
         """Has Python compute a number that integer arithmetic cannot."""
         symbols = sorted(expr.free_symbols, key=str)
-        inputs = ", ".join(self._builder.index(symbol) for symbol in symbols)
-        names = ", ".join(map(str, symbols))
-        words = ", ".join(_read_word(symbol, str(symbol)) for symbol in symbols)
-        value = f"float{to_python(expr)}" if is_float(expr) else f"int{to_python(expr)}"
-        target = self._add("python", [names], f"[(lambda {names}: {value})({words})]")
-        types = ", ".join(["index"] * len(symbols))
-        return self._builder.emit(f"nvtensor.extern {target} pure ({inputs}) : ({types}) -> index")[
-            0
-        ]
+        value = f"{'float' if is_float(expr) else 'int'}{to_python(expr)}"
+        formula = Formula(f"lambda {', '.join(map(str, symbols))}: {value}")
+        operands = Handover(self.builder)
+        call = Compound("apply", (formula, *map(operands.number, symbols)))
+        return self._finish_with_number(Site("python", operands, call, is_pure=True))
 
-    def call(self, node: Node, lookup: Callable[[Any], Any]) -> Any:
-        """Runs `node` on ATen. `lookup` gives what stands for another node."""
-        operands: list[tuple[str, str]] = []
+    def read_scalar(self, place: Place) -> Value:
+        """The element of a 0-d tensor on the CPU, which an op on the GPU may take."""
+        word, dtype = self.ask(aten._local_scalar_dense.default, [place]), place.fake.dtype
+        scalar = self.builder.op(f"nvprims.from_index {word} : {{}}", (), torch.int64)
+        return (scalar.bitcast(torch.float64) if dtype.is_floating_point else scalar).to(dtype)
 
-        def spell(argument: Any, fake: Any = None) -> str:
-            if isinstance(argument, Node):
-                return spell(lookup(argument), argument.meta.get("val"))
-            if isinstance(argument, (list, tuple)):
-                return f"[{', '.join(map(spell, argument, fake or [None] * len(argument)))}]"
-            argument, name = plain(argument), f"x{len(operands)}"
-            if isinstance(argument, Value):
-                operands.append((argument.name, argument.type))
-                # A constant of the graph has no fake tensor.
-                return name if fake is None else _operand_source(node, name, fake)
-            if isinstance(argument, sympy.Basic):
-                operands.append((self._builder.index(argument), "index"))
-                return _read_word(argument, name)
-            if isinstance(argument, HostObject):
-                raise Unsupported(f"{node.target} takes a Python object from the graph's inputs")
-            if isinstance(argument, _torch.OpOverload):
-                return f"torch.ops.{argument}"
-            if isinstance(argument, _torch.HigherOrderOperator):
-                return f"torch.ops.higher_order.{argument.name()}"
-            if isinstance(argument, (type(None), int, str, torch.dtype, torch.layout)):
-                return repr(argument)
-            if isinstance(argument, (float, complex, torch.memory_format)):
-                memory_format = isinstance(argument, torch.memory_format)
-                return (
-                    repr(argument) if memory_format else f"{type(argument).__name__}('{argument}')"
-                )
-            return self._signature.refer_to(argument)
-
-        arguments = [spell(x) for x in node.args]
-        arguments += [f"**{{{key!r}: {spell(x)}}}" for key, x in node.kwargs.items()]
-        call = f"{spell(node.target)}({', '.join(arguments)})"
-        if getattr(node.target, "namespace", None) in _COLLECTIVES:
-            call = f"wait({call})"
-
-        fakes = _torch.tree_leaves(node.meta.get("val"))
-        kept = self._wanted_results(node, fakes)
-        parameters = [f"x{i}" for i in range(len(operands))]
-        target = self._add(str(node.target), parameters, f"pick({call}, {kept})")
-        names = self._emit(node, target, operands, [fakes[i] for i in kept])
-        values = {i: self._define(name, fakes[i]) for i, name in zip(kept, names)}
-        leaves = iter(values.get(i, plain(fake)) for i, fake in enumerate(fakes))
-
-        def rebuild(fake: Any) -> Any:
-            return list(map(rebuild, fake)) if isinstance(fake, (list, tuple)) else next(leaves)
-
-        return rebuild(node.meta.get("val"))
-
-    @staticmethod
-    def _wanted_results(node: Node, fakes: list[Any]) -> list[int]:
-        result = node.meta.get("val")
-        flat = isinstance(result, tuple) and all(a is b for a, b in zip(result, fakes))
-        read = {user.args[-1] for user in node.users if user.users} if flat else range(len(fakes))
-        return [
-            i
-            for i, fake in enumerate(fakes)
-            if (isinstance(fake, SYMBOLIC) and isinstance(plain(fake), sympy.Basic))
-            or (
-                isinstance(fake, torch.Tensor) and (i in read or free_symbols(shape_of(fake.shape)))
-            )
-        ]
-
-    def _emit(
-        self, node: Node, target: str, operands: list[tuple[str, str]], results: list[Any]
-    ) -> list[str]:
-        types, orders = [], []
-        for fake in results:
-            tensor = isinstance(fake, torch.Tensor)
-            types.append(
-                _syntax.tensor_type(shape_of(fake.shape), fake.dtype) if tensor else "index"
-            )
-            orders.append(list(dense_order(fake) or range(fake.ndim)) if tensor else [])
-        layouts = ""
-        if any(order != sorted(order) for order in orders):
-            layouts = f" {{result_layouts = [{', '.join(map(_syntax.permutation_map, orders))}]}}"
-        names, operand_types = (", ".join(operand[i] for operand in operands) for i in (0, 1))
-        pure = not _has_effects(node)
-        return self._builder.emit(
-            f"nvtensor.extern {target}{' pure' * pure} ({names}){layouts}"
-            f" : ({operand_types}) -> ({', '.join(types)})",
-            len(results),
-            pure=pure,
-        )
+    def read(self, op: Any, place: Place) -> Value:
+        """The result of an op that gives the elements of `place` in memory that stays as it is."""
+        site = self.start(op, [place], {}, Handover(self.builder))
+        site.gives_views = False
+        self.finish(site, None)
+        value: Value = self.importer.define(self.builder.fresh_name(), place.fake)
+        order = dense_order(place.fake) or tuple(range(value.rank))
+        site.results.append(Result(Passed(value.name, value.type, order), leaf=0))
+        return value

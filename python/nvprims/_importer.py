@@ -3,7 +3,9 @@
 import operator
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,14 +16,20 @@ from torch.fx import GraphModule, Node
 from . import _syntax, _torch
 from ._builder import Builder
 from ._errors import CompileError, Unsupported
-from ._externs import Externs
-from ._lowerings import LOWERINGS, Call
+from ._externs import Externs, is_built_in
+from ._in_place import call_unwrapped
+from ._lowerings import LOWERINGS, ON_HOST, Call
 from ._options import Options
+from ._places import Place, Root, has_lazy_flags, is_strided, is_view, why_opaque
+from ._plan import Register
 from ._signature import Signature
-from ._sizes import SYMBOLIC, Size, plain, shape_of
+from ._sites import Site, write_body
+from ._sizes import SYMBOLIC, plain, shape_of
 from ._value import Value
 
-_QUERIES = (torch.ops.aten.sym_stride.int, torch.ops.aten.sym_storage_offset.default)
+aten = torch.ops.aten
+
+_QUERIES = (aten.sym_stride.int, aten.sym_storage_offset.default)
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 # A larger constant is passed as an argument, so that its elements are neither printed nor parsed.
@@ -35,10 +43,16 @@ def _user_frame(trace: str) -> tuple[str, str] | None:
     return (outside or frames or [None])[-1]
 
 
+def op_of(node: Node) -> Any:
+    """The op that the user called, which tracing may have wrapped."""
+    ops = (arg for arg in node.args[:2] if isinstance(arg, _torch.OpOverload))
+    return next(ops, node.target)
+
+
 def describe(node: Node) -> str:
     """The op and the user's line that it came from."""
     frame = _user_frame(node.meta.get("stack_trace") or "")
-    return f"{node.target} at {frame[0]}:{frame[1]}" if frame else str(node.target)
+    return f"{op_of(node)} at {frame[0]}:{frame[1]}" if frame else str(op_of(node))
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
@@ -53,53 +67,103 @@ def fake_tensors(graph: GraphModule) -> list[torch.Tensor]:
 
 
 def find_device(graph: GraphModule) -> torch.device:
-    """Where the graph runs. Raises Unsupported if its tensors cannot be compiled for."""
-    devices = set()
-    for tensor in fake_tensors(graph):
-        if tensor.dtype not in _syntax.ELEMENT_TYPES:
-            raise Unsupported(f"it has a tensor of {tensor.dtype}")
-        if tensor.layout != torch.strided or tensor.is_nested:
-            raise Unsupported(f"it has a tensor with the layout {tensor.layout}")
-        devices.add(tensor.device)
-    others = devices - {torch.device("cpu")}
-    if len(others) > 1 or any(device.type != "cuda" for device in others):
-        raise Unsupported(f"it has tensors on {' and '.join(sorted(map(str, others)))}")
-    return others.pop() if others else torch.device("cpu")
+    """Where compiled code runs: on the GPU that has most of the tensors, or else on the CPU."""
+    gpus = Counter(tensor.device for tensor in fake_tensors(graph) if tensor.is_cuda)
+    return gpus.most_common(1)[0][0] if gpus else torch.device("cpu")
+
+
+def _is_cpu_scalar(fake: Any) -> bool:
+    real = is_strided(fake) and fake.dtype in _syntax.ELEMENT_TYPES and not fake.is_complex()
+    return real and fake.is_cpu and fake.ndim == 0
 
 
 class Importer:
     """Imports one graph into one function.
 
-    A `standalone` function is meant to run without PyTorch, so it avoids library calls to ATen.
+    A `Place` stands for each tensor and object, and a number or an expression for each scalar. A
+    `standalone` function is meant to run without PyTorch, so it avoids library calls to ATen.
     """
 
     def __init__(self, graph: GraphModule, options: Options, *, standalone: bool = False) -> None:
         self.graph, self.options, self.standalone = graph, options, standalone
         self.device = find_device(graph)
+        self.targets_gpu = self.device.type == "cuda" or options.target == "cuda-sim"
         self.builder: Builder = Builder(lambda expr: self.externs.evaluate(expr))
-        self.signature = Signature(self.builder, self.device)
-        self.externs = Externs(self.builder, self.signature, self.define)
+        self.signature = Signature(self.builder)
+        self.externs = Externs(self)
         self.fallbacks: list[str] = []
-        self.overwritten: dict[Node, Value] = {}
-        copies = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+        self.inputs: list[Register] = []
+        self.constants: dict[Register, torch.Tensor] = {}
+        self.overwritten: dict[str, Value] = {}  # by the argument's name
+        copies = graph.graph.find_nodes(op="call_function", target=aten.copy_.default)
         self.new_values = {node.args[0]: node.args[1] for node in copies}  # of changed inputs
-        self._values: dict[Node, Any] = {}
-        self._owners: dict[int, Node] = {}
-        self._locations: dict[tuple[str, str], str] = {}
+        self._held: dict[Node, Any] = {}
+        self._locations: dict[tuple[str, ...], str] = {}
+
+    def compiles(self, fake: Any) -> bool:
+        return self._why_opaque(fake) is None
+
+    def _why_opaque(self, fake: Any) -> str | None:
+        # Without PyTorch, there is nowhere else to keep what was on the CPU.
+        moved = self.standalone and isinstance(fake, torch.Tensor) and fake.is_cpu
+        return why_opaque(fake, fake.device if moved else self.device)
+
+    def require_compiled(self, fakes: Sequence[Any]) -> None:
+        for fake in fakes:
+            if reason := self._why_opaque(fake):
+                raise Unsupported(reason)
+
+    def held(self, argument: Any) -> Any:
+        """What stands for a node, or for the nodes inside a list, a tuple or a dict."""
+        if isinstance(argument, Node):
+            return self._held[argument]
+        if isinstance(argument, (list, tuple)):
+            return (list if isinstance(argument, list) else tuple)(map(self.held, argument))
+        if isinstance(argument, dict):
+            return {key: self.held(item) for key, item in argument.items()}
+        return plain(argument)
 
     def value(self, argument: Any) -> Any:
-        """What stands for a node, or for the nodes inside a list or a dict."""
+        """Like `held`, with lists for tuples and the value of each place that has one."""
         if isinstance(argument, Node):
-            return self._values[argument]
+            argument = self._held[argument]
+        if isinstance(argument, Place):
+            return argument.value or argument
         if isinstance(argument, (list, tuple)):
             return [self.value(item) for item in argument]
         if isinstance(argument, dict):
             return {key: self.value(item) for key, item in argument.items()}
         return plain(argument)
 
-    def owner(self, node: Node) -> Node:
-        """The first node whose result has the storage that `node` views."""
-        return self._owners.get(_torch.storage_id(node.meta["val"]), node)
+    def add_inputs(self, nodes: Sequence[Node]) -> list[Any]:
+        """Returns what stands for each input."""
+        self.inputs = [Register() for _ in nodes]
+        held: list[Any] = []
+        roots, numbers = [], []
+        for node, register in zip(nodes, self.inputs):
+            fake = plain(node.meta.get("val"))
+            if isinstance(fake, sympy.Basic):
+                numbers.append((fake, self.signature.add_number(register)))
+            if isinstance(fake, (sympy.Basic, int, float)):
+                held.append(fake)
+                continue
+            root = Root(fake, register=register)
+            if self.compiles(fake) and not has_lazy_flags(fake):
+                root.value = self.signature.add_tensor(fake, register)
+            if node in self.new_values:
+                root.is_overwritten, root.is_writable = bool(root.value), not self.compiles(fake)
+            roots.append(root)
+            held.append(root)
+        tensors = [root.value for root in roots if root.value]
+        fakes = [(root.fake, root.register) for root in roots if root.register]
+        self.signature.bind_symbols(tensors, numbers, fakes)
+        for root in roots:
+            if root.value is None and self.compiles(root.fake):
+                root.value = self.externs.read(aten.clone.default, Place.of(root))
+            # An effect's token is traced as an empty tensor, and passed as None.
+            elif root.value and root.value.shape == (0,):
+                root.value, root.is_overwritten = root.value.like(0), False
+        return [Place.of(item) if isinstance(item, Root) else item for item in held]
 
     def define(self, name: str, fake: Any) -> Any:
         """Gives meaning to an SSA value whose sizes, or whose own value, may be new symbols."""
@@ -114,16 +178,38 @@ class Importer:
         return value
 
     def inline(self, graph: GraphModule, arguments: Sequence[Any]) -> Any:
-        """Imports the nodes of `graph`, and returns what stands for its output."""
+        """Imports the nodes of `graph`, and returns the values of its output."""
         remaining = iter(arguments)
         for node in graph.graph.nodes:
             if node.op == "output":
                 break
-            self._values[node] = next(remaining) if node.op == "placeholder" else self.lower(node)
-            fake = node.meta.get("val")
-            if graph is self.graph and isinstance(fake, torch.Tensor):
-                self._owners.setdefault(_torch.storage_id(fake), node)
+            if node.op != "placeholder":
+                self._held[node] = self.lower(node)
+            elif graph is self.graph:
+                self._held[node] = self._to_places(next(remaining), node.meta.get("val"))
+            else:
+                self._held[node] = self._enter_subgraph(next(remaining), node.meta.get("val"))
         return self.value(node.args[0])
+
+    def _enter_subgraph(self, outer: Any, fake: Any) -> Any:
+        """A subgraph has fake tensors of its own, whose offsets say nothing of the outer ones."""
+        if not isinstance(outer, Place):
+            return self._to_places(outer, fake)
+        fake = outer.fake if fake is None else fake
+        if outer.fake is outer.root.fake:
+            return Place.of(replace(outer.root, fake=fake, is_writable=False))
+        if outer.value is None:
+            raise Unsupported("it takes a view that only PyTorch can hold")
+        return Place.of(Root(fake, outer.value))
+
+    def _to_places(self, result: Any, fake: Any, viewed: Root | None = None) -> Any:
+        if isinstance(result, list):
+            return [self._to_places(*pair, viewed) for pair in zip(result, fake)]
+        if isinstance(result, Value):
+            return Place(viewed, fake, result) if viewed else Place.of(Root(fake, result))
+        if viewed and isinstance(result, Place):
+            return Place(viewed, fake, result.value)
+        return result
 
     def lower(self, node: Node) -> Any:
         self.builder.suffix = self._location(node)
@@ -131,8 +217,8 @@ class Importer:
         if node.op == "get_attr":
             return self.constant(operator.attrgetter(node.target)(node.graph.owning_module))
         if node.target is operator.getitem:
-            return self.value(node.args[0])[node.args[1]]
-        if node.target is torch.ops.aten.copy_.default:
+            return self.held(node.args[0])[node.args[1]]
+        if node.target is aten.copy_.default:
             return self._overwrite(node)
         if isinstance(fake, (int, float, *SYMBOLIC)):
             number = plain(fake)
@@ -142,35 +228,79 @@ class Importer:
                 return number
         if isinstance(node.target, _torch.OpOverload) and _torch.schema(node.target).is_mutable:
             raise Unsupported(f"{describe(node)} changes a tensor in place")
-        if isinstance(fake, torch.Tensor) and 0 in shape_of(fake.shape):
-            return self.builder.full(0, shape_of(fake.shape), fake.dtype)
 
+        viewed = self._viewed_root(node)
+        if viewed and not any(map(self.compiles, tensors_in(fake))):
+            if isinstance(fake, torch.Tensor):
+                return Place(viewed, fake, None)
+            return [Place(viewed, item, None) for item in fake]
+        return self._to_places(self._compute(node, fake), fake, viewed)
+
+    def _viewed_root(self, node: Node) -> Root | None:
+        """The tensor from which the host can make the results of `node`, if they are views."""
+        if not is_view(node):
+            return None
+        root: Root = self.held(node.args[0]).root
+        if self.is_absolute_view(node) or not is_strided(root.fake):
+            return None
+        return root if all(map(is_strided, tensors_in(node.meta["val"]))) else None
+
+    def is_absolute_view(self, node: Node) -> bool:
+        """Whether `node` names an offset in the storage of an input, whose own no guard checks."""
+        if node.target not in (aten.as_strided.default, torch.ops.prims.as_strided.default):
+            return False
+        root: Root = self.held(node.args[0]).root
+        has_offset = len(node.args) > 3 and node.args[3] is not None
+        return has_offset and root.register in self.inputs and not root.is_overwritten
+
+    def _compute(self, node: Node, fake: Any) -> Any:
+        if node.target in ON_HOST:
+            return self.call_host(node)
+        empty = isinstance(fake, torch.Tensor) and self.compiles(fake) and 0 in shape_of(fake.shape)
+        if empty and is_built_in(node.target):
+            return self.builder.full(0, shape_of(fake.shape), fake.dtype)
         start = self.builder.checkpoint()
         try:
             if node.target not in LOWERINGS:
                 raise Unsupported("it has no lowering")
-            call = Call(self, node, fake)
-            result = LOWERINGS[node.target](call, *self.value(node.args), **self.value(node.kwargs))
+            args, kwargs = self.value(node.args), self.value(node.kwargs)
+            if not isinstance(node.target, _torch.HigherOrderOperator):
+                args, kwargs = self._without_places(node, fake, args, kwargs)
+            result = LOWERINGS[node.target](Call(self, node, fake), *args, **kwargs)
             return self._conform(result, fake)
         except Unsupported as reason:
             self.builder.roll_back(start)
-            if not self.options.fallback:
-                raise CompileError(f"nvprims cannot compile {describe(node)}: {reason}") from None
-            self.fallbacks.append(f"{describe(node)} ({reason})")
+            tensors = tensors_in([fake, *(arg.meta.get("val") for arg in node.all_input_nodes)])
+            # What a GPU's graph does with CPU tensors is not ours to compile.
+            if self.device.type == "cpu" or not any(tensor.is_cpu for tensor in tensors):
+                if not self.options.fallback:
+                    message = f"nvprims cannot compile {describe(node)}: {reason}"
+                    raise CompileError(message) from None
+                self.fallbacks.append(f"{describe(node)} ({reason})")
             return self.call_host(node)
 
-    def call_host(self, node: Node) -> Any:
-        return self.externs.call(node, self.value)
+    def _without_places(self, node: Node, fake: Any, *arguments: Any) -> Any:
+        """Raises Unsupported unless compiled code can hold all that `node` takes and gives."""
+        results = tensors_in(fake)
+        self.require_compiled(results)
+        if not any(isinstance(self.value(source), Place) for source in node.all_input_nodes):
+            return arguments
 
-    def view_of_input(self, node: Node, offset: Size) -> Value | None:
-        """Has the caller make an `as_strided` view of an input, which may reach outside it."""
-        owner = self.owner(node)
-        if self.standalone or owner.op != "placeholder" or owner in self.new_values:
-            return None
-        return self.signature.add_view(owner, node.meta["val"], offset)
+        def read(place: Place) -> Value:
+            if not (results and _is_cpu_scalar(place.fake)):
+                raise Unsupported(self._why_opaque(place.fake))
+            return self.externs.read_scalar(place)
+
+        return _torch.tree_map_only(Place, read, arguments)
+
+    def call_host(self, node: Node) -> Any:
+        if not self.standalone and (result := call_unwrapped(self, node)) is not None:
+            return result
+        args, kwargs = self.held(node.args), self.held(node.kwargs)
+        return self.externs.call(node.target, args, kwargs, node.meta.get("val"))
 
     def _conform(self, result: Any, fake: Any) -> Any:
-        if isinstance(fake, (list, tuple)):
+        if isinstance(fake, (list, tuple)) and result is not None:
             return [self._conform(*pair) for pair in zip(result, fake, strict=True)]
         if not isinstance(result, Value) or fake is None:
             return result
@@ -188,37 +318,57 @@ class Importer:
     def constant(self, attribute: Any) -> Any:
         if not isinstance(attribute, torch.Tensor):
             return attribute
-        large = attribute.numel() > _MAX_INLINE_ELEMENTS
-        if large and not self.standalone:
-            return self.signature.add_constant(attribute)
-        return self.builder.constant(attribute, as_resource=large)
+        large, compiles = attribute.numel() > _MAX_INLINE_ELEMENTS, self.compiles(attribute)
+        if self.standalone or (compiles and not large):
+            return Place.of(Root(attribute, self.builder.constant(attribute, as_resource=large)))
+        register = Register()
+        self.constants[register] = tensor = attribute.resolve_conj().resolve_neg()
+        value = self.signature.add_tensor(tensor, register) if compiles else None
+        return Place.of(Root(tensor, value, register))
 
-    def _overwrite(self, node: Node) -> Value:
+    def _overwrite(self, node: Node) -> Place:
         destination = node.args[0]
         if destination.op != "placeholder" or node.graph is not self.graph.graph:
             raise Unsupported(f"{describe(node)} changes a tensor in place")
-        value = self.value(destination).like(self.value(node.args[1]))
-        self.overwritten[destination] = self._values[destination] = value
-        return value
+        place: Place = self.held(destination)
+        if not (place.root.is_overwritten and place.value):
+            return place
+        source = self.value(node.args[1])
+        if isinstance(source, Place):
+            source = self.externs.call(aten.copy.default, [place, source], {}, place.fake).value
+        value = self.overwritten[place.value.name] = place.value.like(source)
+        return Place(place.root, place.fake, value)
+
+    def store_on_host(self) -> None:
+        """Changes the inputs that are no arguments of the function, after all else."""
+        for destination, source in self.new_values.items():
+            old, new = self.held(destination), self.held(source)
+            done = new.root.register is old.root.register and new.fake is new.root.fake
+            if not (old.root.is_overwritten or done):
+                self.externs.changed.add(old.root.register)
+                self.externs.call(aten.copy_.default, [old, new], {}, None, has_effects=True)
 
     def _location(self, node: Node) -> str:
         frame = _user_frame(node.meta.get("stack_trace") or "")
         if frame is None:
             return ""
-        return self._locations.setdefault(frame, f" loc(#loc{len(self._locations)})")
+        key = (str(op_of(node)), *frame)
+        return self._locations.setdefault(key, f" loc(#loc{len(self._locations)})")
 
-    def module_text(self, results: Sequence[tuple[str, str, str]], *, prune: bool = True) -> str:
-        """The module, given each result's name, type and attributes."""
+    def module_text(self, results: Sequence[tuple[str, str, str]]) -> tuple[str, dict[str, Site]]:
+        """The module and its externs, given each result's name, type and attributes."""
         names, types = (", ".join(result[i] for result in results) for i in (0, 1))
-        body = "\n".join(
-            [*self.builder.lines, f"  return {names} : {types}" if names else "  return"]
-        )
-        if prune:
-            self.signature.keep_only(body)
+        ending = f"  return {names} : {types}" if names else "  return"
+        body, sites = write_body([*self.builder.lines, ending], self.externs.changed)
         declared = ", ".join(kind + attributes for _, kind, attributes in results)
+        if not self.standalone:
+            self.signature.keep_only(declared + body)
         locations = "".join(
-            f"#loc{i} = loc({_syntax.string(file)}:{line}:0)\n"
-            for i, (file, line) in enumerate(self._locations)
+            f"#loc{i} = loc({_syntax.string(op)}({_syntax.string(file)}:{line}:0))\n"
+            for i, (op, file, line) in enumerate(self._locations)
         )
-        header = f"func.func @main({self.signature.declarations()}) -> ({declared})"
-        return f"{locations}{self.signature.number_arguments(header)} {{\n{body}\n}}\n"
+        declared = self.signature.number_arguments(declared)
+        text = f"func.func @main({self.signature.declarations()}) -> ({declared}) {{\n{body}\n}}\n"
+        if torch.are_deterministic_algorithms_enabled():
+            text = f"module attributes {{nvprims.deterministic}} {{\n{text}}}\n"
+        return locations + text, sites

@@ -12,7 +12,9 @@ import torch
 from torch.fx import Graph, Node, map_arg
 
 from . import _torch
+from ._importer import tensors_in
 from ._lowerings.random import DRAWS, check_probability, draw_seed, draw_with_seed
+from ._places import is_view, why_opaque
 from ._value import compute_type
 
 aten = torch.ops.aten
@@ -37,15 +39,6 @@ _SHAPE_ONLY = {
     aten.ones_like.default: 0,
     aten.zeros_like.default: 0,
 }
-
-
-def is_view(node: Node) -> bool:
-    """Whether `node` gives a view, or views, of its first argument."""
-    source = node.args[0] if node.target is operator.getitem else node
-    target = getattr(source, "target", None)
-    return isinstance(target, _torch.OpOverload) and (
-        target.is_view or target is aten._unsafe_view.default
-    )
 
 
 def is_in_backward(node: Node) -> bool:
@@ -193,9 +186,12 @@ class _Draws:
         return insert(draw_with_seed, op, seed, offset, *args, sizes=sizes, fake=fake)
 
 
-def split_nodes(graph: Graph, *, philox: bool) -> None:
+def split_nodes(graph: Graph, device: torch.device, *, philox: bool) -> None:
     draws = _Draws(graph)
     for node in [node for node in graph.nodes if node.op == "call_function"]:
+        fakes = [source.meta.get("val") for source in (node, *node.all_input_nodes)]
+        if any(why_opaque(tensor, device) for tensor in tensors_in(fakes)):
+            continue  # ATen runs it.
         if node.target is aten.native_layer_norm.default or node.target in _BATCH_NORMS:
             _split_norm(node)
         elif node.target is aten._log_softmax.default:

@@ -1,13 +1,15 @@
-"""The C API of libnvprims, through ctypes."""
+"""The native libraries: the C API of libnvprims through ctypes, and the extension module."""
 
 import ctypes
+import importlib.util
 import json
 import os
 import weakref
 from collections.abc import Sequence
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -33,28 +35,6 @@ DTYPES = (
 )
 # By NvprimsErrorKind. The rest are RuntimeError, as in eager PyTorch.
 _EXCEPTIONS = {1: CompileError, 2: IndexError, 4: torch.OutOfMemoryError}
-
-CallHandler = CFUNCTYPE(c_int32, c_void_p, c_int64, POINTER(c_int64))
-ResultAllocator = CFUNCTYPE(c_void_p, c_void_p, c_int64, c_int64)
-Allocator = CFUNCTYPE(c_void_p, c_void_p, c_int64)
-Releaser = CFUNCTYPE(None, c_void_p, c_void_p)
-ArgumentReleaser = CFUNCTYPE(None, c_void_p, c_int64)
-SeedDrawer = CFUNCTYPE(c_int32, c_void_p, c_void_p)
-
-
-class NvprimsHost(ctypes.Structure):
-    _fields_ = (
-        ("user", c_void_p),
-        ("allocateResult", ResultAllocator),
-        ("callExtern", CallHandler),
-        ("releaseExtern", Releaser),
-        ("releaseArgument", ArgumentReleaser),
-        ("drawSeed", SeedDrawer),
-        ("stream", c_void_p),
-        ("allocate", Allocator),
-        ("deallocate", Releaser),
-        ("callLibrary", CallHandler),
-    )
 
 
 class _Resource(ctypes.Structure):
@@ -82,7 +62,6 @@ _RUNTIME = {
     "nvprimsModuleDescribe": (c_char_p, c_void_p),
     "nvprimsInstanceCreate": (c_void_p, c_void_p, c_void_p),
     "nvprimsInstanceDestroy": (None, c_void_p),
-    "nvprimsInstanceCall": (c_void_p, c_void_p, c_int64, c_void_p, c_void_p),
 }
 _COMPILER = {
     "nvprimsCompile": (c_void_p, *_SOURCE, c_void_p),
@@ -94,7 +73,7 @@ _COMPILER = {
 }
 
 
-def _open(name: str, functions: dict[str, Any]) -> ctypes.CDLL:
+def _find(name: str) -> str:
     """Looks in NVPRIMS_BUILD_DIR, or else in the package and in the checkout around it."""
     package = Path(__file__).resolve().parent
     chosen = os.environ.get("NVPRIMS_BUILD_DIR")
@@ -103,7 +82,11 @@ def _open(name: str, functions: dict[str, Any]) -> ctypes.CDLL:
     path = next((path for path in paths if path.exists()), None)
     if path is None:
         raise ImportError(f"found no {' or '.join(map(str, paths))}; `make build` builds it")
-    library = ctypes.CDLL(str(path))
+    return str(path)
+
+
+def _open(name: str, functions: dict[str, Any]) -> ctypes.CDLL:
+    library = ctypes.CDLL(_find(name))
     for symbol, (result, *parameters) in functions.items():
         function = getattr(library, symbol)
         function.restype, function.argtypes = result, parameters
@@ -119,6 +102,16 @@ def runtime() -> ctypes.CDLL:
 def compiler() -> ctypes.CDLL:
     offer_wheel_toolkit()
     return _open("libnvprims.so", _COMPILER)
+
+
+@cache
+def bridge() -> ModuleType:
+    """The extension module of lib/Torch."""
+    spec = importlib.util.spec_from_file_location("_nvprims_torch", _find("_nvprims_torch.so"))
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def to_exception(error: int) -> Exception:
@@ -141,7 +134,7 @@ def _destroy_with(owner: object, destroy: Any, handle: c_void_p) -> None:
 
 class Module:
     def __init__(self, handle: c_void_p) -> None:
-        self._as_parameter_ = handle
+        self._as_parameter_, self.handle = handle, handle.value or 0
         _destroy_with(self, runtime().nvprimsModuleDestroy, handle)
 
     def describe(self) -> dict[str, Any]:
@@ -154,6 +147,7 @@ class Instance:
         self.watchers: list[weakref.ref[Any]] = []  # of the weights that it was made for
         self._as_parameter_ = c_void_p()
         _check(runtime().nvprimsInstanceCreate(module, byref(self._as_parameter_)))
+        self.handle = self._as_parameter_.value
         _destroy_with(self, runtime().nvprimsInstanceDestroy, self._as_parameter_)
 
 

@@ -1,18 +1,36 @@
 """Calls a library that was compiled ahead of time."""
 
-import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from . import _library
-from ._host import create_host
-from ._slots import ValueInfo, strides_in_order
+from ._executable import link
+from ._plan import Argument, Plan, Slot
 
-_CPU = 0
+# As abi::ModuleInfo::Device and abi::ValueInfo::Kind number them.
+_CPU = _TENSOR = 0
+
+
+def _fits(argument: Any, info: Mapping[str, Any], device: torch.device) -> bool:
+    if info["kind"] != _TENSOR:
+        return isinstance(argument, int)
+    return (
+        isinstance(argument, torch.Tensor)
+        and (argument.dtype, argument.device) == (_library.DTYPES[info["dtype"]], device)
+        and argument.ndim == len(info["sizes"])
+        and all(own in (None, size) for own, size in zip(info["sizes"], argument.shape))
+    )
+
+
+def _describe(info: Mapping[str, Any], device: torch.device) -> str:
+    if info["kind"] != _TENSOR:
+        return "an integer"
+    sizes = ", ".join("?" if size is None else str(size) for size in info["sizes"])
+    return f"{_library.DTYPES[info['dtype']]} of shape [{sizes}] on {device}"
 
 
 def load(path: str | os.PathLike[str]) -> Callable[..., Any]:
@@ -25,40 +43,26 @@ def load(path: str | os.PathLike[str]) -> Callable[..., Any]:
     description = module.describe()
     names = [function["name"] for function in description["functions"]]
     index = names.index("main") if "main" in names else 0
-    function = description["functions"][index]
-    parameters = list(map(ValueInfo, function["arguments"]))
-    results = [(i, ValueInfo(r)) for i, r in enumerate(function["results"]) if r["overwrites"] < 0]
-    overwritten = [r["overwrites"] for r in function["results"] if r["overwrites"] >= 0]
+    parameters, results = (description["functions"][index][k] for k in ("arguments", "results"))
     on_cpu = description["device"] == _CPU
     device = torch.device("cpu") if on_cpu else torch.device("cuda", torch.cuda.current_device())
-    host, instance = create_host(module, {}, device), _library.Instance(module)
+    count = len(parameters)
+    plan = Plan(count, list(map(Argument, range(count))), [], [1] * count, is_unguarded=True)
+    for slot, info in enumerate(results):
+        if info["overwrites"] < 0:
+            plan.outputs.append(Slot(slot, "tensor" if info["kind"] == _TENSOR else "int"))
+    changed = [info["overwrites"] for info in results if info["overwrites"] >= 0]
+    run = link(plan, module, device, function=index).run
 
     def call(*args: Any) -> Any:
-        if len(args) != len(parameters):
-            raise TypeError(f"{path} takes {len(parameters)} arguments, but got {len(args)}")
-        passed, words = list(args), []
-        for i, (info, arg) in enumerate(zip(parameters, args)):
-            if not info.is_tensor and isinstance(arg, int):
-                words.append(arg)
-            elif info.is_tensor and info.accepts(arg) and arg.device == device:
-                passed[i] = info.lay_out(arg.detach(), device)
-                words += info.words(passed[i])
-            else:
-                wanted = f"{info.describe()} on {device}" if info.is_tensor else "an integer"
-                raise ValueError(f"argument {i} of {path} has to be {wanted}")
-        slots = (ctypes.c_int64 * (len(words) + sum(info.num_slots for _, info in results)))(*words)
-        if error := host.run(instance, index, slots, host.address):
-            host.fail(error)
-        for i in overwritten:
-            args[i].copy_(passed[i])
-
-        outputs, filled = [], iter(slots[len(words) :])
-        for i, info in results:
-            output = next(filled)
-            if info.is_tensor:
-                sizes = [next(filled) if size is None else size for size in info.sizes]
-                output = host.claim(i, info.dtype, sizes, strides_in_order(sizes, info.order))
-            outputs.append(output)
+        if len(args) != count:
+            raise TypeError(f"{path} takes {count} arguments, but got {len(args)}")
+        for i, (argument, info) in enumerate(zip(args, parameters)):
+            if not _fits(argument, info, device):
+                raise ValueError(f"argument {i} of {path} has to be {_describe(info, device)}")
+        with torch.no_grad():
+            outputs = run([*args])
+        torch.autograd.graph.increment_version([args[i] for i in changed])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     return call

@@ -15,12 +15,12 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
 from . import _library, _torch
-from ._errors import Unsupported
 from ._importer import fake_tensors, find_device
-from ._joint import TRANSIENT, copy_overwritten_inputs, is_in_backward, is_view, split_nodes
+from ._joint import TRANSIENT, copy_overwritten_inputs, is_in_backward, split_nodes
 from ._lowerings import LOWERINGS
 from ._lowerings.random import draw_seed, draw_with_seed
 from ._options import Options
+from ._places import is_view
 from ._sizes import SYMBOLIC, estimate_bytes
 
 aten = torch.ops.aten
@@ -197,10 +197,6 @@ def _recompute_late(backward: GraphModule) -> None:
 
 def _compiles(joint: GraphModule) -> bool:
     """Whether neither half will run whole on ATen, which knows no Philox node."""
-    try:
-        find_device(joint)
-    except Unsupported:
-        return False
     targets = {node.target for node in joint.graph.nodes} - {aten.copy_.default}
     ops = (target for target in targets if isinstance(target, _torch.OpOverload))
     return not any(_torch.schema(op).is_mutable for op in ops)
@@ -219,7 +215,7 @@ def partition(
     graph.eliminate_dead_code()
     with _torch.detect_fake_mode(fake_tensors(joint)):
         if _compiles(joint):
-            split_nodes(graph, philox=not options.fallback_random)
+            split_nodes(graph, find_device(joint), philox=not options.fallback_random)
         copy_overwritten_inputs(graph)
         _torch.force_save_effectful_ops(joint)
         _torch.force_save_bw_mutation_src(joint)

@@ -71,6 +71,10 @@ def string(text: str) -> str:
     return f'"{"".join(escaped)}"'
 
 
+def attribute_dict(attributes: Sequence[str]) -> str:
+    return f" {{{', '.join(attributes)}}}" if attributes else ""
+
+
 def hex_elements(dense: torch.Tensor) -> str:
     return memoryview((ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())).hex()
 

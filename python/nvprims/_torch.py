@@ -1,15 +1,18 @@
 """Everything that nvprims uses of PyTorch's private interface."""
 
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+import torch._dynamo.graph_bytecode_inputs as external_objects
 import torch._functorch.config as functorch_config
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import BackendCompilerFailed
+from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import (
@@ -20,16 +23,19 @@ from torch._functorch.partitioners import (
     force_save_effectful_ops,
 )
 from torch._guards import TracingContext, detect_fake_mode
+from torch._inductor.cudagraph_utils import PlaceholderInfo
 from torch._inductor.inductor_prims import fma
 from torch._inductor.output_code import OutputCode
+from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
+from torch._prims_common import clone_preserve_strides
 from torch.fx.experimental.symbolic_shapes import (
     find_symbol_binding_fx_nodes,
     free_symbols,
     statically_known_true,
 )
 from torch.utils._python_dispatch import _disable_current_modes as outside_tracing
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 from torch.utils._sympy.functions import CeilDiv, FloorDiv, Max, Min, Mod, PythonMod
 from torch.utils._sympy.printers import PythonPrinter
 
@@ -59,15 +65,35 @@ __all__ = [
     "force_save_effectful_ops",
     "functorch_config",
     "get_decompositions",
+    "get_external_object_by_index",
+    "get_first_incompatible_cudagraph_node",
+    "tree_flatten",
     "tree_leaves",
+    "tree_map_only",
+    "tree_unflatten",
+    "clone_preserve_strides",
     "outside_tracing",
     "statically_known_true",
 ]
 
-# These skip the dispatcher: (sizes, strides, dtype) and (tensor, sizes, strides, added offset).
-empty_strided_cpu = torch._C._dynamo.guards._empty_strided_cpu
-reinterpret = torch._C._dynamo.guards._reinterpret_tensor
 negated_view = torch._neg_view
+foreach_copy = torch._foreach_copy_
+
+# The nodes of a captured graph that switch autograd or autocast for the nodes after them.
+MODE_SWITCHES = (
+    torch._C._set_grad_enabled,
+    torch.amp._enter_autocast,
+    torch.amp._exit_autocast,
+    torch.autograd.grad_mode._enter_inference_mode,
+    torch.autograd.grad_mode._exit_inference_mode,
+)
+
+# The extension module calls these.
+to_handles = torch._C._aoti.unsafe_alloc_void_ptrs_from_tensors
+from_handles = torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs
+has_storage = torch._C._has_storage
+is_any_autocast_enabled = torch._C._is_any_autocast_enabled
+DisableAutocast = torch._C._DisableAutocast
 
 
 def static_input_indices() -> Sequence[int]:
@@ -110,6 +136,18 @@ def autograd_cache(tag: str | None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def keep_external_objects() -> Iterator[None]:
+    """A graph finds its streams and events in one table, which any compiled function refills."""
+    table, owned = external_objects.index_to_external_object_weakref, external_objects.keep_alive
+    entries, objects = dict(table), list(owned)
+    try:
+        yield
+    finally:
+        table.update(entries)
+        owned[:] = objects
+
+
 def decline_donated_buffers() -> None:
     """Says that backward overwrites no saved tensor, without which `retain_graph` is refused."""
     context = TracingContext.try_get()
@@ -121,9 +159,9 @@ def storage_id(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-def borrow_storage(address: int, device: torch.device, size: int) -> torch.UntypedStorage:
-    """A storage over `size` bytes that somebody else owns."""
-    return torch._C._construct_storage_from_data_pointer(address, device, size)
+def builtin_of(op: OpOverload) -> Callable[..., Any]:
+    """What calls `op` with no frame of Python's."""
+    return op._op
 
 
 def schema(op: OpOverload) -> Any:
@@ -150,17 +188,27 @@ def mark_boxed(function: Callable[..., Any]) -> None:
     vars(function)["_boxed_call"] = True
 
 
+def _cudagraph_trees() -> Any:
+    return importlib.import_module("torch._inductor.cudagraph_trees")
+
+
+def prepare_cuda_graphs() -> None:
+    """The thread that imports the machinery owns its state, which autograd's threads inherit."""
+    _cudagraph_trees()
+
+
 def record_cuda_graph(
     call: Callable[[list[Any]], Any], args: list[Any], in_place: Sequence[int], **settings: Any
 ) -> Callable[[list[Any]], Any]:
     """The result runs `call` once, records it the next time, and replays it from then on."""
-    from torch._inductor.cudagraph_trees import cudagraphify_impl
-
-    def consume(inputs: list[Any]) -> Any:
-        # The machinery expects the list to be emptied, so that inputs can be freed.
-        results = call(inputs)
-        inputs.clear()
-        return list(results)
-
-    recorded: Callable[[list[Any]], Any] = cudagraphify_impl(consume, args, in_place, **settings)
+    names = [PlaceholderInfo(f"input {i}", None, [], None) for i in range(len(args))]
+    recorded: Callable[[list[Any]], Any] = _cudagraph_trees().cudagraphify_impl(
+        call, args, in_place, placeholders=tuple(names), **settings
+    )
     return recorded
+
+
+def end_pending_forward(device: torch.device) -> None:
+    """Says that a backward runs unrecorded, so that its forward's memory can be used again."""
+    if manager := _cudagraph_trees().get_manager(device.index or 0, create_if_none_exists=False):
+        manager.set_to_running_backward()

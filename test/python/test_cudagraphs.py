@@ -1,11 +1,10 @@
-"""What is captured as a CUDA graph, and what is not. test_gpu.py replays on a GPU."""
-
-from unittest import mock
+"""What is not captured as a CUDA graph. test_gpu_graphs.py records and replays."""
 
 import pytest
 import torch
-from nvprims import _cudagraphs
-from nvprims._cudagraphs import MAX_SHAPES, Capture, find_obstacle, with_replay
+from harness import compile_strictly
+from nvprims._cudagraphs import MAX_RECORDINGS, find_obstacle
+from simulated_cuda import Graph, simulated_cuda
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -18,14 +17,20 @@ def trace(function, *devices):
         return make_fx(function)(*(torch.empty((), device=device) for device in devices))
 
 
+def attention_with_dropout(x, y):
+    x = aten.expand.default(x, [1, 1, 8, 8])
+    return aten._scaled_dot_product_efficient_attention.default(x, x, x, None, True, 0.1)
+
+
 @pytest.mark.parametrize(
     ("function", "device", "obstacle"),
     [
         (aten.mul.Tensor, "cuda", None),
+        (aten.copy_.default, "cuda", None),
         (aten.mul.Tensor, "cpu", "is a cpu tensor"),
-        (aten.copy_.default, "cuda", "mutates an input"),
         (lambda x, y: aten.nonzero.default(x), "cuda", "depends on data"),
         (lambda x, y: aten._local_scalar_dense.default(x), "cuda", "depends on data"),
+        (attention_with_dropout, "cuda", "has dropout"),
     ],
 )
 def test_obstacles(function, device, obstacle):
@@ -33,35 +38,14 @@ def test_obstacles(function, device, obstacle):
     assert obstacle in found if obstacle else found is None
 
 
-@pytest.fixture
-def record():
-    with mock.patch.object(_cudagraphs._torch, "record_cuda_graph") as record:
-        record.return_value = lambda args: "replayed"
-        yield record
-
-
-def replaying(weights=()):
-    capture = Capture(None, weights, "inference")
-    return with_replay(lambda args: "ran", capture, torch.device("cuda", 0))
-
-
-def test_records_each_shape_once_up_to_the_cap(record):
-    call = replaying()
-    for _ in range(2):
-        results = [call([size, torch.ones(size)]) for size in range(MAX_SHAPES + 2)]
-        assert results == ["replayed"] * MAX_SHAPES + ["ran"] * 2
-    assert record.call_count == MAX_SHAPES
-
-
-def test_only_weights_stay_in_place(record):
-    replaying(weights=(0,))([torch.ones(2), torch.ones(2), torch.nn.Parameter(torch.ones(2))])
-    assert record.call_args.args[2] == [0, 2]
-
-
-def test_overlapping_input_runs_normally(record, caplog):
-    assert replaying()([torch.ones(8).expand(3, 8)]) == "replayed"
-    assert replaying()([torch.ones(8).unfold(0, 4, 2)]) == "ran"
-    assert "overlaps itself" in caplog.text
+def test_sizes_beyond_the_cap_run_normally(caplog):
+    compiled = compile_strictly(lambda x: x * 2, dynamic=True, target="cuda-sim", cudagraphs=True)
+    with simulated_cuda():
+        replays = Graph.replays
+        for size in 3 * list(range(2, MAX_RECORDINGS + 4)):
+            assert compiled(torch.ones(size)).tolist() == [2] * size
+    assert Graph.replays - replays == MAX_RECORDINGS
+    assert f"only {MAX_RECORDINGS} kinds" in caplog.text
 
 
 def test_cpu_graph_runs_normally_and_says_why(caplog):

@@ -1,11 +1,14 @@
 """Ops that nvprims leaves to ATen, options, and errors."""
 
 import logging
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import nvprims
 import pytest
 import torch
 from harness import assert_like_eager, compile_strictly
+from torch.nn.attention.flex_attention import flex_attention
 from torch.testing import assert_close
 
 seen = []
@@ -33,6 +36,15 @@ def misdescribed(x: torch.Tensor) -> torch.Tensor:
 
 
 misdescribed.register_fake(torch.empty_like)
+
+
+@torch.library.custom_op("nvprims_test::interrupted", mutates_args=())
+def interrupted(x: torch.Tensor) -> torch.Tensor:
+    signal.raise_signal(signal.SIGINT)
+    return x + 1
+
+
+interrupted.register_fake(torch.empty_like)
 
 
 def sorted_exp(x):
@@ -88,17 +100,49 @@ def test_exception_in_an_op_reaches_the_caller():
 
 
 def test_op_that_contradicts_its_traced_shape_is_refused():
-    with pytest.raises(RuntimeError, match=r"of shape \[1\], but was traced"):
+    with pytest.raises(RuntimeError, match="is tensor<1xf32>, but was traced as tensor<9xf32>"):
         compile_strictly(lambda x: misdescribed(x) + 1, fallback=True)(torch.ones(9))
 
 
-def test_graph_with_an_unknown_type_runs_on_aten():
+def test_unknown_type_costs_only_the_ops_that_touch_it():
     def f(x):
-        return x.to(torch.float8_e4m3fn).float()
+        small = (x * 2).to(torch.float8_e4m3fn)
+        return small.t().float().exp(), small[1]
 
-    assert_like_eager(f, torch.randn(4), fallback=True)
+    x = torch.randn(4, 3)
+    with torch.no_grad():
+        fallbacks = nvprims.explain(f, x).fallbacks
+    assert [line.split()[0] for line in fallbacks] == ["aten._to_copy.default"] * 2
+    assert_close(compile_strictly(f, fallback=True)(x), f(x))
     with pytest.raises(Exception, match="float8_e4m3fn"):
-        compile_strictly(f)(torch.randn(4))
+        compile_strictly(f)(x)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_input_of_an_unknown_type_is_changed_in_place(dynamic):
+    def f(cache, row):
+        before = cache[1:].float() + 1
+        cache[1] = row.sin().to(cache.dtype)
+        return before
+
+    ours = torch.randn(3, 4).to(torch.float8_e5m2), torch.randn(4)
+    theirs = [x.clone() for x in ours]
+    assert_close(compile_strictly(f, dynamic=dynamic, fallback=True)(*ours), f(*theirs))
+    assert_close(ours[0].float(), theirs[0].float())
+
+
+def test_higher_order_op_runs_through_pytorch():
+    def f(q):
+        return flex_attention(q * 2, q, q, score_mod=lambda score, b, h, i, j: score + i - j) + 1
+
+    q = torch.randn(1, 2, 16, 16)
+    assert_close(compile_strictly(f, fallback=True)(q), f(q))
+
+
+def test_interrupt_reaches_the_caller():
+    compiled = compile_strictly(lambda x: interrupted(x + 1) * 2, fallback=True)
+    with pytest.raises(KeyboardInterrupt):
+        compiled(torch.ones(3))
 
 
 def test_threads_share_a_compiled_function():

@@ -5,7 +5,6 @@ The GPU bundle runs this file where there is no pytest, so it uses unittest and 
 
 import threading
 import unittest
-from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -170,7 +169,7 @@ class Cases:
             return (z @ z.transpose(-1, -2)) / 8
 
         shapes = ((2, 3, 9, 9), (4, 3, 3, 3), (4,), (4, 12))
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), self.lending():
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             self.check_gradients(function, *(self.randn(*shape) / 3 for shape in shapes))
 
     def test_calls_from_other_threads(self):
@@ -187,19 +186,10 @@ class Cases:
 class OnSimulator(Cases, unittest.TestCase):
     device, target = "cpu", "cuda-sim"
 
-    def lending(self):
-        """Serves the simulator from PyTorch's allocator and libraries, as a GPU is served."""
-        from nvprims._cuda import LendingHost
-
-        return mock.patch("nvprims._executable.create_host", LendingHost)
-
 
 @unittest.skipUnless(torch.cuda.is_available(), "PyTorch finds no CUDA device")
 class OnGpu(Cases, unittest.TestCase):
     device = target = "cuda"
-
-    def lending(self):
-        return torch.cuda.device(0)
 
     def test_runs_on_the_current_stream(self):
         compiled, x = self.compile(lambda x: x + 1), torch.zeros(1000, device="cuda")
@@ -218,17 +208,3 @@ class OnGpu(Cases, unittest.TestCase):
         doubled, largest = self.compile(lambda x: (x + x, x.amax(-1)))(x)
         self.assertEqual(doubled[-1, -2:].tolist(), [2, 14])
         self.assertEqual(largest[-2:].tolist(), [1, 7])
-
-    def test_replays_read_new_inputs_and_weights(self):
-        model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.LayerNorm(64)).cuda()
-        compiled = torch.compile(model, backend="nvprims", mode="reduce-overhead")
-        with torch.no_grad():
-            for _ in range(5):
-                x = self.randn(8, 64)
-                model[1].bias += 1
-                assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
-
-    def test_replays_draw_fresh_random_numbers(self):
-        compiled = torch.compile(lambda x: F.dropout(x), backend="nvprims", mode="reduce-overhead")
-        x = torch.ones(256, device="cuda")
-        self.assertEqual(len({tuple(compiled(x).tolist()) for _ in range(5)}), 5)

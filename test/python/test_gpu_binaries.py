@@ -28,11 +28,8 @@ def graphs_of(name):
     def record(program):
         graphs.append(program.mlir)
 
-    def link(program, module):
-        def call(inputs):
-            raise Compiled
-
-        return call
+    def link(*_, **__):
+        return mock.Mock(run=mock.Mock(side_effect=Compiled))
 
     workload = WORKLOADS[name]
     with (
@@ -74,3 +71,11 @@ def test_finds_a_toolkit_among_the_wheels(tmp_path):
     (folder / "nvvm" / "libdevice").mkdir(parents=True)
     (folder / "nvvm" / "libdevice" / "libdevice.10.bc").touch()
     assert _toolkit.find_wheel_toolkit(["/nowhere", str(tmp_path)]) == folder
+
+
+def test_kernel_with_hundreds_of_operands_assembles():
+    names, kind = [f"%x{i}" for i in range(600)], "tensor<8xf32>"
+    sums = "".join(f"%s{i + 1} = nvprims.add %s{i}, {x} : {kind}\n" for i, x in enumerate(names))
+    arguments = ", ".join(f"{name}: {kind}" for name in ["%s0", *names])
+    graph = f"func.func @main({arguments}) -> {kind} {{ {sums} return %s600 : {kind} }}"
+    assert "sm_90 cubin" in compile_for("sm_90", graph)[1]

@@ -46,3 +46,15 @@ def test_epilogue_keeps_nan_and_infinity(activation):
     got = compile_strictly(f)(x, torch.ones(16, 1), torch.zeros(16))
     want = activation(x.double()).float().expand(8, 16)
     assert_close(got, (want, want.T[None]), equal_nan=True)
+
+
+@pytest.mark.parametrize("masks", [(), ("src_mask",), ("src_key_padding_mask",), "both"])
+@pytest.mark.parametrize("settings", [{}, {"norm_first": True, "activation": "gelu"}])
+@torch.no_grad()
+def test_encoder_layer_in_inference(settings, masks):
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 24, batch_first=True, **settings).eval()
+    padding = torch.arange(5) >= torch.tensor([[5], [2], [0]])
+    given = {"src_mask": torch.ones(5, 5).triu(1).bool(), "src_key_padding_mask": padding}
+    given = given if masks == "both" else {name: given[name] for name in masks}
+    x = torch.randn(3, 5, 16)
+    assert_close(compile_strictly(layer)(x, **given), layer(x, **given), equal_nan=True)

@@ -13,7 +13,10 @@ trap 'rm -rf "$stage"' EXIT
 bundle=$stage/nvprims-gpu-bundle
 package=$bundle/site/nvprims
 mkdir -p "$package/lib" "$package-0.dist-info"
-cp "$here"/*.py "$root/test/python/test_gpu.py" "$bundle"
+cp "$here"/*.py "$bundle"
+for name in cuda_attention simulated_cuda test_gpu test_gpu_graphs test_gpu_programs; do
+  cp "$root/test/python/$name.py" "$bundle"
+done
 tar -C "$root/python/nvprims" --exclude=__pycache__ -cf - . | tar -C "$package" -xf -
 printf 'Metadata-Version: 2.1\nName: nvprims\nVersion: 0\n' > "$package-0.dist-info/METADATA"
 {
@@ -22,7 +25,8 @@ printf 'Metadata-Version: 2.1\nName: nvprims\nVersion: 0\n' > "$package-0.dist-i
 } > "$package-0.dist-info/entry_points.txt"
 
 cmake --install "$build" --prefix "$stage/prefix" --component Programs --strip > /dev/null
-cp "$stage/prefix/lib/libNVPrimsRuntime.so" "$build/tools/gpu-bundle/libnvprims.so" "$package/lib"
+cp "$stage/prefix/lib/libNVPrimsRuntime.so" "$stage/prefix/lib/_nvprims_torch.so" \
+  "$build/tools/gpu-bundle/libnvprims.so" "$package/lib"
 # PyTorch brings the OpenMP runtime, and the C++ compiler the rest.
 ldd "$build/lib/libNVPrimsRuntime.so" "$package/lib/libnvprims.so" |
   awk '$1 ~ /^lib(dnnl|z|zstd)\.so/ && $3 ~ /^\// { print $1, $3 }' | sort -u -k1,1 |

@@ -14,11 +14,13 @@ import unittest
 from pathlib import Path
 
 import test_gpu
+import test_gpu_graphs
+import test_gpu_programs
 import torch
 
 HERE = Path(__file__).resolve().parent
-# With the time to start, these keep the whole run under eight minutes.
-TEST_SECONDS, TOTAL_SECONDS = 180, 460
+# With the time to start, these keep the whole run under ten minutes.
+TEST_SECONDS, TOTAL_SECONDS = 300, 570
 
 
 def run_python(arguments, seconds, environment):
@@ -38,14 +40,17 @@ def run_python(arguments, seconds, environment):
 
 def run_tests(suite, environment):
     """A fault on a GPU spoils the process, so the tests after a failure get a new one."""
-    waiting = list(unittest.TestLoader().getTestCaseNames(getattr(test_gpu, suite)))
+    waiting = [
+        f"{module.__name__}.{suite}.{name}"
+        for module in (test_gpu, test_gpu_programs, test_gpu_graphs)
+        for name in unittest.TestLoader().getTestCaseNames(getattr(module, suite))
+    ]
     deadline, passed, log = time.monotonic() + TEST_SECONDS, True, ""
     while waiting and time.monotonic() < deadline:
-        names = [f"test_gpu.{suite}.{name}" for name in waiting]
         seconds = deadline - time.monotonic()
-        ok, out, err = run_python(["-m", "unittest", "-v", "-f", *names], seconds, environment)
+        ok, out, err = run_python(["-m", "unittest", "-v", "-f", *waiting], seconds, environment)
         passed, log = passed and ok, log + out + err
-        started = [i for i, name in enumerate(waiting) if f"{name} (" in err]
+        started = [i for i, name in enumerate(waiting) if f"{name.split('.')[-1]} (" in err]
         waiting = waiting[max(started, default=0) + 1 :]
     if waiting:
         log += f"\nNo time was left for {', '.join(waiting)}.\n"

@@ -39,11 +39,8 @@ Value KernelEmitter::getExtent(unsigned axis) {
 /// payload.
 bool KernelEmitter::keepsNanPayloads() const { return true; }
 
-void KernelEmitter::emitFault(abi::Fault fault) {
-  Value before = LLVM::LoadOp::create(b, b.getI32Type(), faults);
-  Value after =
-      arith::OrIOp::create(b, before, Integers(b, b.getI32Type()).get(fault));
-  LLVM::StoreOp::create(b, after, faults);
+void KernelEmitter::emitFault(int64_t fault) {
+  LLVM::StoreOp::create(b, Integers(b, b.getI32Type()).get(fault), faults);
 }
 
 //===----------------------------------------------------------------------===//

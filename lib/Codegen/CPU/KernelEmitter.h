@@ -36,7 +36,8 @@ public:
                 const Schedule &schedule, ValueRange buffers,
                 ValueRange symbols, Value scratch);
 
-  /// Runs tasks [begin, end) of `launch`, and returns their faults as an i32.
+  /// Runs tasks [begin, end) of `launch`, and returns a fault or zero as an
+  /// i32.
   Value emitTasks(unsigned launch, Value begin, Value end);
 
 private:
@@ -47,7 +48,7 @@ private:
     Value first, end;
   };
 
-  void emitFault(abi::Fault fault) override;
+  void emitFault(int64_t fault) override;
   bool keepsNanPayloads() const override;
 
   Value allocate(Type element, Value count);

@@ -123,7 +123,9 @@ public:
               LaunchSite &site) override {
     ImplicitLocOpBuilder &b = site.getBuilder();
     Integers integers(b, b.getI64Type());
-    GpuSchedule schedule = chooseGpuSchedule(kernel);
+    GpuSchedule schedule =
+        chooseGpuSchedule(kernel, /*repeatable=*/interface.getModule()->hasAttr(
+                              ModuleInterface::kDeterministicAttrName));
     interface.explainLaunch(b.getLoc(),
                             schedule.getAttr(kernel, b.getContext()));
     Value small = checkSmallIndices(kernel, integers, symbols);
@@ -216,7 +218,8 @@ private:
 
     auto b = ImplicitLocOpBuilder::atBlockEnd(loc, kernels.getBody());
     SmallVector<Type> types(arguments.getTypes());
-    types.push_back(LLVM::LLVMPointerType::get(b.getContext()));
+    types.append(2, LLVM::LLVMPointerType::get(b.getContext()));
+    types.push_back(b.getI64Type());
     auto function =
         gpu::GPUFuncOp::create(b, name, b.getFunctionType(types, {}));
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -228,11 +231,16 @@ private:
         variant.mapping->getSchedule().getAttr(kernel, b.getContext()));
 
     b.setInsertionPointToStart(&function.getBody().front());
-    ValueRange all = function.getArguments();
+    ValueRange all = function.getArguments().take_front(arguments.size());
+    ValueRange faults = function.getArguments().drop_front(arguments.size());
     size_t numBuffers = kernel.buffers.size();
     ThreadParameters parameters = {
-        all.take_front(numBuffers), all.slice(numBuffers, kernel.numSymbols),
-        all.drop_front(numBuffers + kernel.numSymbols).drop_back(), all.back()};
+        all.take_front(numBuffers),
+        all.slice(numBuffers, kernel.numSymbols),
+        all.drop_front(numBuffers + kernel.numSymbols),
+        faults[0],
+        faults[1],
+        faults[2]};
     ThreadEmitter emitter(b, kernel, parameters, variant.guarantees, threads);
     variant.mapping->emit(step, emitter);
     gpu::ReturnOp::create(b);

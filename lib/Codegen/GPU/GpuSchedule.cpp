@@ -286,11 +286,12 @@ static GpuSchedule chooseColumn(const Kernel &kernel) {
   return schedule;
 }
 
-static GpuSchedule chooseSerial(const Kernel &kernel) {
+static GpuSchedule chooseSerial(const Kernel &kernel, bool repeatable) {
   Poly length = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
   int64_t steps = length.getConstant().value_or(kLongReduction);
-  bool addsAtomically = llvm::all_of(kernel.stores, [](const Store &store) {
-    return store.mode == Store::Mode::Add && !store.guard &&
+  bool addsAtomically = llvm::all_of(kernel.stores, [&](const Store &store) {
+    return store.mode == Store::Mode::Add &&
+           (!repeatable || store.value->type.isInteger()) &&
            getByteWidth(store.value->type) >= 4;
   });
   GpuSchedule schedule;
@@ -305,9 +306,9 @@ static GpuSchedule chooseSerial(const Kernel &kernel) {
   return schedule;
 }
 
-GpuSchedule nvprims::chooseGpuSchedule(const Kernel &kernel) {
+GpuSchedule nvprims::chooseGpuSchedule(const Kernel &kernel, bool repeatable) {
   if (kernel.serial)
-    return chooseSerial(kernel);
+    return chooseSerial(kernel, repeatable);
   if (!kernel.getAxisSet(/*reduced=*/true))
     return choosePointwise(kernel);
   GpuSchedule schedule =

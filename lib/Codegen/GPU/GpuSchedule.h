@@ -58,7 +58,8 @@ struct GpuSchedule {
 SmallVector<const Node *> getStreams(const Kernel &kernel);
 
 /// Depends on the kernel alone, so its results are the same on every chip.
-GpuSchedule chooseGpuSchedule(const Kernel &kernel);
+/// A `repeatable` one gives the same bits on every run.
+GpuSchedule chooseGpuSchedule(const Kernel &kernel, bool repeatable);
 
 /// Returns the schedule for launches that cannot use aligned vectors. It gives
 /// the same bits as `schedule`.

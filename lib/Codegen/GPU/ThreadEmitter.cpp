@@ -159,11 +159,14 @@ void ThreadEmitter::emitAtomicAdds(ArrayRef<const Store *> stores) {
       Type type = store->value->type;
       Value address = getAddress(parameters.buffers[store->buffer], type,
                                  emitIndex(store->index));
-      LLVM::AtomicRMWOp::create(b,
-                                isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
-                                                     : LLVM::AtomicBinOp::add,
-                                address, emit(store->value),
-                                LLVM::AtomicOrdering::monotonic, "device");
+      Value value = emit(store->value);
+      emitIfLive(store->guard ? emit(store->guard) : Value(), [&] {
+        LLVM::AtomicRMWOp::create(b,
+                                  isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
+                                                       : LLVM::AtomicBinOp::add,
+                                  address, value,
+                                  LLVM::AtomicOrdering::monotonic, "device");
+      });
     }
   });
 }
@@ -194,11 +197,24 @@ void ThreadEmitter::emitLoop(
   goTo(outside);
 }
 
-void ThreadEmitter::emitFault(abi::Fault fault) {
+/// The report crosses the bus, and atomics on one word take turns. So all but
+/// the first few faulting threads only read the latch.
+void ThreadEmitter::emitFault(int64_t fault) {
+  Integers words(b, b.getI32Type());
+  auto ifClear = [&](Value latch) {
+    auto branch = scf::IfOp::create(b, words.equal(latch, 0));
+    b.setInsertionPointToStart(branch.thenBlock());
+  };
   emitIfLive({}, [&] {
-    LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::_or, parameters.faults,
-                              Integers(b, b.getI32Type()).get(int64_t{fault}),
-                              LLVM::AtomicOrdering::monotonic);
+    OpBuilder::InsertionGuard restore(b);
+    ifClear(LLVM::LoadOp::create(b, words.getType(), parameters.faultLatch,
+                                 /*alignment=*/4, /*isVolatile=*/true));
+    ifClear(LLVM::AtomicRMWOp::create(
+        b, LLVM::AtomicBinOp::xchg, parameters.faultLatch, words.get(1),
+        LLVM::AtomicOrdering::monotonic, "device"));
+    LLVM::StoreOp::create(b, words.add(words.get(parameters.faultBase), fault),
+                          parameters.faultReport, /*alignment=*/4,
+                          /*isVolatile=*/true);
   });
 }
 

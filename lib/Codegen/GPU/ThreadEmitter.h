@@ -28,7 +28,8 @@ struct LaunchGuarantees {
 /// The parameters of a GPU function, in their order.
 struct ThreadParameters {
   ValueRange buffers, symbols, scratch;
-  Value faults;
+  /// As abi::KernelInfo describes them.
+  Value faultReport, faultLatch, faultBase;
 };
 
 /// A thread that falls past the end of its work does not branch around it. It
@@ -94,7 +95,7 @@ public:
                     int64_t stride);
 
 private:
-  void emitFault(abi::Fault fault) override;
+  void emitFault(int64_t fault) override;
   unsigned getAlignment(unsigned buffer, const Poly &index,
                         int64_t lanes) override;
   Value narrow(Value f32, Type element, NanBits nans) override;

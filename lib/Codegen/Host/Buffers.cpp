@@ -2,6 +2,7 @@
 
 #include "Codegen/Host/HostFunction.h"
 
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
@@ -32,8 +33,8 @@ void HostFunction::findLastUses(Block &block) {
     find(argument, &block.front());
 }
 
-/// Works back from the results and from each cat to the ops that make their
-/// elements, so that these can write in the right place at once.
+/// Works back from the results, each cat and each extern call to the ops that
+/// make their elements, so that these can write in the right place at once.
 void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
   // The tensors in memory that a scatter goes on to change.
   DenseSet<Value> transient;
@@ -59,6 +60,9 @@ void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
       propose(value, destination, /*isTransient=*/false);
 
   for (Operation &op : llvm::reverse(block)) {
+    for (OpOperand &operand : op.getOpOperands())
+      if (nvtensor::getOperandLayout(operand))
+        propose(operand.get(), createShared(operand), /*isTransient=*/false);
     if (op.getNumResults() != 1)
       continue;
     Value result = op.getResult(0);
@@ -106,7 +110,7 @@ HostFunction::getPlace(Value tensor, Operation *producer) {
   // kernel, whose reads can be examined.
   if (Value argument = storage->overwritten)
     if (!isa<FusionOp>(producer) ||
-        producer->isBeforeInBlock(lastUses.at(argument)) ||
+        producer->isBeforeInBlock(storage->lastReader) ||
         llvm::is_contained(layout.strides, Poly(0)) ||
         sizes.getNumElements(tensor) != sizes.getNumElements(argument))
       return std::nullopt;
@@ -131,6 +135,15 @@ HostFunction::Buffer HostFunction::createTemporary(Value tensor) {
                       layouts.getOrder(tensor));
 }
 
+HostFunction::Buffer HostFunction::createShared(OpOperand &operand) {
+  Buffer buffer =
+      createBuffer(Storage::Kind::Temporary, operand.get(),
+                   getStatedOrder(nvtensor::getOperandLayout(operand),
+                                  getTensorType(operand.get()).getRank()));
+  buffer.storage->isShared = true;
+  return buffer;
+}
+
 HostFunction::Buffer HostFunction::adopt(Storage::Kind kind, Value tensor,
                                          Value address,
                                          ArrayRef<int64_t> order) {
@@ -142,7 +155,11 @@ HostFunction::Buffer HostFunction::adopt(Storage::Kind kind, Value tensor,
 
 void HostFunction::bind(Value tensor, const Buffer &buffer) {
   buffers[tensor] = buffer;
-  keepUntil(buffer.storage, lastUses.at(tensor));
+  Storage *storage = buffer.storage;
+  Operation *last = lastUses.at(tensor);
+  keepUntil(storage, last);
+  if (storage->block == last->getBlock())
+    storage->lastReader = getLater(storage->lastReader, last);
 }
 
 void HostFunction::keepUntil(Storage *storage, Operation *op) {
@@ -178,7 +195,7 @@ void HostFunction::releaseAfter(Operation *op) {
 
 void HostFunction::allocate(Storage &storage, Value bytes) {
   std::optional<int64_t> known = getConstantIntValue(bytes);
-  if (storage.kind == Storage::Kind::Temporary && known &&
+  if (storage.kind == Storage::Kind::Temporary && known && !storage.isShared &&
       !interface.getModule()->hasAttr(ModuleInterface::kNoArenaAttrName)) {
     storage.arenaOffset = arena.allocate(*known);
     storage.address =
@@ -187,8 +204,9 @@ void HostFunction::allocate(Storage &storage, Value bytes) {
     return;
   }
   if (storage.kind != Storage::Kind::Result) {
-    storage.address = interface.callRuntime(b, "nvprimsRtAlloc", pointer,
-                                            {getContext(), bytes});
+    storage.address = interface.callRuntime(
+        b, storage.isShared ? "nvprimsRtAllocShared" : "nvprimsRtAlloc",
+        pointer, {getContext(), bytes});
     return;
   }
 
@@ -212,9 +230,13 @@ void HostFunction::allocate(Storage &storage, Value bytes) {
         actual, expected);
     LLVM::StoreOp::create(b, actual, getSlot(slots, slot++));
   }
-  storage.address =
-      interface.callRuntime(b, "nvprimsRtResult", pointer,
-                            {getContext(), integers.get(number), given, bytes});
+  SmallVector<Value> arguments = {getContext(), integers.get(number), given,
+                                  bytes};
+  if (storage.adopted)
+    arguments.push_back(storage.adopted);
+  storage.address = interface.callRuntime(
+      b, storage.adopted ? "nvprimsRtAdoptResult" : "nvprimsRtResult", pointer,
+      arguments);
   LLVM::StoreOp::create(b, storage.address, getSlot(slots, first));
 }
 
@@ -256,6 +278,21 @@ bool HostFunction::liesAt(Value tensor, const Buffer &place) {
          found->second.layout.matches(place.layout, sizes.getSizes(tensor));
 }
 
+/// Makes the host's own memory a result, if `tensor` fills it as `result`
+/// wants.
+bool HostFunction::handOver(Value tensor, const Buffer &result) {
+  auto [storage, layout] = buffers.lookup(tensor);
+  if (!storage || !storage->isShared || storage->isKept ||
+      result.storage->kind != Storage::Kind::Result ||
+      result.storage->address || storage->bytes != result.storage->bytes ||
+      !layout.matches(result.layout, sizes.getSizes(tensor)))
+    return false;
+  storage->isKept = true;
+  result.storage->adopted = storage->address;
+  getAddress(result);
+  return true;
+}
+
 LogicalResult
 HostFunction::storeTerminatorOperands(Operation *terminator,
                                       ArrayRef<Buffer> destinations) {
@@ -266,7 +303,7 @@ HostFunction::storeTerminatorOperands(Operation *terminator,
     if (!destination.storage)
       continue;
     if (!destination.storage->overwritten) {
-      if (failed(copyInto(value, destination)))
+      if (!handOver(value, destination) && failed(copyInto(value, destination)))
         return failure();
     } else if (!liesAt(value, destination)) {
       std::optional<Buffer> copy;

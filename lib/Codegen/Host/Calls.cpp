@@ -71,15 +71,52 @@ abi::ValueInfo HostFunction::pass(const CallOperand &operand,
   return info;
 }
 
-Value HostFunction::emitCall(abi::CallInfo call, ValueRange values) {
+/// Returns the number of the call.
+Value HostFunction::addCall(abi::CallInfo call) {
   std::vector<abi::CallInfo> &calls = interface.getInfo().calls;
   call.location = describeLocation(b.getLoc());
   calls.push_back(std::move(call));
+  return integers.get(std::ssize(calls) - 1);
+}
+
+Value HostFunction::emitCall(abi::CallInfo call, ValueRange values) {
   Value slots = storeSlots(values);
-  interface.callRuntime(
-      b, "nvprimsRtCall", {},
-      {getContext(), integers.get(std::ssize(calls) - 1), slots});
+  interface.callRuntime(b, "nvprimsRtCall", {},
+                        {getContext(), addCall(std::move(call)), slots});
   return slots;
+}
+
+/// A framework's convolution allocates its own result, in the layout of the
+/// feature maps that it is given.
+LogicalResult
+HostFunction::borrowResult(Operation *op, abi::CallInfo call,
+                           MutableArrayRef<CallOperand> operands) {
+  Value result = op->getResult(0);
+  AxisOrder order = layouts.getOrder(result);
+  for (CallOperand &map :
+       operands.take_front(isa<ConvBackwardWeightOp>(op) ? 2 : 1)) {
+    Buffer copy = createBuffer(Storage::Kind::Temporary, map.value, order);
+    if (copy.layout.matches({0, map.buffer.layout.strides}, map.sizes))
+      continue;
+    if (failed(copyInto(map.value, copy)))
+      return failure();
+    map.buffer = copy;
+  }
+
+  SmallVector<Value> values;
+  for (const CallOperand &operand : operands)
+    call.operands.push_back(pass(operand, values));
+  Buffer buffer = adopt(Storage::Kind::Temporary, result,
+                        LLVM::ZeroOp::create(b, pointer), order);
+  buffer.storage->isShared = true;
+  call.results.push_back(
+      pass({result, sizes.getSizes(result), buffer}, values));
+  buffer.storage->address = interface.callRuntime(
+      b, "nvprimsRtCallAndBorrow", pointer,
+      {getContext(), addCall(std::move(call)), storeSlots(values),
+       evaluate(buffer.storage->bytes)});
+  bind(result, buffer);
+  return success();
 }
 
 template <typename OpTy>
@@ -127,6 +164,8 @@ LogicalResult HostFunction::lowerLibraryCall(Operation *op) {
       return failure();
     operands.push_back(*operand);
   }
+  if (isConv(op) && interface.getInfo().device == abi::ModuleInfo::Device::Cuda)
+    return borrowResult(op, std::move(call), operands);
   CallOperand result = getCallResult(op);
   bind(result.value, result.buffer);
 
@@ -158,40 +197,79 @@ LogicalResult HostFunction::lowerLibraryCall(Operation *op) {
   return success();
 }
 
+/// Passes the operand where it lies if that has the stated layout and, where
+/// the call changes it, if nothing reads the old elements again. Else copies
+/// it.
+FailureOr<HostFunction::CallOperand>
+HostFunction::getExternOperand(OpOperand &operand, bool isChanged) {
+  Value value = operand.get();
+  Attribute layout = getOperandLayout(operand);
+  if (!layout && !isChanged)
+    return getCallOperand(value);
+  Operation *op = operand.getOwner();
+  CallOperand copy{value, sizes.getSizes(value), createShared(operand)};
+  auto [storage, actual] = buffers.lookup(value);
+  bool isArgument = storage && storage->overwritten &&
+                    storage->overwritten.getType() == value.getType() &&
+                    liesAt(value, buffers.at(storage->overwritten));
+  bool suits = storage && ((isArgument && !layout) ||
+                           copy.buffer.layout.matches(actual, copy.sizes));
+  if (suits && isChanged)
+    suits = (isArgument || storage->isShared) && !storage->isKept &&
+            storage->lastReader == op &&
+            llvm::count_if(op->getOperands(), [&](Value other) {
+              return !other.getType().isIndex() && getStorage(other) == storage;
+            }) == 1;
+  if (suits)
+    return getCallOperand(value);
+  if (failed(copyInto(value, copy.buffer)))
+    return failure();
+  return copy;
+}
+
 LogicalResult HostFunction::lowerExtern(Operation *op) {
   abi::CallInfo call;
   call.kind = CallKind::Extern;
   call.target = cast<ExternOp>(op).getTarget().str();
+  SmallVector<int64_t> overwrites = getOverwrittenOperands(op);
   SmallVector<Value> values;
-  for (Value input : op->getOperands()) {
-    FailureOr<CallOperand> operand = getCallOperand(input);
+  SmallVector<Buffer> passed;
+  for (OpOperand &input : op->getOpOperands()) {
+    bool isChanged = llvm::is_contained(overwrites, input.getOperandNumber());
+    FailureOr<CallOperand> operand = getExternOperand(input, isChanged);
     if (failed(operand))
       return failure();
     call.operands.push_back(pass(*operand, values));
+    passed.push_back(operand->buffer);
+    if (Storage *storage = operand->buffer.storage; storage && !isChanged)
+      storage->isKept = storage->isShared;
   }
   int64_t slot = std::ssize(values);
-  for (Value result : op->getResults()) {
+  for (auto [result, overwritten] : llvm::zip(op->getResults(), overwrites)) {
     FailureOr<abi::ValueInfo> info =
         describeValue(b.getLoc(), result.getType());
     if (failed(info))
       return failure();
     if (!result.getType().isIndex())
       llvm::copy(layouts.getOrder(result), info->order.begin());
+    info->overwrites = overwritten;
     values.append(info->getNumSlots(), integers.get(0));
     call.results.push_back(*info);
   }
 
   Value slots = emitCall(std::move(call), values);
   auto next = [&] { return loadSlot(slots, slot++, b.getI64Type()); };
-  for (Value result : op->getResults()) {
-    if (result.getType().isIndex()) {
+  for (auto [result, overwritten] : llvm::zip(op->getResults(), overwrites)) {
+    if (overwritten >= 0) {
+      bind(result, passed[overwritten]);
+    } else if (result.getType().isIndex()) {
       bindScalar(result, next());
-      continue;
+    } else {
+      Value address = loadSlot(slots, slot++, pointer);
+      bindSizes(result, next);
+      bind(result, adopt(Storage::Kind::Temporary, result, address,
+                         layouts.getOrder(result)));
     }
-    Value address = loadSlot(slots, slot++, pointer);
-    bindSizes(result, next);
-    bind(result, adopt(Storage::Kind::Temporary, result, address,
-                       layouts.getOrder(result)));
   }
   return success();
 }

@@ -57,6 +57,14 @@ private:
     Value overwritten = {};
     /// The argument that it holds, if that is a temporary for the host to free.
     BlockArgument released = {};
+    /// The last op of `block` to read a tensor that lies in it.
+    Operation *lastReader = nullptr;
+    /// A temporary that the host owns, and so can keep or take for a result.
+    bool isShared = false;
+    /// The host may have kept it, so its elements must stay as they are.
+    bool isKept = false;
+    /// For a result, the shared memory that holds its elements already.
+    Value adopted = {};
   };
 
   struct Buffer {
@@ -96,6 +104,8 @@ private:
   Buffer createBuffer(Storage::Kind kind, Value tensor,
                       ArrayRef<int64_t> order);
   Buffer createTemporary(Value tensor);
+  /// Memory for an operand of an extern call, in the layout that it states.
+  Buffer createShared(OpOperand &operand);
   /// Describes memory that exists already.
   Buffer adopt(Storage::Kind kind, Value tensor, Value address,
                ArrayRef<int64_t> order);
@@ -112,6 +122,7 @@ private:
   Storage *getStorage(Value tensor);
   Value getReturned(unsigned number);
   bool liesAt(Value tensor, const Buffer &place);
+  bool handOver(Value tensor, const Buffer &result);
   LogicalResult storeTerminatorOperands(Operation *terminator,
                                         ArrayRef<Buffer> destinations);
 
@@ -142,7 +153,11 @@ private:
   FailureOr<CallOperand> getCallOperand(Value value);
   CallOperand getCallResult(Operation *op);
   abi::ValueInfo pass(const CallOperand &operand, SmallVector<Value> &values);
+  Value addCall(abi::CallInfo call);
   Value emitCall(abi::CallInfo call, ValueRange values);
+  LogicalResult borrowResult(Operation *op, abi::CallInfo call,
+                             MutableArrayRef<CallOperand> operands);
+  FailureOr<CallOperand> getExternOperand(OpOperand &operand, bool isChanged);
   LogicalResult lowerLibraryCall(Operation *op);
   LogicalResult lowerExtern(Operation *op);
   LogicalResult lowerCallOnce(Operation *op);

@@ -59,6 +59,12 @@ LogicalResult HostFunction::launch(const BoundKernel &general,
       addresses.push_back(getAddress(buffers.at(input)));
     SmallVector<Value> symbols = llvm::map_to_vector(
         bound.symbols, [&](const Poly &symbol) { return evaluate(symbol); });
+    interface.setChecks(
+        b, getContext(),
+        llvm::map_to_vector(bound.kernel.getChecks(), [](const Node *node) {
+          return describeOp(node->checks->getLoc(),
+                            node->checks->getName().getStringRef());
+        }));
     target.launch(bound.kernel, addresses, symbols, *this);
     for (Storage &storage : std::exchange(scratch, {}))
       release(storage);
@@ -120,8 +126,10 @@ LogicalResult HostFunction::lowerKernel(Operation *op) {
 
   bool moved = false;
   for (auto [number, destination] : llvm::enumerate(destinations)) {
+    // A kernel that faults must leave the arguments as they were.
     if (destination.storage->overwritten &&
-        !readsBeforeWriting(**bound, destinations, number)) {
+        (!(*bound)->kernel.getChecks().empty() ||
+         !readsBeforeWriting(**bound, destinations, number))) {
       destination = createTemporary(results[number]);
       moved = true;
     }

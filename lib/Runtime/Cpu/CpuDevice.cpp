@@ -40,6 +40,10 @@ public:
                   int64_t bytes) override {
     std::memcpy(destination, source, bytes);
   }
+  void copyOnDevice(DeviceCall &, void *destination, const void *source,
+                    int64_t bytes) override {
+    std::memcpy(destination, source, bytes);
+  }
 
   void launch(DeviceCall &, int64_t, const int64_t *, int64_t) override {
     throw Error{NvprimsErrorDevice, "a CPU module launched a GPU kernel"};
@@ -47,7 +51,6 @@ public:
   std::unique_ptr<Library> createLibrary() override {
     return createOneDnnLibrary(info);
   }
-  int32_t finish(DeviceCall &) override { return 0; }
 
 private:
   const abi::ModuleInfo &info;

@@ -3,7 +3,9 @@ add_library(NVPrimsCudaRuntime OBJECT
   CudaLibrary.cpp
   DeviceTensor.cpp
   Driver.cpp
+  Faults.cpp
   SimulatedGrid.cpp
+  SimulatedStream.cpp
   Simulator.cpp)
 set_target_properties(NVPrimsCudaRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                     VISIBILITY_INLINES_HIDDEN ON)

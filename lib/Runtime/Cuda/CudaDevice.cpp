@@ -6,6 +6,7 @@
 
 #include "CudaLibrary.h"
 #include "Driver.h"
+#include "Faults.h"
 #include "Runtime/CudaImage.h"
 #include "Runtime/Device.h"
 #include "Simulator.h"
@@ -21,50 +22,86 @@ using namespace mlir::nvprims::runtime::cuda;
 
 namespace {
 
-/// A word of the host's memory that kernels can write, so that reading it needs
-/// no copy and no wait.
-struct FaultWord {
-  int32_t *host = nullptr;
-  Address device = 0;
+/// Kernels whose module is gone, but which may still be waiting to run.
+struct RetiredCode {
+  CodeModule module;
+  /// Owns the simulator's kernels.
+  SymbolLookup lookup;
+};
 
-  int32_t take() const { return std::atomic_ref(*host).exchange(0); }
+/// What all modules share in one context.
+struct ContextState {
+  std::mutex mutex;
+  /// For the calls that do not wait for their kernels.
+  FaultWords deferredFaults;
+  /// Each call that does wait takes a pair for itself.
+  std::vector<FaultWords> spareFaults;
+  /// Unloaded when the next module is loaded.
+  std::vector<RetiredCode> retired;
+  /// Never unloaded, as nothing tells when the last graph that holds them goes.
+  std::vector<RetiredCode> captured;
 };
 
 /// The module's kernels in one context.
 struct LoadedCode {
+  ContextState *shared = nullptr;
   CodeModule module = nullptr;
   std::vector<Function> kernels;
-  /// Shared by the calls that do not wait for their kernels.
-  FaultWord deferredFaults;
-  /// Each call that does wait takes one for itself.
-  std::vector<FaultWord> spareFaults;
+  bool ranAsynchronously = false, wasCaptured = false;
 };
 
 struct CallState {
   LoadedCode *code = nullptr;
-  FaultWord faults;
+  FaultWords faults;
   std::vector<MemoryRange> declaredMemory;
 };
 
 class CudaDevice final : public Device {
 public:
-  CudaDevice(const abi::ModuleInfo &info, const abi::CudaImage *image,
+  CudaDevice(const abi::ModuleInfo &info, const SymbolLookup &lookup,
+             const abi::CudaImage *image,
              const abi::SimulatedKernel *simulatedKernels)
-      : info(info), image(image), simulatedKernels(simulatedKernels),
-        driver(simulatedKernels ? getSimulator() : Driver::load()) {
+      : info(info), lookup(lookup), image(image),
+        simulatedKernels(simulatedKernels),
+        driver(simulatedKernels ? getSimulator() : Driver::load()),
+        firstPlace(registerPlaces(info.messages)) {
     if (simulatedKernels)
       cpu = createCpuDevice(info);
   }
 
+  /// A garbage collector may run this at any time, during a capture too. So it
+  /// calls the driver only if no host has taken charge of the streams.
   ~CudaDevice() override {
-    for (auto &[context, code] : loaded)
-      inContext(context, [&, &code = code] { unload(code); });
+    for (auto &[context, code] : loaded) {
+      if (!code.module)
+        continue;
+      if (!code.ranAsynchronously) {
+        inContext(context,
+                  [&, &code = code] { driver.cuModuleUnload(code.module); });
+        continue;
+      }
+      std::lock_guard lock(code.shared->mutex);
+      (code.wasCaptured ? code.shared->captured : code.shared->retired)
+          .push_back({code.module, lookup});
+    }
   }
 
   bool hasHostMemory() const override { return simulatedKernels; }
 
+  void begin(DeviceCall &call) override {
+    Context context = driver.getContext();
+    CaptureStatus status = CaptureStatus::None;
+    driver.check(driver.cuStreamIsCapturing(getStream(call), &status),
+                 "use the stream");
+    call.isCapturing = status != CaptureStatus::None;
+    LoadedCode &code = getCode(context, call);
+    call.state = new CallState{&code, takeFaultWords(*code.shared, call), {}};
+    if (call.isAsynchronous)
+      throwFault(call, " (in an earlier call, which did not wait for the GPU; "
+                       "this call was not run)");
+  }
+
   void *allocateTemporary(DeviceCall &call, int64_t bytes) override {
-    enter(call);
     Address address = 0;
     driver.check(driver.cuMemAllocAsync(&address, bytes, getStream(call)),
                  "allocate memory on the GPU");
@@ -113,16 +150,30 @@ public:
     wait(call);
   }
 
+  void copyOnDevice(DeviceCall &call, void *destination, const void *source,
+                    int64_t bytes) override {
+    driver.check(driver.cuMemcpyDtoDAsync_v2(toAddress(destination),
+                                             toAddress(source), bytes,
+                                             getStream(call)),
+                 "copy on the GPU");
+  }
+
+  void wait(DeviceCall &call) override {
+    driver.check(driver.cuStreamSynchronize(getStream(call)),
+                 "finish the GPU's work");
+    throwFault(call, call.isAsynchronous ? kThisOrEarlier : "");
+  }
+
   void declareMemory(DeviceCall &call, const void *address,
                      int64_t bytes) override {
     if (simulatedKernels)
-      enter(call).declaredMemory.push_back(
+      getState(call).declaredMemory.push_back(
           {toAddress(address), toAddress(address) + bytes});
   }
 
   void launch(DeviceCall &call, int64_t kernel, const int64_t *slots,
               int64_t blocks) override {
-    CallState &state = enter(call);
+    CallState &state = getState(call);
     const abi::KernelInfo &kernelInfo = info.kernels[kernel];
     if (blocks > std::numeric_limits<int32_t>::max())
       throw Error{NvprimsErrorDevice, "cannot launch " + kernelInfo.name +
@@ -133,7 +184,9 @@ public:
     parameters.clear();
     for (int64_t i = 0; i < kernelInfo.numParameters; ++i)
       parameters.push_back(const_cast<int64_t *>(slots + i));
-    parameters.push_back(&state.faults.device);
+    int64_t faultBase = (firstPlace + call.firstCheck - 1) << abi::kFaultBits;
+    parameters.insert(parameters.end(),
+                      {&state.faults.report, &state.faults.latch, &faultBase});
     if (simulatedKernels)
       lendToSimulator(state.declaredMemory);
     Result result = driver.cuLaunchKernel(
@@ -148,45 +201,46 @@ public:
     return cpu ? cpu->createLibrary() : createCudaLibrary(info, driver);
   }
 
-  int32_t finish(DeviceCall &call) override {
+  void finish(DeviceCall &call, bool hasFailed) override {
+    Error *error = catchErrors([&] {
+      if (!call.isAsynchronous)
+        wait(call);
+      else if (!hasFailed)
+        throwFault(call, kThisOrEarlier);
+      driver.check(cleanUpFailure.exchange(Result::Success),
+                   "free memory on the GPU");
+    });
     std::unique_ptr<CallState> state(
         static_cast<CallState *>(std::exchange(call.state, nullptr)));
-    int32_t faults = 0;
-    if (isAsynchronous(call)) {
-      // Nothing waits, so these may be the faults of an earlier call.
-      faults = state ? state->faults.take() : 0;
-    } else {
-      driver.getContext();
-      Result result = driver.cuStreamSynchronize(getStream(call));
-      if (state) {
-        faults = state->faults.take();
-        std::lock_guard lock(mutex);
-        state->code->spareFaults.push_back(state->faults);
-      }
-      driver.check(result, "finish the GPU's work");
+    if (state && !call.isAsynchronous) {
+      std::lock_guard lock(state->code->shared->mutex);
+      state->code->shared->spareFaults.push_back(state->faults);
     }
-    driver.check(cleanUpFailure.exchange(Result::Success),
-                 "free memory on the GPU");
-    return faults;
+    rethrow(error);
   }
 
 private:
+  static constexpr const char *kThisOrEarlier =
+      " (in this call, or in an earlier one that did not wait for the GPU)";
+
+  static CallState &getState(DeviceCall &call) {
+    return *static_cast<CallState *>(call.state);
+  }
+
+  /// A capture would record the clearing of the words, so it leaves them alone.
+  void throwFault(DeviceCall &call, const char *when) {
+    if (!call.state || call.isCapturing)
+      return;
+    if (auto error = getState(call).faults.take(driver, getStream(call)))
+      throw Error{error->kind, error->message + when};
+  }
+
   static Address toAddress(const void *address) {
     return reinterpret_cast<Address>(address);
   }
 
   static Stream getStream(DeviceCall &call) {
-    return static_cast<Stream>(call.host.stream);
-  }
-
-  /// A host that manages streams decides for itself when to wait.
-  static bool isAsynchronous(DeviceCall &call) {
-    return call.host.stream || call.host.allocate;
-  }
-
-  void wait(DeviceCall &call) {
-    driver.check(driver.cuStreamSynchronize(getStream(call)),
-                 "finish the GPU's work");
+    return static_cast<Stream>(call.stream);
   }
 
   /// Keeps a failure from where none can be thrown, for the end of a call.
@@ -204,27 +258,44 @@ private:
     remember(driver.cuCtxPopCurrent_v2(&context));
   }
 
-  CallState &enter(DeviceCall &call) {
-    if (call.state)
-      return *static_cast<CallState *>(call.state);
-    Context context = driver.getContext();
+  /// A context's address may come back for another, but its number does not.
+  ContextState &getContextState(Context context) {
+    static std::mutex mutex;
+    static auto &states =
+        *new std::map<std::pair<const Driver *, uint64_t>, ContextState>;
+    unsigned long long id = 0;
+    driver.check(driver.cuCtxGetId(context, &id), "identify the CUDA context");
+    std::lock_guard lock(mutex);
+    return states[{&driver, id}];
+  }
+
+  LoadedCode &getCode(Context context, DeviceCall &call) {
     std::lock_guard lock(mutex);
     auto found = loaded.find(context);
-    if (found == loaded.end())
-      found = loaded.emplace(context, load()).first;
-    LoadedCode &code = found->second;
-
-    FaultWord faults = code.deferredFaults;
-    if (!isAsynchronous(call)) {
-      keepFreedMemory();
-      if (code.spareFaults.empty())
-        code.spareFaults.push_back(createFaultWord());
-      faults = code.spareFaults.back();
-      code.spareFaults.pop_back();
+    if (found == loaded.end()) {
+      requireNoCapture(call);
+      found = loaded.emplace(context, load(getContextState(context))).first;
     }
-    auto *state = new CallState{&code, faults, {}};
-    call.state = state;
-    return *state;
+    found->second.ranAsynchronously |= call.isAsynchronous;
+    found->second.wasCaptured |= call.isCapturing;
+    return found->second;
+  }
+
+  FaultWords takeFaultWords(ContextState &shared, DeviceCall &call) {
+    std::lock_guard lock(shared.mutex);
+    if (call.isAsynchronous) {
+      if (!shared.deferredFaults.reportOnHost) {
+        requireNoCapture(call);
+        shared.deferredFaults = FaultWords::create(driver, getStream(call));
+      }
+      return shared.deferredFaults;
+    }
+    keepFreedMemory();
+    if (shared.spareFaults.empty())
+      return FaultWords::create(driver, getStream(call));
+    FaultWords words = shared.spareFaults.back();
+    shared.spareFaults.pop_back();
+    return words;
   }
 
   /// By default the driver's pool returns its memory at every wait.
@@ -238,21 +309,6 @@ private:
     driver.check(driver.cuMemPoolSetAttribute(
                      pool, PoolAttribute::ReleaseThreshold, &threshold),
                  "set up the GPU's memory pool");
-  }
-
-  FaultWord createFaultWord() {
-    void *memory = nullptr;
-    driver.check(
-        driver.cuMemHostAlloc(&memory, sizeof(int32_t), kHostAllocDeviceMap),
-        "allocate pinned memory");
-    FaultWord word{new (memory) int32_t(0)};
-    Result result =
-        driver.cuMemHostGetDevicePointer_v2(&word.device, memory, 0);
-    if (result != Result::Success) {
-      remember(driver.cuMemFreeHost(memory));
-      driver.fail(result, "map pinned memory");
-    }
-    return word;
   }
 
   CodeModule loadModule() {
@@ -276,38 +332,40 @@ private:
     return module;
   }
 
-  LoadedCode load() {
+  void unloadRetiredCode(ContextState &shared) {
+    std::unique_lock lock(shared.mutex);
+    std::vector<RetiredCode> retired = std::exchange(shared.retired, {});
+    lock.unlock();
+    if (!retired.empty())
+      driver.check(driver.cuCtxSynchronize(), "finish the GPU's work");
+    for (const RetiredCode &code : retired)
+      driver.check(driver.cuModuleUnload(code.module), "unload kernels");
+  }
+
+  LoadedCode load(ContextState &shared) {
+    unloadRetiredCode(shared);
     LoadedCode code;
-    try {
-      code.deferredFaults = createFaultWord();
-      if (!info.kernels.empty())
-        code.module = loadModule();
-      for (const abi::KernelInfo &kernel : info.kernels)
-        driver.check(driver.cuModuleGetFunction(&code.kernels.emplace_back(),
-                                                code.module,
-                                                kernel.name.c_str()),
-                     "find a kernel");
-    } catch (const Error &) {
-      unload(code);
-      throw;
+    code.shared = &shared;
+    if (!info.kernels.empty())
+      code.module = loadModule();
+    for (const abi::KernelInfo &kernel : info.kernels) {
+      Result result = driver.cuModuleGetFunction(
+          &code.kernels.emplace_back(), code.module, kernel.name.c_str());
+      if (result != Result::Success) {
+        driver.cuModuleUnload(code.module);
+        driver.fail(result, "find a kernel");
+      }
     }
     return code;
   }
 
-  void unload(LoadedCode &code) noexcept {
-    remember(driver.cuCtxSynchronize());
-    if (code.module)
-      remember(driver.cuModuleUnload(code.module));
-    if (code.deferredFaults.host)
-      remember(driver.cuMemFreeHost(code.deferredFaults.host));
-    for (FaultWord word : code.spareFaults)
-      remember(driver.cuMemFreeHost(word.host));
-  }
-
   const abi::ModuleInfo &info;
+  const SymbolLookup &lookup;
   const abi::CudaImage *image;
   const abi::SimulatedKernel *simulatedKernels;
   const Driver &driver;
+  /// As registerPlaces gave it.
+  int64_t firstPlace;
   /// Runs the simulator's matmuls and convolutions.
   std::unique_ptr<Device> cpu;
 
@@ -328,5 +386,5 @@ mlir::nvprims::runtime::createCudaDevice(const abi::ModuleInfo &info,
       lookup(std::string(abi::kSimulatedImageSymbol)));
   if (!image && !simulatedKernels)
     throw Error{NvprimsErrorInvalidArgument, "the module holds no GPU kernels"};
-  return std::make_unique<CudaDevice>(info, image, simulatedKernels);
+  return std::make_unique<CudaDevice>(info, lookup, image, simulatedKernels);
 }

@@ -33,10 +33,12 @@ enum class Result : unsigned {
   InvalidContext = 201,
   NotFound = 500,
   LaunchFailed = 719,
+  StreamCaptureUnsupported = 900,
 };
 
 enum class DeviceAttribute : unsigned { Major = 75, Minor = 76 };
 enum class PoolAttribute : unsigned { ReleaseThreshold = 4 };
+enum class CaptureStatus : unsigned { None = 0, Active = 1 };
 inline constexpr unsigned kHostAllocDeviceMap = 2;
 
 /// CUDA 12.0, in the form of cuDriverGetVersion.
@@ -46,6 +48,7 @@ inline constexpr int kOldestDriver = 12000;
 #define NVPRIMS_DRIVER_FUNCTIONS(X)                                            \
   X(cuCtxGetCurrent, Context *)                                                \
   X(cuCtxGetDevice, int *)                                                     \
+  X(cuCtxGetId, Context, unsigned long long *)                                 \
   X(cuCtxPopCurrent_v2, Context *)                                             \
   X(cuCtxPushCurrent_v2, Context)                                              \
   X(cuCtxSetCurrent, Context)                                                  \
@@ -65,14 +68,15 @@ inline constexpr int kOldestDriver = 12000;
   X(cuMemFreeAsync, Address, Stream)                                           \
   X(cuMemHostAlloc, void **, size_t, unsigned)                                 \
   X(cuMemHostGetDevicePointer_v2, Address *, void *, unsigned)                 \
-  X(cuMemFreeHost, void *)                                                     \
   X(cuMemPoolSetAttribute, MemoryPool, PoolAttribute, void *)                  \
+  X(cuMemcpyDtoDAsync_v2, Address, Address, size_t, Stream)                    \
   X(cuMemcpyDtoHAsync_v2, void *, Address, size_t, Stream)                     \
   X(cuMemcpyHtoDAsync_v2, Address, const void *, size_t, Stream)               \
   X(cuMemsetD8Async, Address, unsigned char, size_t, Stream)                   \
   X(cuModuleGetFunction, Function *, CodeModule, const char *)                 \
   X(cuModuleLoadData, CodeModule *, const void *)                              \
   X(cuModuleUnload, CodeModule)                                                \
+  X(cuStreamIsCapturing, Stream, CaptureStatus *)                              \
   X(cuStreamSynchronize, Stream)
 // clang-format on
 

@@ -24,6 +24,10 @@ template <>
 struct Native<PoolAttribute> {
   using Type = CUmemPool_attribute;
 };
+template <>
+struct Native<CaptureStatus *> {
+  using Type = CUstreamCaptureStatus *;
+};
 
 template <typename... Parameters>
 using NativeFunction = CUresult(typename Native<Parameters>::Type...);
@@ -56,3 +60,7 @@ static_assert(agree(DeviceAttribute::Minor,
 static_assert(agree(PoolAttribute::ReleaseThreshold,
                     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));
 static_assert(agree(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP));
+static_assert(agree(Result::StreamCaptureUnsupported,
+                    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+static_assert(agree(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE));
+static_assert(agree(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));

@@ -2,6 +2,8 @@
 
 #include "Simulator.h"
 
+#include "SimulatedStream.h"
+
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -11,13 +13,14 @@
 #include <utility>
 
 using namespace mlir::nvprims;
+using namespace mlir::nvprims::runtime;
 using namespace mlir::nvprims::runtime::cuda;
 
 // The limits of every supported chip.
 static constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 static constexpr int64_t kMaxThreadsPerBlock = 1024;
 static constexpr int64_t kMaxStaticSharedBytes = 48 * 1024;
-static constexpr int64_t kMaxParameterBytes = 4096;
+static constexpr int64_t kMaxParameterBytes = 32764;
 
 namespace {
 struct Allocations {
@@ -53,6 +56,44 @@ static Result needContext() {
   return refuse(Result::InvalidContext, "no context is current");
 }
 
+/// Runs `body`, and returns `failure` if that throws.
+template <typename Body>
+static Result attempt(Result failure, const Body &body) {
+  if (Result result = needContext(); result != Result::Success)
+    return result;
+  try {
+    body();
+    return Result::Success;
+  } catch (const Error &error) {
+    return refuse(failure, error.message);
+  }
+}
+
+static Result enqueue(Stream stream, std::function<void()> work) {
+  return attempt(Result::LaunchFailed, [&] {
+    SimulatedStream::get(stream).enqueue(std::move(work));
+  });
+}
+
+static Result needNoCapture(const char *action) {
+  return attempt(Result::StreamCaptureUnsupported,
+                 [&] { SimulatedStream::requireNoCapture(action); });
+}
+
+/// For the calls that wait for the whole context.
+static Result drain(const char *action) {
+  if (Result result = needNoCapture(action); result != Result::Success)
+    return result;
+  return attempt(Result::LaunchFailed, SimulatedStream::synchronizeAll);
+}
+
+static Result synchronize(Stream handle) {
+  SimulatedStream &stream = SimulatedStream::get(handle);
+  return attempt(stream.isCapturing() ? Result::StreamCaptureUnsupported
+                                      : Result::LaunchFailed,
+                 [&] { stream.synchronize(); });
+}
+
 static Result allocate(Address *address, size_t bytes) {
   if (Result result = needContext(); result != Result::Success)
     return result;
@@ -73,6 +114,11 @@ static Result release(Address address) {
     return refuse(Result::InvalidValue, "the address was not allocated");
   std::free(reinterpret_cast<void *>(address));
   return Result::Success;
+}
+
+static Result allocateNow(Address *address, size_t bytes) {
+  Result result = needNoCapture("allocating memory");
+  return result == Result::Success ? allocate(address, bytes) : result;
 }
 
 /// A kernel may use only the buffers that its parameters point into.
@@ -96,8 +142,8 @@ findReachableMemory(const abi::SimulatedKernel &kernel, void **parameters) {
 
 static Result launch(Function function, unsigned blocks, unsigned blocksY,
                      unsigned blocksZ, unsigned threads, unsigned threadsY,
-                     unsigned threadsZ, unsigned dynamicSharedBytes, Stream,
-                     void **parameters, void **) {
+                     unsigned threadsZ, unsigned dynamicSharedBytes,
+                     Stream stream, void **parameters, void **) {
   const auto &kernel = *reinterpret_cast<abi::SimulatedKernel *>(function);
   std::vector<MemoryRange> memory = findReachableMemory(kernel, parameters);
   if (Result result = needContext(); result != Result::Success)
@@ -127,10 +173,19 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
   if (!blocks || !threads)
     return refuse(Result::InvalidValue, "the launch is empty");
 
-  static std::atomic<uint64_t> launches;
-  std::string error =
-      runGrid(kernel, parameters, blocks, threads, memory, launches++);
-  return error.empty() ? Result::Success : refuse(Result::LaunchFailed, error);
+  std::vector<int64_t> values;
+  for (void *parameter : std::span(parameters, kernel.numParameters))
+    values.push_back(*static_cast<int64_t *>(parameter));
+  return enqueue(stream, [=, &kernel]() mutable {
+    static std::atomic<uint64_t> launches;
+    std::vector<void *> addresses;
+    for (int64_t &value : values)
+      addresses.push_back(&value);
+    std::string error =
+        runGrid(kernel, addresses.data(), blocks, threads, memory, launches++);
+    if (!error.empty())
+      throw Error{NvprimsErrorDevice, error};
+  });
 }
 
 static Result findKernel(Function *function, CodeModule module,
@@ -151,9 +206,13 @@ static Result give(T *out, U value) {
   return Result::Success;
 }
 
-static Result copy(void *to, const void *from, size_t bytes) {
-  std::memcpy(to, from, bytes);
-  return needContext();
+/// The host's memory is pageable, so the driver is done with it on return.
+static Result copyWithHost(void *to, const void *from, size_t bytes,
+                           Stream stream) {
+  Result result = synchronize(stream);
+  if (result == Result::Success)
+    std::memcpy(to, from, bytes);
+  return result;
 }
 
 /// Leaves out what only loading the driver or a math library needs.
@@ -181,41 +240,66 @@ static Driver createSimulator() {
   d.cuCtxPopCurrent_v2 = [](Context *context) {
     return give(context, std::exchange(thread.context, thread.pushedOver));
   };
-  d.cuCtxSynchronize = inContext;
-  d.cuStreamSynchronize = inContext;
+  d.cuCtxGetId = [](Context, unsigned long long *id) { return give(id, 1U); };
+  d.cuCtxSynchronize = [] { return drain("waiting for the context"); };
+  d.cuStreamSynchronize = synchronize;
+  d.cuStreamIsCapturing = [](Stream stream, CaptureStatus *status) {
+    return give(status, SimulatedStream::get(stream).isCapturing()
+                            ? CaptureStatus::Active
+                            : CaptureStatus::None);
+  };
 
   d.cuDeviceGetDefaultMemPool = inContext;
   d.cuMemPoolSetAttribute = inContext;
-  d.cuMemAlloc_v2 = allocate;
-  d.cuMemFree_v2 = release;
+  d.cuMemAlloc_v2 = allocateNow;
+  d.cuMemFree_v2 = [](Address address) {
+    Result result = drain("freeing memory");
+    return result == Result::Success ? release(address) : result;
+  };
   d.cuMemAllocAsync = [](Address *address, size_t bytes, Stream) {
     return allocate(address, bytes);
   };
-  d.cuMemFreeAsync = [](Address address, Stream) { return release(address); };
+  d.cuMemFreeAsync = [](Address address, Stream handle) {
+    SimulatedStream &stream = SimulatedStream::get(handle);
+    if (!stream.putsWorkOff())
+      return release(address);
+    stream.retain({nullptr, [address](void *) { release(address); }});
+    return Result::Success;
+  };
   d.cuMemHostAlloc = [](void **memory, size_t bytes, unsigned) {
     Address address = 0;
-    Result result = allocate(&address, bytes);
+    Result result = allocateNow(&address, bytes);
     *memory = reinterpret_cast<void *>(address);
     return result;
   };
   d.cuMemHostGetDevicePointer_v2 = [](Address *address, void *host, unsigned) {
     return give(address, reinterpret_cast<Address>(host));
   };
-  d.cuMemFreeHost = [](void *memory) {
-    return release(reinterpret_cast<Address>(memory));
+  d.cuMemcpyHtoDAsync_v2 = [](Address to, const void *from, size_t n,
+                              Stream stream) {
+    return copyWithHost(reinterpret_cast<void *>(to), from, n, stream);
   };
-  d.cuMemcpyHtoDAsync_v2 = [](Address to, const void *from, size_t n, Stream) {
-    return copy(reinterpret_cast<void *>(to), from, n);
+  d.cuMemcpyDtoHAsync_v2 = [](void *to, Address from, size_t n, Stream stream) {
+    return copyWithHost(to, reinterpret_cast<void *>(from), n, stream);
   };
-  d.cuMemcpyDtoHAsync_v2 = [](void *to, Address from, size_t n, Stream) {
-    return copy(to, reinterpret_cast<void *>(from), n);
+  d.cuMemcpyDtoDAsync_v2 = [](Address to, Address from, size_t n,
+                              Stream stream) {
+    return enqueue(stream, [=] {
+      std::memcpy(reinterpret_cast<void *>(to), reinterpret_cast<void *>(from),
+                  n);
+    });
+  };
+  d.cuMemsetD8Async = [](Address to, unsigned char byte, size_t n,
+                         Stream stream) {
+    return enqueue(stream,
+                   [=] { std::memset(reinterpret_cast<void *>(to), byte, n); });
   };
 
   d.cuModuleLoadData = [](CodeModule *module, const void *image) {
     *module = static_cast<CodeModule>(const_cast<void *>(image));
-    return needContext();
+    return needNoCapture("loading kernels");
   };
-  d.cuModuleUnload = inContext;
+  d.cuModuleUnload = [](CodeModule) { return drain("unloading kernels"); };
   d.cuModuleGetFunction = findKernel;
   d.cuLaunchKernel = launch;
   return d;

@@ -9,7 +9,7 @@
 namespace mlir::nvprims::runtime::cuda {
 
 /// Its images are arrays of abi::SimulatedKernel, and its memory is the host's.
-/// It does each piece of work at once, on the calling thread.
+/// Work runs on the calling thread, when its SimulatedStream says.
 const Driver &getSimulator();
 
 /// Lets this thread's next launch use `memory`, besides what was allocated

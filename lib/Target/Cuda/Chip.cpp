@@ -9,21 +9,17 @@ using namespace mlir::nvprims;
 
 static constexpr unsigned kKnownChips[] = {75, 80,  86,  87,  88,  89,
                                            90, 100, 103, 110, 120, 121};
-static constexpr unsigned kNewestChip = std::end(kKnownChips)[-1];
 
 llvm::Expected<Chip> Chip::parse(llvm::StringRef name) {
   llvm::StringRef digits = name;
   unsigned number = 0;
   if (digits.consume_front("sm_") && !digits.getAsInteger(10, number) &&
-      (llvm::is_contained(kKnownChips, number) ||
-       (number > kNewestChip && number < 1000)))
+      number >= kKnownChips[0] && number < 1000)
     return Chip(number);
-
-  std::string known;
-  for (unsigned chip : kKnownChips)
-    known += Chip(chip).getName() + ", ";
-  return llvm::createStringError("unsupported chip '" + name + "': expected " +
-                                 known + "or a later one");
+  return llvm::createStringError("unsupported chip '" + name +
+                                 "': expected sm_75 or a later one");
 }
 
-Chip Chip::getPtxChip() const { return Chip(std::min(number, kNewestChip)); }
+Chip Chip::getPtxChip() const {
+  return Chip(llvm::upper_bound(kKnownChips, number)[-1]);
+}

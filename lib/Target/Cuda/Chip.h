@@ -13,13 +13,16 @@ namespace mlir::nvprims {
 /// A compute capability, such as 90 for sm_90.
 class Chip {
 public:
-  /// LLVM aborts on a chip that it does not know, so every name passes here.
   static llvm::Expected<Chip> parse(llvm::StringRef name);
 
   std::string getName() const { return "sm_" + std::to_string(number); }
   bool hasBFloat16() const { return number >= 80; }
 
-  /// The newest chip that LLVM knows and whose PTX runs on this one.
+  /// Whether the oldest PTX for this chip is 8.1 or later.
+  bool impliesLargeParameters() const { return number == 88 || number >= 100; }
+
+  /// The newest chip that LLVM knows and whose PTX runs on this one. LLVM
+  /// aborts on any other.
   Chip getPtxChip() const;
 
   bool operator==(const Chip &) const = default;

@@ -18,7 +18,11 @@
 using namespace llvm;
 using namespace mlir::nvprims;
 
-static Expected<std::unique_ptr<TargetMachine>> createMachine(Chip chip) {
+/// PTX before 8.1 allows 4,096 bytes of parameters, and later ones 32,764.
+constexpr size_t kMaxParametersOfOldPtx = 512, kMaxParameters = 4095;
+
+static Expected<std::unique_ptr<TargetMachine>>
+createMachine(Chip chip, size_t numParameters) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -36,8 +40,11 @@ static Expected<std::unique_ptr<TargetMachine>> createMachine(Chip chip) {
   options.AllowFPOpFusion = FPOpFusion::Strict;
   // With no features LLVM picks the oldest PTX version that has the chip, which
   // the most drivers accept.
+  bool needsNewer =
+      numParameters > kMaxParametersOfOldPtx && !chip.impliesLargeParameters();
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, chip.getName(), /*Features=*/"", options, std::nullopt));
+      triple, chip.getName(), needsNewer ? "+ptx81" : "", options,
+      std::nullopt));
 }
 
 static bool usesBFloat16(Module &module) {
@@ -113,8 +120,15 @@ Expected<std::string> mlir::nvprims::compileToPtx(Module &module, Chip chip,
   if (!chip.hasBFloat16() && usesBFloat16(module))
     return createStringError("bf16 needs sm_80 or later, but the chip is " +
                              chip.getName());
+  size_t numParameters = 0;
+  for (Function &function : module)
+    numParameters = std::max(numParameters, function.arg_size());
+  if (numParameters > kMaxParameters)
+    return createStringError("a kernel has " + Twine(numParameters) +
+                             " parameters, and a GPU takes at most " +
+                             Twine(kMaxParameters));
   Expected<std::unique_ptr<TargetMachine>> machine =
-      createMachine(chip.getPtxChip());
+      createMachine(chip.getPtxChip(), numParameters);
   if (!machine)
     return machine.takeError();
   module.setTargetTriple((*machine)->getTargetTriple());

@@ -14,10 +14,11 @@ from . import (
     reductions,
     shapes,
 )
-from .table import LOWERINGS, Call
+from .table import LOWERINGS, ON_HOST, Call
 
 __all__ = [
     "LOWERINGS",
+    "ON_HOST",
     "Call",
     "activations",
     "control_flow",

@@ -66,7 +66,10 @@ def item(c: Call, x: Value) -> Any:
 
 @lowers(aten._assert_scalar, aten._assert_async)
 def assert_(c: Call, holds: Any, message: str = "an assertion failed") -> None:
-    if holds is not True:
+    # On a GPU, ATen's kernel checks without waiting for the stream.
+    if isinstance(holds, Value) and c.importer.targets_gpu and not c.importer.standalone:
+        c.importer.call_host(c.node)
+    elif holds is not True:
         c.builder.emit(f"cf.assert {c.builder.condition(holds)}, {string(message)}", 0)
 
 

@@ -9,7 +9,7 @@ import torch
 from .._sizes import floor_div, is_static, product
 from .._syntax import float_literal
 from .._value import Value
-from .table import Call, aten, lowers, optional_operands, per_axis, static
+from .table import Call, aten, lowers, optional_operands, per_axis, runs_on_host, static
 
 
 def _matmul(a: Value, b: Value) -> Value:
@@ -171,11 +171,11 @@ def attention(
     return [output, None]
 
 
-# A collective has finished when its call returns, since it only borrows its operands.
+# The call of a collective waits for it, since compiled code may go on to change its operands.
 if torch.distributed.is_available():
     lowers(torch.ops._c10d_functional.wait_tensor)(lambda c, x: x)
 
-lowers(
+runs_on_host(
     aten._scaled_dot_product_flash_attention_for_cpu_backward,
     aten._scaled_dot_product_flash_attention,
     aten._scaled_dot_product_flash_attention_backward,
@@ -183,4 +183,4 @@ lowers(
     aten._scaled_dot_product_efficient_attention_backward,
     aten._scaled_dot_product_cudnn_attention,
     aten._scaled_dot_product_cudnn_attention_backward,
-)(lambda c, *_, **__: c.importer.call_host(c.node))
+)

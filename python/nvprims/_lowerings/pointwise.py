@@ -67,6 +67,14 @@ def formula(*ops: Any) -> Callable[[Callable[..., Value]], Callable[..., Value]]
     return register
 
 
+def _divisor(c: Call, b: Any) -> Any:
+    """On a GPU, eager's integer division by zero raises nothing and promises no value."""
+    if c.importer.device.type == "cpu" or c.dtype.is_floating_point or not isinstance(b, Value):
+        return b
+    b = operand(c, b)
+    return b.eq(0).where(1, b) if b.kind == "i" else b
+
+
 def _primitive(name: str) -> Callable[..., Value]:
     return lambda c, x, *others: operand(c, x).apply(name, *others)
 
@@ -81,10 +89,12 @@ def _comparison(name: str) -> Callable[..., Value]:
 
 for _name in """
     acos asin atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor cos cosh erf erfc
-    exp expm1 fmod lgamma log log10 log1p log2 maximum minimum neg reciprocal remainder rsqrt sign
+    exp expm1 lgamma log log10 log1p log2 maximum minimum neg reciprocal rsqrt sign
     sin sinh sqrt tan
 """.split():
     lowers(getattr(aten, _name))(_primitive(_name))
+lowers(aten.fmod)(lambda c, a, b: operand(c, a).apply("fmod", _divisor(c, b)))
+lowers(aten.remainder)(lambda c, a, b: operand(c, a).apply("remainder", _divisor(c, b)))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     lowers(getattr(aten, _name))(_comparison(_name))
 for _name in ("ceil", "floor", "trunc", "round"):
@@ -148,12 +158,12 @@ def div(c: Call, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
         return _scale(c, "div", a, b)
     if rounding_mode == "floor":
         return floor_divide(c, a, b)
-    return _scale(c, "div", a, b).apply("trunc")
+    return _scale(c, "div", a, _divisor(c, b)).apply("trunc")
 
 
 @lowers(aten.floor_divide)
 def floor_divide(c: Call, a: Any, b: Any) -> Value:
-    a, b = operand(c, a).widen(), _scalar_or_rounded(c, b)
+    a, b = operand(c, a).widen(), _scalar_or_rounded(c, _divisor(c, b))
     rest = a.apply("fmod", b)
     rounded_up = rest.ne(0) & (rest < 0).ne(b < 0)
     if a.kind == "i":

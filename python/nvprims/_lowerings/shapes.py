@@ -245,12 +245,11 @@ def diagonal_scatter(
 
 def _storage(c: Call, node: torch.fx.Node) -> tuple[Value, Value, tuple[int, ...], Size]:
     """The dense tensor that `node` views: as it is, flat, its axis order and its offset."""
-    owner = c.importer.owner(node)
-    fake = owner.meta["val"]
-    order = _sizes.dense_order(fake)
+    root = c.importer.held(node).root
+    fake, whole = root.fake, root.value
+    order = whole and _sizes.dense_order(fake)
     if order is None or fake.dtype != c.dtype or node.meta["val"].is_conj():
         raise Unsupported("it reads the storage of a tensor that is not dense")
-    whole = c.importer.value(owner)
     flat = whole.permute(order).view([_sizes.product(whole.shape)])
     return whole, flat, order, plain(fake.storage_offset())
 
@@ -263,9 +262,11 @@ def _positions(c: Call, sizes: Sequence[Size], strides: Sequence[Size], start: S
 
 
 @lowers(aten.as_strided, prims.as_strided)
-def as_strided(c: Call, x: Value, sizes: Any, strides: Any, offset: Size = None) -> Value:
-    if (view := c.importer.view_of_input(c.node, offset)) is not None:
-        return view
+def as_strided(c: Call, x: Value, sizes: Any, strides: Any, offset: Size = None) -> Any:
+    root = c.importer.held(c.node.args[0]).root
+    # A view of the host's own tensor may reach outside that tensor.
+    if root.register and not (root.is_overwritten or c.importer.standalone or root.token):
+        return c.importer.call_host(c.node)
     _, flat, _, first = _storage(c, c.node.args[0])
     start, count = plain(c.result.storage_offset()) - first, _sizes.product(sizes)
     if (order := _sizes.dense_order(c.result)) is not None:
@@ -280,7 +281,7 @@ def as_strided_scatter(
 ) -> Value:
     base = c.node.args[0]
     whole, flat, order, first = _storage(c, base)
-    own, viewed = base.meta["val"], c.importer.owner(base).meta["val"]
+    own, viewed = base.meta["val"], c.importer.held(base).root.fake
     if whole.shape != x.shape or shape_of(own.stride()) != shape_of(viewed.stride()):
         raise Unsupported("it writes to the storage of a view")
     places = _positions(c, sizes, strides, 0 if offset is None else offset - first)

@@ -26,6 +26,8 @@ aten = torch.ops.aten
 prims = torch.ops.prims
 
 LOWERINGS: dict[Any, Callable[..., Any]] = {}
+# The ops for which PyTorch's own kernel is the one to use, so that they are no fallbacks.
+ON_HOST: set[Any] = set()
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
 
 
@@ -78,6 +80,10 @@ def lowers(*ops: Any) -> Callable[[_Lowering], _Lowering]:
         return lowering
 
     return register
+
+
+def runs_on_host(*ops: Any) -> None:
+    ON_HOST.update(overload for op in ops for overload in functional_overloads(op))
 
 
 def static(*values: Any) -> None:

@@ -245,3 +245,19 @@ func.func @extern_with_a_wrong_layout() {
   nvtensor.extern "f" () {result_layouts = [affine_map<(i, j) -> (j, i)>]} : () -> tensor<2xf32>
   return
 }
+
+// -----
+
+func.func @extern_misses_an_operand_layout(%x: tensor<2xf32>) {
+  // expected-error @+1 {{needs one layout for each operand}}
+  nvtensor.extern "f" (%x) {nvprims.operand_layouts = []} : (tensor<2xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @extern_overwrites_another_type(%x: tensor<2xf32>) {
+  // expected-error @+1 {{needs a result to overwrite a tensor operand of its own type}}
+  nvtensor.extern "f" (%x) {nvprims.overwrites = array<i64: 0>} : (tensor<2xf32>) -> tensor<3xf32>
+  return
+}

@@ -4,7 +4,8 @@ import ctypes
 import mmap
 
 import torch
-from nvprims import _library
+
+from .module import Allocator, NvprimsHost, Releaser
 
 
 def guarded_bytes(size: int, at_end: bool) -> torch.Tensor:
@@ -25,7 +26,7 @@ def guarded_copy(tensor: torch.Tensor, at_end: bool) -> torch.Tensor:
     return memory.as_strided(tensor.shape, tensor.stride(), offset)
 
 
-def guarded_host(at_end: bool) -> _library.NvprimsHost:
+def guarded_host(at_end: bool) -> NvprimsHost:
     """Lends temporaries that are full of NaN, and unmaps each when it is given back."""
     lent = {}
 
@@ -34,7 +35,7 @@ def guarded_host(at_end: bool) -> _library.NvprimsHost:
         lent[memory.data_ptr()] = memory
         return memory.data_ptr()
 
-    return _library.NvprimsHost(
-        allocate=_library.Allocator(allocate),
-        deallocate=_library.Releaser(lambda _, address: lent.pop(address)),
+    return NvprimsHost(
+        allocate=Allocator(allocate),
+        deallocate=Releaser(lambda _, address: lent.pop(address)),
     )

@@ -27,6 +27,20 @@ class NvprimsTensor(ctypes.Structure):
     )
 
 
+Allocator = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64)
+Releaser = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class NvprimsHost(ctypes.Structure):
+    _fields_ = (
+        *((name, c_void_p) for name in ("user", "allocateResult", "callExtern", "releaseExtern")),
+        *((name, c_void_p) for name in ("releaseArgument", "drawSeed", "stream")),
+        ("allocate", Allocator),
+        ("deallocate", Releaser),
+        ("callLibrary", c_void_p),
+    )
+
+
 def _describe(tensors: Sequence[torch.Tensor]) -> ctypes.Array[NvprimsTensor]:
     return (NvprimsTensor * len(tensors))(
         *(
@@ -55,7 +69,7 @@ class Module:
         arguments: Sequence[torch.Tensor],
         results: Sequence[torch.Tensor],
         function: str = "main",
-        host: _library.NvprimsHost | None = None,
+        host: NvprimsHost | None = None,
     ) -> None:
         run = _library.runtime()["nvprimsInstanceRun"]
         run.restype = c_void_p

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from nvprims import _library
 
 from .guards import guarded_copy, guarded_host
-from .module import Module
+from .module import Allocator, Module, NvprimsHost
 
 # Each sum needs all of the one before, so both of the first two are temporaries.
 SUMS = """
@@ -32,9 +31,7 @@ def run_sums(text, at_end=True, shortfall=0):
         sizes.append(size)
         return guarded.allocate(state, size - shortfall)
 
-    host = _library.NvprimsHost(
-        allocate=_library.Allocator(allocate), deallocate=guarded.deallocate
-    )
+    host = NvprimsHost(allocate=Allocator(allocate), deallocate=guarded.deallocate)
     x, y = torch.ones(64, 64), torch.empty(64, 64)
     Module(text, "cpu").run([x], [y], host=host)
     assert torch.equal(y, x.cumsum(0).cumsum(1).cumsum(0))

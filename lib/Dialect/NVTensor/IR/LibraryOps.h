@@ -17,6 +17,33 @@ inline bool isConv(Operation *op) {
   return isa<ConvOp, ConvBackwardInputOp, ConvBackwardWeightOp>(op);
 }
 
+/// On an extern op, an entry for each operand. A permutation map asks for the
+/// operand dense in that order, in memory that the host owns and may keep. A
+/// unit asks for nothing.
+inline constexpr StringLiteral kOperandLayoutsAttrName =
+    "nvprims.operand_layouts";
+
+/// Returns the layout that an extern op asks of `operand`, or null.
+inline AffineMapAttr getOperandLayout(OpOperand &operand) {
+  auto call = dyn_cast<ExternOp>(operand.getOwner());
+  auto layouts =
+      call ? call->getAttrOfType<ArrayAttr>(kOperandLayoutsAttrName) : nullptr;
+  return layouts ? dyn_cast<AffineMapAttr>(layouts[operand.getOperandNumber()])
+                 : nullptr;
+}
+
+/// Returns for each result of an extern op the operand that the host changes
+/// into it, or -1. `nvprims.overwrites` lists them. The op still takes and
+/// gives values: the operand is copied first if anything needs its old
+/// elements.
+inline SmallVector<int64_t> getOverwrittenOperands(Operation *op) {
+  auto listed = op->getAttrOfType<DenseI64ArrayAttr>(
+      nvprims::NVPrimsDialect::kOverwritesAttrName);
+  if (listed && isa<ExternOp>(op))
+    return SmallVector<int64_t>(listed.asArrayRef());
+  return SmallVector<int64_t>(op->getNumResults(), -1);
+}
+
 } // namespace mlir::nvtensor
 
 #endif // NVPRIMS_LIB_DIALECT_NVTENSOR_IR_LIBRARYOPS_H

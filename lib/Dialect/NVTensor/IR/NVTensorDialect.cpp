@@ -3,7 +3,7 @@
 #include "Dialect/NVPrims/IR/BytecodeVersion.h"
 #include "Dialect/NVPrims/IR/Inliner.h"
 #include "Dialect/NVPrims/IR/SizeRule.h"
-#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
 
 using namespace mlir;
 using namespace mlir::nvtensor;
@@ -38,19 +38,42 @@ void ExternOp::getEffects(
   effects.emplace_back(MemoryEffects::Write::get());
 }
 
-LogicalResult ExternOp::verify() {
-  ArrayAttr layouts = getResultLayoutsAttr();
-  if (!layouts)
+static LogicalResult verifyLayouts(ExternOp op, Attribute attr, TypeRange types,
+                                   StringRef role) {
+  if (!attr)
     return success();
-  if (layouts.size() != getNumResults())
-    return emitOpError("needs one layout for each result");
-  for (auto [layout, type] :
-       llvm::zip(layouts.getAsValueRange<AffineMapAttr>(), getResultTypes())) {
+  auto layouts = dyn_cast<ArrayAttr>(attr);
+  if (!layouts || layouts.size() != types.size())
+    return op.emitOpError("needs one layout for each ") << role;
+  for (auto [layout, type] : llvm::zip(layouts, types)) {
+    if (isa<UnitAttr>(layout))
+      continue;
+    auto map = dyn_cast<AffineMapAttr>(layout);
     auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!layout.isPermutation() ||
-        layout.getNumDims() != (tensor ? tensor.getRank() : 0))
-      return emitOpError("needs a permutation of the axes of ")
+    if (!map || !map.getValue().isPermutation() ||
+        (!tensor && role == "operand") ||
+        map.getValue().getNumDims() != (tensor ? tensor.getRank() : 0))
+      return op.emitOpError("needs a permutation of the axes of ")
              << type << " as its layout";
   }
+  return success();
+}
+
+LogicalResult ExternOp::verify() {
+  if (failed(verifyLayouts(*this, getResultLayoutsAttr(), getResultTypes(),
+                           "result")) ||
+      failed(verifyLayouts(*this, (*this)->getAttr(kOperandLayoutsAttrName),
+                           getOperandTypes(), "operand")))
+    return failure();
+  SmallVector<int64_t> overwrites = getOverwrittenOperands(*this);
+  if (overwrites.size() != getNumResults())
+    return emitOpError("needs to say of each result what it overwrites");
+  for (auto [operand, type] : llvm::zip(overwrites, getResultTypes()))
+    if (operand != -1 &&
+        (operand < 0 || operand >= getNumOperands() || type.isIndex() ||
+         getOperandTypes()[operand] != type ||
+         llvm::count(overwrites, operand) > 1))
+      return emitOpError("needs a result to overwrite a tensor operand of its "
+                         "own type, and each only once");
   return success();
 }

@@ -159,6 +159,13 @@ def NVTensor_ExternOp : NVTensor_Op<"extern",
     `nvprims.layout` does. Without it the results are row-major. A dynamic size
     of a result is whatever the host gives.
 
+    Two more attributes serve a host that has tensors of its own.
+    `nvprims.operand_layouts` has for each operand `unit`, or a permutation map
+    to get that operand dense and in memory that the host may keep.
+    `nvprims.overwrites` has for each result -1, or the operand that the host
+    changes in place to give it. That operand is copied first if anything still
+    needs its old elements.
+
     ```mlir
     %r = nvtensor.extern "aten.sort" pure (%a) : (tensor<8xf32>) -> tensor<8xf32>
     ```
