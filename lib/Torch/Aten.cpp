@@ -9,7 +9,8 @@ using namespace mlir::nvprims;
 using namespace mlir::nvprims::torch;
 
 void *torch::findAtenFunction(const std::string &name) {
-  for (const char *soname : {"libtorch_cpu.so", "libtorch_cuda.so"})
+  for (const char *soname :
+       {"libtorch_cpu.so", "libtorch_cuda.so", "libtorch_python.so"})
     if (void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD))
       if (void *function = dlsym(library, name.c_str()))
         return function;
@@ -45,9 +46,7 @@ const Aten &Aten::get() {
   return aten;
 }
 
-void torch::checkAten(int32_t status, const char *action) {
-  if (!status)
-    return;
+void torch::failInAten(const char *action) {
   // Before 2.13, PyTorch prints the reason instead.
   auto getReason = reinterpret_cast<const char *(*)()>(
       findAtenFunction("torch_exception_get_what_without_backtrace"));
@@ -77,7 +76,7 @@ TorchTensor::TorchTensor(const TorchTensor &other) {
 }
 
 TorchTensor::~TorchTensor() {
-  if (handle)
+  if (handle && isOwned)
     Aten::get().aoti_torch_delete_tensor_object(handle);
 }
 

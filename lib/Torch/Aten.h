@@ -73,7 +73,7 @@ struct Aten {
   int32_t cpu, cuda, strided;
 };
 
-/// Returns a function of libtorch_cpu or libtorch_cuda, or null.
+/// Returns a function of one of PyTorch's libraries, or null.
 void *findAtenFunction(const std::string &name);
 
 template <typename Function>
@@ -83,8 +83,12 @@ void requireAtenFunction(Function &function, const std::string &name) {
     throw Error{NvprimsErrorHost, "this PyTorch has no function " + name};
 }
 
-/// Throws unless `status` is success. `action` completes "PyTorch cannot ...".
-void checkAten(int32_t status, const char *action);
+/// `action` completes "PyTorch cannot ...".
+[[noreturn]] void failInAten(const char *action);
+inline void checkAten(int32_t status, const char *action) {
+  if (status)
+    failInAten(action);
+}
 
 struct TorchDevice {
   int32_t type, index;
@@ -98,13 +102,21 @@ public:
   TorchTensor() = default;
   explicit TorchTensor(Handle owned) : handle(owned) {}
   TorchTensor(const TorchTensor &other);
-  TorchTensor(TorchTensor &&other) noexcept : handle(other.release()) {}
+  TorchTensor(TorchTensor &&other) noexcept
+      : handle(other.release()), isOwned(other.isOwned) {}
   TorchTensor &operator=(TorchTensor other) noexcept {
     std::swap(handle, other.handle);
+    std::swap(isOwned, other.isOwned);
     return *this;
   }
   ~TorchTensor();
 
+  /// Uses a handle that something else owns. A copy of the result has its own.
+  static TorchTensor borrow(Handle handle) {
+    TorchTensor tensor(handle);
+    tensor.isOwned = false;
+    return tensor;
+  }
   /// New memory with the type, sizes and strides of `like`.
   static TorchTensor allocate(const Tensor &like, TorchDevice device);
   /// A tensor over existing memory, whose `owner`, if any, it keeps alive.
@@ -136,6 +148,7 @@ public:
 
 private:
   Handle handle = nullptr;
+  bool isOwned = true;
 };
 
 inline std::span<const int64_t> getSizes(const Tensor &tensor) {

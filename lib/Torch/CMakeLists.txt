@@ -10,6 +10,7 @@ Python3_add_library(NVPrimsTorch MODULE
   Item.cpp
   Libraries.cpp
   Plan.cpp
+  PythonTensor.cpp
   Stream.cpp)
 set_target_properties(NVPrimsTorch PROPERTIES
   OUTPUT_NAME _nvprims_torch

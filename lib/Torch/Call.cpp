@@ -13,7 +13,6 @@ using namespace mlir::nvprims::torch;
 namespace {
 struct Names {
   Object version = Object::ofName("_version");
-  Object handle = Object::ofName("handle");
   Object isConj = Object::import("torch").attr("Tensor").attr("is_conj");
   Object isNeg = Object::import("torch").attr("Tensor").attr("is_neg");
   Object isInference =
@@ -86,7 +85,10 @@ Call::Call(const Plan &plan)
       uses(plan.uses), results(plan.getInfo().results.size()) {}
 
 Object Call::run(const Object &inputs) {
-  registers = fromPython(inputs);
+  // Only backward gains from freeing its inputs early.
+  if (!plan.isUnguarded)
+    borrowed = Object::steal(PyList_AsTuple(inputs.get()));
+  registers = fromPython(inputs, !plan.isUnguarded, uses.size());
   if (registers.size() != plan.numInputs)
     runtime::refuse("a graph takes " + std::to_string(plan.numInputs) +
                     " inputs, but was given " +
@@ -102,10 +104,12 @@ Object Call::run(const Object &inputs) {
     modes.emplace();
   if (!passArguments(inputs))
     return plan.runUnusual(inputs);
-  Object instance = findInstance(plan, inputs, registers);
-  auto *handle =
-      Object::steal(PyObject_GetAttr(instance.get(), getNames().handle.get()))
-          .toPointer<NvprimsInstance>();
+  Object instance;
+  NvprimsInstance *handle = plan.soleInstance;
+  if (!handle) {
+    instance = findInstance(plan, inputs, registers);
+    handle = instance.attr("handle").toPointer<NvprimsInstance>();
+  }
   Object::check(PyList_SetSlice(inputs.get(), 0, PY_SSIZE_T_MAX, nullptr));
   for (size_t number = 0; number < plan.numInputs; ++number)
     if (uses[number] == 0)
@@ -286,7 +290,15 @@ Object Call::collectOutputs() {
         !std::ranges::equal(memory.getStrides(), getStrides(result)))
       memory = memory.retype(result);
   }
-  return toPython(evaluate(plan.outputs, frame));
+  Object outputs = Object::newList(plan.outputs.size());
+  for (size_t i = 0; const Expr &output : plan.outputs) {
+    bool isResult =
+        output.kind == Expr::Kind::Slot && output.holds == Item::Kind::Tensor;
+    outputs.set(i++, toPython(isResult ? TorchTensor::borrow(
+                                             frame.tensors[output.number].get())
+                                       : evaluate(output, frame)));
+  }
+  return outputs;
 }
 
 //===----------------------------------------------------------------------===//
@@ -331,9 +343,9 @@ std::shared_ptr<void> Call::allocatePersistent(int64_t bytes) {
 
 void *Call::allocateResult(int64_t index, int64_t bytes) {
   const abi::ValueInfo &info = plan.getInfo().results[index];
-  results[index] = std::ranges::count(info.sizes, abi::kDynamic)
-                       ? stream.allocateBytes(bytes)
-                       : stream.allocate(runtime::getStaticTensor(info));
+  results[index] = !std::ranges::count(info.sizes, abi::kDynamic)
+                       ? stream.allocate(runtime::getStaticTensor(info))
+                       : stream.allocateBytes(bytes);
   // Even an empty result needs an address, to which nothing is written.
   void *address = results[index].getData();
   return address ? address : &results[index];

@@ -79,6 +79,8 @@ private:
 
   const Plan &plan;
   Stream stream;
+  /// Keeps the inputs whose handles the registers only borrow.
+  Object borrowed;
   std::vector<Item> registers;
   /// How many more readers each register has.
   std::vector<int64_t> uses;

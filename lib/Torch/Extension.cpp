@@ -60,8 +60,9 @@ static Object run(const Object &plan, const Object &inputs) {
 static Object getInstance(const Object &plan, const Object &inputs) {
   const Plan &linked = unwrap<Plan>(plan);
   return findInstance(linked, inputs,
-                      linked.frozen.empty() ? std::vector<Item>()
-                                            : fromPython(inputs));
+                      linked.frozen.empty()
+                          ? std::vector<Item>()
+                          : fromPython(inputs, /*borrow=*/true));
 }
 
 static Object reportFaults(const Object &plan, const Object &) {
@@ -99,7 +100,7 @@ static Object findCode(const Object &, const Object &name) {
 static Object findOverlaps(const Object &, const Object &pair) {
   std::vector<Object> given =
       pair.map([](const Object &part) { return Object::borrow(part.get()); });
-  std::vector<Item> inputs = fromPython(given.at(0));
+  std::vector<Item> inputs = fromPython(given.at(0), /*borrow=*/true);
   std::vector<bool> isChanged(inputs.size());
   for (int64_t position : given.at(1).toIntegers())
     isChanged.at(position) = true;

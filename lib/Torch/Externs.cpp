@@ -64,7 +64,7 @@ std::vector<Item> Call::applyInPython(const Expr &call,
   Locked locked;
   try {
     Py_ssize_t named = std::ssize(parts) - std::ssize(call.keywords);
-    Object all = toPython(std::move(parts));
+    Object all = toPython(Item(std::move(parts)));
     Object positional = Object::steal(PyList_AsTuple(
         Object::steal(PyList_GetSlice(all.get(), 1, named)).get()));
     Object keywords = Object::steal(PyDict_New());

@@ -2,6 +2,8 @@
 
 #include "Item.h"
 
+#include "PythonTensor.h"
+
 #include <bit>
 
 using namespace mlir::nvprims;
@@ -19,87 +21,49 @@ Item Item::ofIntegers(std::span<const int64_t> integers) {
 // Python
 //===----------------------------------------------------------------------===//
 
-namespace {
-struct Conversions {
-  Object tensorType, toHandles, fromHandles;
-};
-} // namespace
-
-/// Never destroyed, as the interpreter goes first.
-static const Conversions &getConversions() {
-  static const Conversions *conversions = nullptr;
-  if (!conversions) {
-    Object module = Object::import("nvprims._torch");
-    conversions =
-        new Conversions{Object::import("torch").attr("Tensor"),
-                        module.attr("to_handles"), module.attr("from_handles")};
+std::vector<Item> torch::fromPython(const Object &list, bool borrow,
+                                    size_t capacity) {
+  Py_ssize_t size = Object::check(PyList_Size(list.get()));
+  std::vector<Item> items;
+  items.reserve(std::max<size_t>(size, capacity));
+  for (Py_ssize_t position = 0; position < size; ++position) {
+    PyObject *object = PyList_GetItem(list.get(), position);
+    if (isTensor(object))
+      items.emplace_back(unwrapTensor(object, borrow));
+    else if (PyBool_Check(object))
+      items.emplace_back(Kind::Bool, object == Py_True);
+    else if (PyLong_CheckExact(object))
+      items.emplace_back(Kind::Integer, Object::borrow(object).toInteger());
+    else if (PyFloat_Check(object))
+      items.emplace_back(Kind::Float,
+                         std::bit_cast<int64_t>(PyFloat_AsDouble(object)));
+    else if (object != Py_None)
+      items.emplace_back(Kind::Other, 0).object = object;
+    else
+      items.emplace_back();
   }
-  return *conversions;
-}
-
-std::vector<Item> torch::fromPython(const Object &list) {
-  const Conversions &conversions = getConversions();
-  auto *tensorType =
-      reinterpret_cast<PyTypeObject *>(conversions.tensorType.get());
-  std::vector<Item> items(Object::check(PyList_Size(list.get())));
-  Object tensors = Object::newList();
-  for (Py_ssize_t position = 0; Item &item : items) {
-    PyObject *object = PyList_GetItem(list.get(), position++);
-    if (PyObject_TypeCheck(object, tensorType)) {
-      item.kind = Kind::Tensor;
-      tensors.append(object);
-    } else if (PyBool_Check(object)) {
-      item = {Kind::Bool, object == Py_True};
-    } else if (PyLong_CheckExact(object)) {
-      item = {Kind::Integer, Object::borrow(object).toInteger()};
-    } else if (PyFloat_Check(object)) {
-      item = {Kind::Float, std::bit_cast<int64_t>(PyFloat_AsDouble(object))};
-    } else if (object != Py_None) {
-      item.kind = Kind::Other;
-      item.object = object;
-    }
-  }
-  Object handles = conversions.toHandles(tensors);
-  for (Py_ssize_t position = 0; Item &item : items)
-    if (item.kind == Kind::Tensor)
-      item.tensor = TorchTensor(static_cast<Handle>(PyCapsule_GetPointer(
-          PyList_GetItem(handles.get(), position++), nullptr)));
   return items;
 }
 
-Object torch::toPython(std::vector<Item> items) {
-  Object handles = Object::newList();
-  for (Item &item : items)
-    if (item.kind == Kind::Tensor)
-      handles.append(
-          Object::steal(PyCapsule_New(item.tensor.release(), nullptr, nullptr))
-              .get());
-  Object tensors = getConversions().fromHandles(handles);
-  if (PyList_Size(tensors.get()) == std::ssize(items))
-    return tensors;
-
-  Py_ssize_t numTensors = 0;
-  auto convert = [&](Item &item) {
-    switch (item.object ? Kind::Other : item.kind) {
-    case Kind::Tensor:
-      return Object::borrow(PyList_GetItem(tensors.get(), numTensors++));
-    case Kind::Integer:
-      return Object::ofInteger(item.word);
-    case Kind::Float:
-      return Object::steal(
-          PyFloat_FromDouble(std::bit_cast<double>(item.word)));
-    case Kind::Bool:
-      return Object::borrow(item.word ? Py_True : Py_False);
-    case Kind::List:
-      return toPython(std::move(item.items));
-    default:
-      return Object::borrow(item.object ? item.object : Py_None);
-    }
-  };
-  Object list = Object::newList(items.size());
-  for (size_t position = 0; position < items.size(); ++position)
-    list.set(position, convert(items[position]));
-  return list;
+Object torch::toPython(Item item) {
+  switch (item.object ? Kind::Other : item.kind) {
+  case Kind::Tensor:
+    return wrapTensor(item.tensor);
+  case Kind::Integer:
+    return Object::ofInteger(item.word);
+  case Kind::Float:
+    return Object::steal(PyFloat_FromDouble(std::bit_cast<double>(item.word)));
+  case Kind::Bool:
+    return Object::borrow(item.word ? Py_True : Py_False);
+  case Kind::List: {
+    Object list = Object::newList(item.items.size());
+    for (size_t position = 0; position < item.items.size(); ++position)
+      list.set(position, toPython(std::move(item.items[position])));
+    return list;
+  }
+  default:
+    return Object::borrow(item.object ? item.object : Py_None);
+  }
 }
 
 void torch::appendLeaves(const Object &list, const Object &object) {

@@ -31,10 +31,10 @@ struct Item {
 };
 
 /// Converts the objects of a list, which must outlive those that are no tensor,
-/// number or None.
-std::vector<Item> fromPython(const Object &list);
-/// Returns a list.
-Object toPython(std::vector<Item> items);
+/// number or None. With `borrow`, they must outlive the tensors too.
+std::vector<Item> fromPython(const Object &list, bool borrow = false,
+                             size_t capacity = 0);
+Object toPython(Item item);
 /// Appends what `object` holds in its tuples, lists and dicts to a list.
 void appendLeaves(const Object &list, const Object &object);
 

@@ -109,6 +109,11 @@ Plan::Plan(const Object &linked)
   outputs = plan.attr("outputs").map(readExpr);
   isUnguarded = plan.attr("is_unguarded").isTrue();
   frozen = plan.attr("frozen").toIntegers();
+  if (frozen.empty())
+    soleInstance =
+        addInstance(Object::steal(PyBytes_FromString("")), Object::newList())
+            .attr("handle")
+            .toPointer<NvprimsInstance>();
 
   Object listed = plan.attr("externs");
   for (const abi::CallInfo &call : module->info.calls) {

@@ -73,6 +73,8 @@ struct Plan {
 
   std::vector<int64_t> frozen;
   Object instances, addInstance, runUnusual;
+  /// Without frozen weights, the one member of `instances`.
+  NvprimsInstance *soleInstance = nullptr;
   /// Keeps what `constants` refers to.
   Object constantObjects;
 

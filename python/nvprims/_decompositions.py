@@ -64,11 +64,11 @@ def _encoder_layer(
     def feed_forward(y: torch.Tensor) -> torch.Tensor:
         return linear((F.gelu if uses_gelu else F.relu)(linear(y, *up)), *down)
 
-    for block, norm in zip((attend, feed_forward), norms):
+    for block, (weight, bias) in zip((attend, feed_forward), norms):
         if norm_first:
-            x = block(F.layer_norm(x, [width], *norm, eps)) + x
+            x = block(F.layer_norm(x, [width], weight, bias, eps)) + x
         else:
-            x = F.layer_norm(block(x) + x, [width], *norm, eps)
+            x = F.layer_norm(block(x) + x, [width], weight, bias, eps)
     return x
 
 

@@ -118,10 +118,10 @@ class _Outputs:
 
     def _output(self, place: Place) -> Expr:
         root, fake = place.root, place.fake
-        if root.register is None and self._views[root] == 1 and fake is not root.fake:
+        alone = root.register is None and self._views[root] == 1 and fake is not root.fake
+        if alone and dense_order(fake) is not None and not has_lazy_flags(fake):
             # Nothing else shows the rest of the base, so it need not exist.
-            if dense_order(fake) is not None and not has_lazy_flags(fake):
-                return self.handover.root(Root(fake, place.value))
+            return self.handover.root(Root(fake, place.value))
         expr = self.handover.place(place)
         if root.token and fake is root.fake and is_strided(fake):
             return self.handover.strided(expr, fake)

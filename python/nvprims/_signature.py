@@ -40,7 +40,7 @@ def find_symbols(fake: Any) -> Iterator[tuple[sympy.Basic, Query, int]]:
         return
     parts: dict[Query, Any] = {"size": fake.shape}
     if is_strided(fake):
-        parts.update(stride=fake.stride(), storage_offset=[fake.storage_offset()])
+        parts |= {"stride": fake.stride(), "storage_offset": [fake.storage_offset()]}
     for kind, numbers in parts.items():
         for axis, number in enumerate(shape_of(numbers)):
             if isinstance(number, sympy.Basic):

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -91,6 +92,7 @@ MODE_SWITCHES = (
 # The extension module calls these.
 to_handles = torch._C._aoti.unsafe_alloc_void_ptrs_from_tensors
 from_handles = torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs
+make_probe = partial(torch.empty, 0, device="cpu")
 has_storage = torch._C._has_storage
 is_any_autocast_enabled = torch._C._is_any_autocast_enabled
 DisableAutocast = torch._C._DisableAutocast

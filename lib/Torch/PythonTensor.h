@@ -1,0 +1,18 @@
+//===- PythonTensor.h - Tensors to and from Python ------------------------===//
+
+#ifndef NVPRIMS_LIB_TORCH_PYTHONTENSOR_H
+#define NVPRIMS_LIB_TORCH_PYTHONTENSOR_H
+
+#include "Aten.h"
+#include "Object.h"
+
+namespace mlir::nvprims::torch {
+
+bool isTensor(PyObject *object);
+/// With `borrow`, the result is valid only as long as `object`.
+TorchTensor unwrapTensor(PyObject *object, bool borrow);
+Object wrapTensor(const TorchTensor &tensor);
+
+} // namespace mlir::nvprims::torch
+
+#endif // NVPRIMS_LIB_TORCH_PYTHONTENSOR_H
