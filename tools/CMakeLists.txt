@@ -1,5 +1,5 @@
 nvprims_tool(nvprims-opt nvprims-opt/Statistics.cpp nvprims-opt/nvprims-opt.cpp
-             LINK NVPrimsPipelines NVPrimsSource)
+             LINK NVPrimsOutputFile NVPrimsPipelines NVPrimsSource)
 
 nvprims_tool(nvprims-lsp-server nvprims-lsp-server/nvprims-lsp-server.cpp
              LINK NVPrimsPipelines)
@@ -10,7 +10,7 @@ nvprims_tool(nvprims-run
   nvprims-run/Npy.cpp
   nvprims-run/Program.cpp
   nvprims-run/nvprims-run.cpp
-  LINK nvprims)
+  LINK nvprims NVPrimsOutputFile)
 
 nvprims_tool(nvprims-compile nvprims-compile/nvprims-compile.cpp LINK nvprims)
 add_subdirectory(gpu-bundle)

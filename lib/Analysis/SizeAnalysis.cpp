@@ -101,6 +101,18 @@ void SizeAnalysis::visit(Operation *op) {
       else
         addLeaves(result);
     }
+    if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+      for (auto [offset, step, size, whole] : llvm::zip(
+               insert.getMixedOffsets(), insert.getStaticStrides(),
+               getSizes(insert.getSource()), getSizes(insert.getDest()))) {
+        Poly first = getIndex(offset);
+        constraints[op].push_back({ConstraintKind::AtMost, 0, first, op,
+                                   "has the negative offset {1}"});
+        constraints[op].push_back(
+            {ConstraintKind::AtMost,
+             first + (size - 1) * std::max<int64_t>(step, 1) + 1, whole, op,
+             "needs {0} elements along an axis of size {1}"});
+      }
   }
 }
 

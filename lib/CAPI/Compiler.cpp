@@ -7,7 +7,9 @@
 #include "Explain/Explanation.h"
 #include "Frontend.h"
 #include "Runtime/Module.h"
+#include "llvm/ADT/ScopeExit.h"
 
+#include <cfenv>
 #include <cstring>
 
 using namespace mlir;
@@ -69,6 +71,15 @@ static llvm::Expected<Executable> compile(StringRef source,
   return executable;
 }
 
+/// Constants must fold alike whatever the caller's floating-point mode, such as
+/// flushing denormals. The result restores that mode.
+static auto useDefaultFloatingPoint() {
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
+  return llvm::scope_exit([callers] { std::fesetenv(&callers); });
+}
+
 /// Compiles `source`, and has `finish` fill in `output`.
 static NvprimsError *
 compileAnd(const char *source, size_t size,
@@ -78,6 +89,7 @@ compileAnd(const char *source, size_t size,
   const NvprimsCompileOptions &options = orDefault(givenOptions);
   if (llvm::Error error = checkPointers(source, output, options))
     return toCError(std::move(error));
+  auto mode = useDefaultFloatingPoint();
   Report report;
   llvm::Expected<Target> target = Target::get(options.target, options.chip);
   if (!target)
@@ -107,7 +119,8 @@ NvprimsError *nvprimsCompileToLibrary(const char *source, size_t size,
                                       const NvprimsCompileOptions *options,
                                       const char *path) {
   auto write = [&](Executable &code, const Target &target, Report &) {
-    return toCError(writeSharedLibrary(code, target, path));
+    return toCError(
+        writeSharedLibrary(code, target, path, orDefault(options).sourceName));
   };
   return compileAnd(source, size, options, path, write);
 }
@@ -121,6 +134,7 @@ static char *toOutput(const std::string &text) {
 NvprimsError *nvprimsTransform(const char *source, size_t size,
                                const NvprimsCompileOptions *options,
                                const char *pipeline, char **output) {
+  auto mode = useDefaultFloatingPoint();
   Report report;
   Compilation compilation(orDefault(options), report);
   if (llvm::Error error = compilation.parse({source, size}))

@@ -1,6 +1,7 @@
 //===- Backend.cpp - LLVM's passes, from its IR to an object file ---------===//
 
 #include "ObjectCode.h"
+#include "OutputFile.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -42,16 +43,14 @@ static void emit(llvm::Module &module, llvm::TargetMachine &machine,
 
 static void dump(const llvm::Module &module, llvm::TargetMachine &machine,
                  StringRef stem) {
-  llvm::consumeError(llvm::writeToOutput((stem + ".ll").str(), [&](auto &os) {
-    os << module;
-    return llvm::Error::success();
-  }));
-  llvm::consumeError(llvm::writeToOutput((stem + ".s").str(), [&](auto &os) {
-    llvm::buffer_ostream buffer(os);
-    emit(*llvm::CloneModule(module), machine,
-         llvm::CodeGenFileType::AssemblyFile, buffer);
-    return llvm::Error::success();
-  }));
+  llvm::consumeError(mlir::nvprims::writeFile(
+      stem + ".ll", [&](llvm::raw_ostream &os) { os << module; }));
+  llvm::consumeError(
+      mlir::nvprims::writeFile(stem + ".s", [&](llvm::raw_ostream &os) {
+        llvm::buffer_ostream buffer(os);
+        emit(*llvm::CloneModule(module), machine,
+             llvm::CodeGenFileType::AssemblyFile, buffer);
+      }));
 }
 
 std::string nvprims::emitObject(llvm::Module &module, const Target &target,

@@ -1,4 +1,5 @@
 nvprims_library(NVPrimsSource Source.cpp INTERNAL)
+nvprims_library(NVPrimsOutputFile OutputFile.cpp INTERNAL)
 nvprims_library(NVPrimsCacheFormat CacheFormat.cpp INTERNAL)
 
 nvprims_library(NVPrimsCompiler
@@ -19,6 +20,7 @@ nvprims_library(NVPrimsCompiler
   NVPrimsABI
   NVPrimsCacheFormat
   NVPrimsExplain
+  NVPrimsOutputFile
   NVPrimsPipelines
   NVPrimsRuntime
   NVPrimsSource)

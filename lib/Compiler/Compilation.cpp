@@ -6,6 +6,7 @@
 #include "GpuObject.h"
 #include "Limits.h"
 #include "ObjectCode.h"
+#include "OutputFile.h"
 #include "Source.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
@@ -119,10 +120,8 @@ LogicalResult Compilation::run(PassManager &pm) {
     auto flags = OpPrintingFlags().elideLargeElementsAttrs(64);
     flags.elideLargeResourceString(1024);
     llvm::consumeError(
-        llvm::writeToOutput(dumpDirectory + "/input.mlir", [&](auto &os) {
-          module->print(os, flags);
-          return llvm::Error::success();
-        }));
+        writeFile(dumpDirectory + "/input.mlir",
+                  [&](raw_ostream &os) { module->print(os, flags); }));
     pm.enableIRPrintingToFileTree([](Pass *, Operation *) { return false; },
                                   [](Pass *, Operation *) { return true; },
                                   /*printModuleScope=*/false,

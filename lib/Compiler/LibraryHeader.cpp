@@ -4,6 +4,7 @@
 
 #include "Runtime/Tensor.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace nv = mlir::nvprims;
@@ -16,9 +17,35 @@ std::string nv::makeIdentifier(StringRef name) {
   return identifier;
 }
 
+/// Returns a distinct name for each function, which C and C++ leave free.
+static std::vector<std::string> chooseNames(const nv::abi::ModuleInfo &info,
+                                            StringRef stem) {
+  StringSet<> taken = {"and_eq",        "co_await",    "co_return",
+                       "co_yield",      "const_cast",  "dynamic_cast",
+                       "not_eq",        "or_eq",       "reinterpret_cast",
+                       "static_assert", "static_cast", "thread_local",
+                       "typeof_unqual", "xor_eq"};
+  taken.insert((stem + "_library").str());
+  std::vector<std::string> names(info.functions.size());
+  // A name that needs no change has the first claim.
+  for (bool isExact : {true, false})
+    for (auto [function, name] : zip(info.functions, names)) {
+      std::string identifier = nv::makeIdentifier(function.name);
+      if ((identifier == function.name) != isExact)
+        continue;
+      name = (stem + "_" + identifier).str();
+      // The standard headers have types that end so, and macros in capitals.
+      if (name.ends_with("_t") || StringRef(name).upper() == name)
+        name += "_call";
+      while (!taken.insert(name).second)
+        name += '_';
+    }
+  return names;
+}
+
 static void printFunction(raw_ostream &os,
                           const nv::abi::FunctionInfo &function,
-                          StringRef stem) {
+                          StringRef name) {
   auto describe = [](const nv::abi::ValueInfo &value) {
     return nv::runtime::describeType(nv::runtime::getStaticTensor(value));
   };
@@ -27,12 +54,14 @@ static void printFunction(raw_ostream &os,
     os << formatv("   arguments[{0}]: {1}\n", i, describe(value));
   for (auto [i, value] : enumerate(function.results))
     os << formatv("   results[{0}]: {1}\n", i, describe(value));
-  os << formatv("*/\nstatic inline NvprimsError *{0}_{1}(\n"
+  os << formatv("*/\nstatic inline NvprimsError *{0}(\n"
                 "    NvprimsInstance *instance, const NvprimsTensor "
                 "*arguments,\n    NvprimsTensor *results) {{\n"
                 "  return nvprimsInstanceRun(instance, \"",
-                stem, nv::makeIdentifier(function.name));
-  os.write_escaped(function.name);
+                name);
+  // Two question marks could start a trigraph.
+  for (char c : function.name)
+    c == '?' ? os << "\\?" : os.write_escaped({&c, 1});
   os << formatv("\", arguments, {0}, results, {1}, NULL);\n}\n",
                 function.arguments.size(), function.results.size());
 }
@@ -47,7 +76,8 @@ void nv::printHeader(raw_ostream &os, const nv::abi::ModuleInfo &info,
                 "extern const NvprimsLibrary {3}_library;\n",
                 target.kind == nv::Target::Kind::Cuda ? "CUDA" : target.cpu,
                 nv::abi::kVersion, stem.upper(), stem);
-  for (const nv::abi::FunctionInfo &function : info.functions)
-    printFunction(os, function, stem);
+  std::vector<std::string> names = chooseNames(info, stem);
+  for (auto [function, name] : zip(info.functions, names))
+    printFunction(os, function, name);
   os << "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
 }

@@ -5,6 +5,7 @@
 #include "Jit.h"
 #include "LibraryHeader.h"
 #include "ObjectCode.h"
+#include "OutputFile.h"
 #include "Runtime/Artifact.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -131,13 +132,6 @@ static StringRef getLoadedPath(const char *name) {
   return map ? map->l_name : name;
 }
 
-static Error writeFile(const Twine &path, StringRef bytes) {
-  return writeToOutput(path.str(), [&](raw_ostream &os) {
-    os << bytes;
-    return Error::success();
-  });
-}
-
 /// Links `objects` into `scratch`/library.
 static Error link(ArrayRef<std::string> objects, StringRef exported,
                   StringRef soname, const std::string &scratch) {
@@ -152,9 +146,9 @@ static Error link(ArrayRef<std::string> objects, StringRef exported,
 
   std::string script = scratch + "/exports", log = scratch + "/log";
   if (Error error =
-          writeFile(script, formatv("{{ global: {0}; {1}; local: *; };",
-                                    exported, nv::runtime::kLibrarySymbol)
-                                .str()))
+          nv::writeFile(script, formatv("{{ global: {0}; {1}; local: *; };",
+                                        exported, nv::runtime::kLibrarySymbol)
+                                    .str()))
     return error;
   std::vector<std::string> command = {*linker,
                                       "-shared",
@@ -166,7 +160,7 @@ static Error link(ArrayRef<std::string> objects, StringRef exported,
                                       "-o",
                                       scratch + "/library"};
   for (auto [i, object] : enumerate(objects))
-    if (Error error = writeFile(
+    if (Error error = nv::writeFile(
             command.emplace_back(formatv("{0}/{1}.o", scratch, i)), object))
       return error;
   for (const char *name : {"libNVPrimsRuntime.so", "libm.so.6", "libc.so.6"})
@@ -181,12 +175,15 @@ static Error link(ArrayRef<std::string> objects, StringRef exported,
 }
 
 Error nv::writeSharedLibrary(const Executable &executable, const Target &target,
-                             StringRef path) {
+                             StringRef path, StringRef source) {
   SmallString<128> headerPath = path, scratch;
   sys::path::replace_extension(headerPath, "h");
   if (headerPath == path || sys::fs::is_directory(path))
     return createStringError(std::make_error_code(std::errc::invalid_argument),
                              "'" + path + "' cannot name a library");
+  for (StringRef output : {path, headerPath.str()})
+    if (Error error = checkIsNotSource(output, source))
+      return error;
   auto info = readInfo(executable);
   if (!info)
     return info.takeError();
@@ -194,11 +191,9 @@ Error nv::writeSharedLibrary(const Executable &executable, const Target &target,
   if (!symbols)
     return symbols.takeError();
 
-  // Beside the output, so that one rename puts the library in place.
-  SmallString<128> prefix = path;
-  sys::fs::make_absolute(prefix);
-  if (std::error_code error = sys::fs::createUniqueDirectory(prefix, scratch))
-    return createFileError(path, error);
+  if (std::error_code error =
+          sys::fs::createUniqueDirectory("nvprims", scratch))
+    return createFileError("a temporary folder", error);
   scope_exit cleanUp(
       [&] { std::ignore = sys::fs::remove_directories(scratch); });
 
@@ -208,12 +203,15 @@ Error nv::writeSharedLibrary(const Executable &executable, const Target &target,
   if (Error error = link(objects, stem + "_library", sys::path::filename(path),
                          scratch.str().str()))
     return error;
-  if (Error error = writeToOutput(headerPath, [&](raw_ostream &os) {
-        printHeader(os, *info, target, stem);
-        return Error::success();
-      }))
+  auto library = MemoryBuffer::getFile(scratch + "/library");
+  if (!library)
+    return createFileError(scratch, library.getError());
+  if (Error error = writeFile(path, (*library)->getBuffer()))
     return error;
-  if (std::error_code error = sys::fs::rename(scratch + "/library", path))
-    return createFileError(path, error);
-  return Error::success();
+  // A pipe or a device has no place for a header beside it.
+  if (!sys::fs::is_regular_file(path))
+    return Error::success();
+  return writeFile(headerPath, [&](raw_ostream &os) {
+    printHeader(os, *info, target, stem);
+  });
 }

@@ -11,7 +11,8 @@ namespace mlir::nvprims {
 /// Links `executable` at `path` with the system's linker, and writes a C header
 /// of the same stem. A failure leaves older files of those names as they were.
 llvm::Error writeSharedLibrary(const Executable &executable,
-                               const Target &target, StringRef path);
+                               const Target &target, StringRef path,
+                               StringRef source);
 
 } // namespace mlir::nvprims
 

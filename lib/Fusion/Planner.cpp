@@ -13,6 +13,7 @@
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "Fusion/DependenceGraph.h"
 #include "Fusion/FusionPlan.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/MapVector.h"
@@ -236,6 +237,29 @@ void Planner::finishReadsBefore(Value value, unsigned writer) {
   }
 }
 
+/// Whether `op` starts from an argument that its function overwrites, or from
+/// an update of one.
+static bool updatesArgument(ScatterOp op) {
+  Value value = op.getInput();
+  while (Operation *producer = value.getDefiningOp()) {
+    auto insert = dyn_cast<tensor::InsertSliceOp>(producer);
+    if (!insert && !isa<ScatterOp>(producer) &&
+        !producer->hasTrait<Rearranges>())
+      return false;
+    value = insert ? insert.getDest() : producer->getOperand(0);
+  }
+  auto function =
+      dyn_cast<FunctionOpInterface>(value.getParentBlock()->getParentOp());
+  return function &&
+         llvm::any_of(
+             llvm::seq(function.getNumResults()), [&](unsigned result) {
+               auto argument = function.getResultAttrOfType<IntegerAttr>(
+                   result, NVPrimsDialect::kOverwritesAttrName);
+               return argument && argument.getInt() ==
+                                      cast<BlockArgument>(value).getArgNumber();
+             });
+}
+
 void Planner::addOp(Operation *op) {
   if (isa<FullOp, IotaOp, FromIndexOp>(op) || op->hasTrait<Rearranges>()) {
     unsigned chain = op->hasTrait<Rearranges>()
@@ -262,6 +286,9 @@ void Planner::addOp(Operation *op) {
   for (int64_t operand : nvtensor::getOverwrittenOperands(op))
     if (operand >= 0)
       finishReadsBefore(op->getOperand(operand), node);
+  if (auto scatter = dyn_cast<ScatterOp>(op);
+      scatter && updatesArgument(scatter))
+    finishReadsBefore(getSource(scatter.getInput()), node);
 
   if (!group.isFusible) {
     if (!isMemoryEffectFree(op) && lastEffect)

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/NVPrimsToLinalg/Preparation.h"
+#include "Dialect/NVPrims/IR/NestedModules.h"
 #include "HostFunction.h"
 #include "UpstreamPipelines.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -229,6 +230,8 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
 
   LogicalResult createHostFunctions(ModuleInterface &interface) {
     ModuleOp module = getOperation();
+    if (failed(refuseNestedModules(module)))
+      return failure();
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
     SymbolTable symbols(module);
     SmallPtrSet<Operation *, 4> active;

@@ -25,6 +25,7 @@ add_library(NVPrimsRuntime SHARED
   Cpu/OneDnn.cpp
   Cpu/Plan.cpp
   Cpu/Problem.cpp
+  Cpu/SharedConstants.cpp
   Cpu/Winograd.cpp)
 set_target_properties(NVPrimsRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)

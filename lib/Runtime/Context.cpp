@@ -82,7 +82,11 @@ struct NvprimsContext {
   std::shared_ptr<void> allocatePersistent(int64_t bytes) {
     if (std::shared_ptr<void> memory = host.allocatePersistent(bytes))
       return memory;
-    return {device.allocatePersistent(call, bytes), FreePersistent{&device}};
+    // Once shared, it may outlive this instance.
+    return {device.allocatePersistent(call, bytes),
+            [owner = instance.module](void *address) {
+              owner->device->freePersistent(address);
+            }};
   }
 
   void *keep(int64_t bytes) {
@@ -355,6 +359,12 @@ NVPRIMS_API void nvprimsRtCallOnce(NvprimsContext *context, int64_t id,
       // A call on any stream may read the results once they are listed.
       context->device.wait(context->call);
       call.slots.assign(slots, slots + numSlots);
+      for (auto &[memory, bytes] : call.results) {
+        auto own = reinterpret_cast<int64_t>(memory.get());
+        memory = context->device.share(std::move(memory), bytes);
+        std::ranges::replace(call.slots, own,
+                             reinterpret_cast<int64_t>(memory.get()));
+      }
       lock.lock();
       kept = instance.keptCalls.try_emplace(id, std::move(call)).first;
     }

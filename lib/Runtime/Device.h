@@ -68,6 +68,13 @@ public:
 
   /// These copy in the order of the call's stream, and are done with the host's
   /// memory when they return.
+  /// May exchange persistent memory that is final for an equal block that other
+  /// instances use.
+  virtual std::shared_ptr<void> share(std::shared_ptr<void> memory,
+                                      int64_t bytes) {
+    return memory;
+  }
+
   virtual void copyToDevice(DeviceCall &call, void *destination,
                             const void *source, int64_t bytes) = 0;
   virtual void copyToHost(DeviceCall &call, void *destination,

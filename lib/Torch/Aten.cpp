@@ -28,6 +28,7 @@ static Aten loadAten() {
 #define NVPRIMS_LOAD(name, ...) requireAtenFunction(aten.name, #name);
   NVPRIMS_ATEN_FUNCTIONS(NVPRIMS_LOAD)
 #undef NVPRIMS_LOAD
+  requireAtenFunction(aten.getWidth, "aoti_torch_dtype_element_size");
   requireAtenFunction(aten.isGradEnabled, "aoti_torch_grad_mode_is_enabled");
   requireAtenFunction(aten.setGradEnabled, "aoti_torch_grad_mode_set_enabled");
   int32_t *code = aten.dtypes.data();

@@ -65,6 +65,7 @@ struct Aten {
 #define NVPRIMS_MEMBER(name, ...) int32_t (*name)(__VA_ARGS__) = nullptr;
   NVPRIMS_ATEN_FUNCTIONS(NVPRIMS_MEMBER)
 #undef NVPRIMS_MEMBER
+  size_t (*getWidth)(int32_t dtype) = nullptr;
   bool (*isGradEnabled)() = nullptr;
   void (*setGradEnabled)(bool) = nullptr;
 

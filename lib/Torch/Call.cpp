@@ -56,6 +56,21 @@ private:
 };
 } // namespace
 
+/// Batch norm changes its running statistics and leaves their versions alone.
+/// So the elements of any short vector on the CPU count too.
+static int64_t hashStatistics(const TorchTensor &weight) {
+  constexpr int64_t kMaxLength = 4096;
+  std::span<const int64_t> sizes = weight.getSizes();
+  if (sizes.size() != 1 || sizes[0] > kMaxLength ||
+      weight.getStrides()[0] != 1 || weight.getDevice().type != Aten::get().cpu)
+    return 0;
+  size_t bytes = sizes[0] * Aten::get().getWidth(weight.getDType());
+  return static_cast<int64_t>(
+      std::hash<std::string_view>()(
+          {static_cast<char *>(weight.getData()), bytes}) >>
+      2);
+}
+
 Object torch::findInstance(const Plan &plan, const Object &inputs,
                            std::span<const Item> items) {
   std::vector<int64_t> words;
@@ -67,10 +82,11 @@ Object torch::findInstance(const Plan &plan, const Object &inputs,
                          ? Object::ofInteger(0)
                          : Object::steal(PyObject_GetAttr(
                                weight.get(), getNames().version.get()));
-    words.insert(words.end(),
-                 {reinterpret_cast<int64_t>(weight.get()),
-                  reinterpret_cast<int64_t>(items[position].tensor.getData()),
-                  version.toInteger()});
+    words.insert(
+        words.end(),
+        {reinterpret_cast<int64_t>(weight.get()),
+         reinterpret_cast<int64_t>(items[position].tensor.getData()),
+         version.toInteger() + hashStatistics(items[position].tensor)});
   }
   Object key = Object::steal(
       PyBytes_FromStringAndSize(reinterpret_cast<const char *>(words.data()),
@@ -119,10 +135,9 @@ Object Call::run(const Object &inputs) {
     Unlocked unlocked;
     return runtime::callFunction(*handle, plan.function, slots.data(), *this);
   }();
-  if (exception[0]) {
+  if (exception) {
     nvprimsErrorDestroy(error);
-    PyErr_Restore(exception[0], exception[1], exception[2]);
-    throw PythonError();
+    throw PythonError(*exception);
   }
   runtime::rethrow(error);
   for (auto &[number, tensor] : changed)
@@ -139,8 +154,8 @@ void Call::reportFaults() {
   runtime::rethrow(error);
 }
 
-void Call::failInPython() {
-  PyErr_Fetch(&exception[0], &exception[1], &exception[2]);
+void Call::failInPython(const PythonError &error) {
+  exception = error;
   throw Error{NvprimsErrorHost, "Python raised an exception"};
 }
 
@@ -153,7 +168,7 @@ void Call::poll() {
   lastPoll = now;
   Locked locked;
   if (PyErr_CheckSignals())
-    failInPython();
+    failInPython(PythonError());
 }
 
 //===----------------------------------------------------------------------===//

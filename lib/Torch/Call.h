@@ -51,7 +51,7 @@ private:
   void dropUse(int64_t number) noexcept;
   void *lend(TorchTensor tensor);
   /// Keeps the interpreter's exception for the end of the call.
-  [[noreturn]] void failInPython();
+  [[noreturn]] void failInPython(const PythonError &error);
 
   void *getStream() override { return stream.getHandle(); }
   bool isAsynchronous() override { return true; }
@@ -93,7 +93,7 @@ private:
   std::map<size_t, TorchTensor> adapted;
   /// The objects that Items refer to.
   std::vector<Object> objects;
-  std::array<PyObject *, 3> exception = {};
+  std::optional<PythonError> exception;
   std::chrono::steady_clock::time_point lastPoll = {};
 };
 

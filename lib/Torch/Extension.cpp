@@ -25,7 +25,8 @@ static PyObject *guarded(PyObject *self, PyObject *argument) noexcept {
       PyErr_SetObject(reinterpret_cast<PyObject *>(Py_TYPE(exception.get())),
                       exception.get());
     }
-  } catch (const PythonError &) {
+  } catch (const PythonError &error) {
+    error.restore();
   }
   return nullptr;
 }
@@ -105,9 +106,6 @@ static Object findOverlaps(const Object &, const Object &pair) {
   for (int64_t position : given.at(1).toIntegers())
     isChanged.at(position) = true;
 
-  static size_t (*getWidth)(int32_t) = nullptr;
-  if (!getWidth)
-    requireAtenFunction(getWidth, "aoti_torch_dtype_element_size");
   struct Range {
     long long begin, end, position;
   };
@@ -121,9 +119,10 @@ static Object findOverlaps(const Object &, const Object &pair) {
          int64_t size : tensor.getSizes())
       span += (size - 1) * *stride++;
     if (auto begin = reinterpret_cast<int64_t>(tensor.getData()))
-      ranges.push_back({begin,
-                        begin + span * int64_t(getWidth(tensor.getDType())),
-                        int64_t(position)});
+      ranges.push_back(
+          {begin,
+           begin + span * int64_t(Aten::get().getWidth(tensor.getDType())),
+           int64_t(position)});
   }
   std::ranges::stable_sort(ranges, {}, &Range::begin);
 

@@ -80,8 +80,8 @@ std::vector<Item> Call::applyInPython(const Expr &call,
       if (item.object)
         objects.push_back(Object::borrow(item.object));
     return items;
-  } catch (const PythonError &) {
-    failInPython();
+  } catch (const PythonError &error) {
+    failInPython(error);
   }
 }
 

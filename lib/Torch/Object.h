@@ -13,8 +13,14 @@
 
 namespace mlir::nvprims::torch {
 
-/// Thrown while the interpreter holds an exception.
-struct PythonError {};
+/// Takes the interpreter's exception, beside which no tensor may be destroyed.
+struct PythonError {
+  PythonError() { PyErr_Fetch(&type, &value, &traceback); }
+  /// Gives it back. Call this once.
+  void restore() const { PyErr_Restore(type, value, traceback); }
+
+  PyObject *type, *value, *traceback;
+};
 
 /// An owned reference. Every use, destruction included, needs the lock.
 class Object {

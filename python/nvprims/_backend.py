@@ -1,129 +1,102 @@
 """The torch.compile backend."""
 
 import logging
-import pickle
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch.fx import GraphModule
 
-from . import _cache, _library, _torch
-from ._cudagraphs import Replayer, describe_capture, find_obstacle
+from . import _frozen, _torch
+from ._compiled_graph import CompiledGraph, Facts, linked
+from ._cudagraphs import describe_capture, find_obstacle
 from ._decompositions import decompositions
-from ._errors import CompileError, Unsupported
-from ._executable import compile_program, link, report_faults_at_exit
+from ._entry import WayOut, guard, is_plain
+from ._errors import CompileError, NeedsEager, Unsupported
+from ._hazards import check_captured, check_functional
 from ._options import Options
 from ._partition import partition
-from ._program import Part, Program, import_graph
+from ._program import Part, import_graph
 from ._streams import compile_in_pieces, uses_streams
+from ._tracing_cache import caching, find_tag
 
 log = logging.getLogger("nvprims")
 
-# The graphs that the current call of `compile_captured` has compiled or found in the cache.
-_linked: ContextVar[list["CompiledGraph"] | None] = ContextVar("linked", default=None)
 
-
-class CompiledGraph(_torch.OutputCode):
-    """One ATen graph, in the form that AOTAutograd calls and caches.
-
-    What it caches is the Program. The machine code is in the compiler's own cache.
-    """
-
-    def __init__(self, program: Program | GraphModule, self_contained: bool = False) -> None:
-        self.program, self.self_contained = program, self_contained
-        self.module: _library.Module | None = None
-        _torch.mark_boxed(self)
-
-    def link(self) -> None:
-        program = self.program
-        if isinstance(program, Program):
-            with _torch.outside_tracing():
-                self.module = compile_program(program)
-                executable = link(program.plan, self.module, program.device)
-            self.call = executable.run
-            if program.device.type == "cuda":
-                report_faults_at_exit(executable, program.device)
-            if program.capture and program.capture.obstacle:
-                log.warning("a graph is not captured as a CUDA graph: %s", program.capture.obstacle)
-            elif program.capture:
-                self.call = Replayer(executable, program.capture, program.device)
-            for fallback in program.fallbacks:
-                log.info("%s runs on ATen", fallback)
-        else:
-            self.call = lambda args: program(*args)
-        if (linked := _linked.get()) is not None:
-            linked.append(self)
-
-    def __call__(self, args: list[Any]) -> Any:
-        return self.call(args)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # zlib's checksum turns a damaged entry into a miss.
-        return _unpack, (zlib.compress(pickle.dumps((self.program, self.self_contained)), 1),)
-
-    def __copy__(self) -> "CompiledGraph":
-        return CompiledGraph(self.program, self.self_contained)
-
-    def post_compile(self, *_: Any, **__: Any) -> None:
-        self.link()
-
-    def prepare_for_serialization(self) -> None:
-        """`__reduce__` leaves out what cannot be pickled."""
-
-    def set_triton_bundle(self, bundle: Any) -> None:
-        """There is no Triton code."""
-
-
-def _unpack(packed: bytes) -> CompiledGraph:
-    return CompiledGraph(*pickle.loads(zlib.decompress(packed)))
+@contextmanager
+def _with_denormals() -> Iterator[None]:
+    """Constants must not depend on the floating-point mode of the thread that compiles."""
+    flushes = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(False)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushes)
 
 
 class _Compilation:
     """Compiles the one or two ATen graphs that AOTAutograd makes of a captured graph."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, weights: Sequence[int]) -> None:
+        self.options, self.weights = options, weights
+        self.has_begun = False
         # Forward and backward are both recorded as CUDA graphs, or neither.
         self._obstacle: str | None = None
 
-    def _look_for_obstacle(self, graph: GraphModule) -> None:
+    def _examine(self, graph: GraphModule) -> None:
+        """Takes the joint graph, or the one for inference."""
+        self.has_begun = True
+        check_functional(graph, may_fall_back=self.options.fallback)
         if self.options.cudagraphs:
-            self._obstacle = self._obstacle or find_obstacle(graph)
+            self._obstacle = find_obstacle(graph)
 
     def partition(self, joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-        self._look_for_obstacle(joint)
+        self._examine(joint)
         return partition(self.options, joint, *args, **kwargs)
 
     def compile(self, part: Part, graph: GraphModule, inputs: Sequence[Any]) -> CompiledGraph:
         options, inference = self.options, part == "inference"
-        frozen = _torch.static_input_indices() if inference and options.freezing else ()
+        if inference:
+            self._examine(graph)
+        origins = list(map(_torch.captured_position, graph.graph.find_nodes(op="placeholder")))
+        frozen = [i for i, origin in enumerate(origins) if inference and origin in self.weights]
+        facts = Facts(_find_changed(graph, part))
         _torch.decline_donated_buffers()
         try:
             with _torch.outside_tracing():
                 program = import_graph(graph, options, frozen, part=part)
             if options.cudagraphs:
-                self._look_for_obstacle(graph)
                 program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
-            plain = inference and program.is_static and _torch.needs_no_epilogue()
-            compiled = CompiledGraph(program, plain)
+            facts.is_self_contained = inference and program.is_static and _torch.needs_no_epilogue()
+            compiled = CompiledGraph(program, facts)
         except Unsupported as reason:
             if not options.fallback:
                 raise CompileError(f"nvprims cannot compile a graph: {reason}") from None
             log.warning("a whole graph runs on ATen: %s", reason)
-            compiled = CompiledGraph(graph)
+            compiled = CompiledGraph(graph, facts)
         compiled.link()
         return compiled
 
 
+def _find_changed(graph: GraphModule, part: Part) -> set[int] | None:
+    """The inputs of the captured graph that this graph changes, or has its caller change."""
+    inputs = graph.graph.find_nodes(op="placeholder")
+    stores = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+    changed = {_torch.captured_position(store.args[0]) for store in stores}
+    if part != "backward":
+        changed |= _torch.changed_by_epilogue(inputs)
+    return None if None in changed else {position for position in changed if position is not None}
+
+
 def compile_captured(
-    graph: GraphModule, inputs: Sequence[Any], options: Options, *, use_cache: bool
+    graph: GraphModule, inputs: Sequence[Any], options: Options, *, use_cache: bool = True
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
     """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
-    compilation = _Compilation(options)
+    weights = _frozen.find_weights(graph, inputs) if options.freezing else []
+    compilation, way_out = _Compilation(options, weights), WayOut(graph, options.fallback)
 
     def compiler(part: Part) -> Any:
         compile_graph = partial(compilation.compile, part)
@@ -137,14 +110,38 @@ def compile_captured(
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
-    tag = f"{_cache.version()} {options} {torch.are_deterministic_algorithms_enabled()}"
     parts: list[CompiledGraph] = []
-    outer = _linked.set(parts)
+    outer = linked.set(parts)
     try:
-        with _torch.autograd_cache(tag if use_cache else None):
-            return compile_all(graph, inputs), parts
+        check_captured(graph)
+        tag = find_tag(graph, inputs, options, weights) if use_cache else None
+        with _with_denormals(), _torch.backward_without_autocast(), caching(tag):
+            function = compile_all(graph, inputs)
+    except NeedsEager as reason:
+        return way_out.because(str(reason)), []
+    except (AssertionError, NotImplementedError, RuntimeError) as error:
+        if compilation.has_begun or parts or _torch.is_for_dynamo(error):
+            raise
+        return way_out.because(f"PyTorch cannot trace it: {error}"), []
     finally:
-        _linked.reset(outer)
+        linked.reset(outer)
+    return _enter(function, parts, way_out, inputs), parts
+
+
+def _enter(
+    function: Callable[..., Any], parts: list[CompiledGraph], way_out: WayOut, inputs: Sequence[Any]
+) -> Callable[..., Any]:
+    known = [part.facts.changed for part in parts]
+    changed = {i for positions in known for i in positions or ()}
+    _frozen.note_changed(inputs[i] for i in changed)
+    if None in known:
+        changed = {i for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
+    if len(parts) == 1 and parts[0].facts.is_self_contained and all(map(is_plain, inputs)):
+        # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
+        (part,) = parts
+        if len(inputs) == part.program.plan.num_inputs:
+            return guard(part.call, way_out, inputs, changed)
+    return guard(lambda args: function(*args), way_out, inputs, changed)
 
 
 def backend(
@@ -156,17 +153,10 @@ def backend(
 ) -> Callable[..., Any]:
     """What `torch.compile(backend="nvprims")` calls with each graph that it captures."""
     parsed = Options.parse(options, mode)
+
+    def compile_whole(graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        return compile_captured(graph, inputs, parsed)[0]
+
     if uses_streams(graph):
-        return compile_in_pieces(graph, partial(torch.compile, backend=partial(_compile, parsed)))
-    return _compile(parsed, graph, inputs)
-
-
-def _compile(options: Options, graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-    function, parts = compile_captured(graph, inputs, options, use_cache=bool(_cache.directory()))
-    if len(parts) == 1 and parts[0].self_contained:
-        # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
-        program, call = parts[0].program, parts[0].call
-        plain = all(type(x) in (torch.Tensor, torch.nn.Parameter) for x in inputs)
-        if plain and len(inputs) == program.plan.num_inputs:
-            return lambda *args: call([*args])
-    return function
+        return compile_in_pieces(graph, partial(torch.compile, backend=compile_whole))
+    return compile_whole(graph, inputs)

@@ -9,3 +9,7 @@ class CompileError(RuntimeError):
 
 class Unsupported(Exception):
     """An op has no lowering for these arguments. The message says why."""
+
+
+class NeedsEager(Exception):
+    """Tracing would change the meaning of a captured graph. The message says why."""

@@ -1,8 +1,6 @@
 """Compiles a Program, and links a module to the plan by which it is called."""
 
 import atexit
-import struct
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ import torch
 
 from . import _cache, _library
 from ._errors import CompileError
+from ._frozen import Instances
 from ._plan import Plan
 from ._program import Program
 
@@ -38,32 +37,12 @@ class _Linked:
     gpu: int | None
     # Serves a call whose inputs have no memory of their own.
     run_unusual: Call | None
-    # By the identity, the address and the version of each frozen weight.
-    instances: dict[bytes, _library.Instance]
+    instances: dict[bytes, Any]
+    add_instance: Callable[[bytes, Sequence[Any]], _library.Instance]
 
     @property
     def module(self) -> int:
         return self.compiled.handle
-
-    def add_instance(self, key: bytes, inputs: Sequence[Any]) -> _library.Instance:
-        """An instance goes when any of its weights is changed or freed."""
-        instances = self.instances
-        states = dict(_states(key))
-        for other in list(instances):
-            if any(states.get(weight, state) != state for weight, state in _states(other)):
-                instances.pop(other, None)
-        instance = instances[key] = _library.Instance(self.compiled)
-
-        def forget(_: object) -> None:
-            instances.pop(key, None)
-
-        weights = [inputs[position].untyped_storage() for position in self.plan.frozen]
-        instance.watchers = [weakref.ref(storage, forget) for storage in weights]
-        return instance
-
-
-def _states(key: bytes) -> list[tuple[int, list[int]]]:
-    return [(weight, state) for weight, *state in struct.iter_unpack("qqq", key)]
 
 
 def compile_program(program: Program) -> _library.Module:
@@ -83,7 +62,8 @@ def link(
     run_unusual: Call | None = None,
 ) -> Executable:
     gpu = device.index if device.type == "cuda" else None
-    linked = _Linked(plan, module, function, gpu, run_unusual, {})
+    instances = Instances(module, plan.frozen)
+    linked = _Linked(plan, module, function, gpu, run_unusual, instances.by_key, instances.add)
     return Executable(*_library.bridge().link(linked))
 
 

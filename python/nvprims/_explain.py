@@ -52,7 +52,7 @@ class Explanation:
         return "\n".join(lines)
 
 
-def _explain_graph(title: str, program: Program | GraphModule) -> Graph:
+def _explain_graph(title: str, program: Program | GraphModule | None) -> Graph:
     if not isinstance(program, Program):
         return Graph(title, "The whole graph runs on ATen.\n", "", [f"all of {title}"])
     target = program.options.target_for(program.device.type)
@@ -90,6 +90,8 @@ def explain(
 
     explanation = Explanation()
     for number, programs in enumerate(captured):
+        if not programs:
+            explanation.graphs.append(_explain_graph(f"graph {number}", None))
         roles = ("forward", "backward") if len(programs) == 2 else ("inference",)
         for role, program in zip(roles, programs):
             explanation.graphs.append(_explain_graph(f"graph {number}, {role}", program))

@@ -22,6 +22,7 @@ from ._lowerings import LOWERINGS, ON_HOST, Call
 from ._options import Options
 from ._places import Place, Root, has_lazy_flags, is_strided, is_view, why_opaque
 from ._plan import Register
+from ._scalars import overflows
 from ._signature import Signature
 from ._sites import Site, write_body
 from ._sizes import SYMBOLIC, plain, shape_of
@@ -238,7 +239,7 @@ class Importer:
 
     def _viewed_root(self, node: Node) -> Root | None:
         """The tensor from which the host can make the results of `node`, if they are views."""
-        if not is_view(node):
+        if not is_view(node) or not isinstance(node.args[0], Node):
             return None
         root: Root = self.held(node.args[0]).root
         if self.is_absolute_view(node) or not is_strided(root.fake):
@@ -254,7 +255,7 @@ class Importer:
         return has_offset and root.register in self.inputs and not root.is_overwritten
 
     def _compute(self, node: Node, fake: Any) -> Any:
-        if node.target in ON_HOST:
+        if node.target in ON_HOST or overflows(node):
             return self.call_host(node)
         empty = isinstance(fake, torch.Tensor) and self.compiles(fake) and 0 in shape_of(fake.shape)
         if empty and is_built_in(node.target):

@@ -144,7 +144,6 @@ class Module:
 
 class Instance:
     def __init__(self, module: Module) -> None:
-        self.watchers: list[weakref.ref[Any]] = []  # of the weights that it was made for
         self._as_parameter_ = c_void_p()
         _check(runtime().nvprimsInstanceCreate(module, byref(self._as_parameter_)))
         self.handle = self._as_parameter_.value

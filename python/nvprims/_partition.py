@@ -82,7 +82,7 @@ def _recompute_tag(node: Node) -> str | None:
 
 def _attributes(node: Node) -> str:
     attributes = []
-    tag = None if _has_effects(node) else _recompute_tag(node)
+    tag = "never" if _has_effects(node) else _recompute_tag(node)
     if tag:
         attributes.append(f'nvprims.recompute = "{tag}"')
     if node.meta.get("partitioner_tag") == "must_be_in_backward":

@@ -1,6 +1,7 @@
 """Everything that nvprims uses of PyTorch's private interface."""
 
 import importlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,14 @@ import torch._functorch.config as functorch_config
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.exc import BackendCompilerFailed
+from torch._dynamo.exc import (
+    BackendCompilerFailed,
+    TorchDynamoException,
+    exceptions_allowed_to_be_fallback,
+)
+from torch._functorch._aot_autograd import descriptors
+from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
+from torch.fx import Node
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
@@ -124,18 +132,76 @@ def needs_no_epilogue() -> bool:
     )
 
 
+def captured_position(placeholder: Node) -> int | None:
+    """Which input of the captured graph an input of an ATen graph is, or is a part of."""
+    origin = placeholder.meta.get("desc")
+    while isinstance(origin, descriptors.SubclassGetAttrAOTInput):
+        origin = origin.base
+    return origin.idx if isinstance(origin, descriptors.PlainAOTInput) else None
+
+
+def is_synthetic_base(placeholder: Node) -> bool:
+    kinds = descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput
+    return isinstance(placeholder.meta.get("desc"), kinds)
+
+
+def changed_by_epilogue(placeholders: Sequence[Node]) -> set[int | None]:
+    """The captured inputs that AOTAutograd changes after the graph being compiled has run."""
+    context = TracingContext.try_get()
+    inputs = context.fw_metadata.input_info if context and context.fw_metadata else []
+    changed = [i for i, x in enumerate(inputs) if x.mutates_data]
+    primals = [node for node in placeholders if "tangents" not in node.name]
+    return {captured_position(primals[i]) if len(primals) == len(inputs) else None for i in changed}
+
+
+def is_buffer(placeholder: Node) -> bool:
+    """Whether an input of a captured graph is a module's buffer."""
+    source = getattr(placeholder.meta.get("grapharg"), "source", None)
+    name = getattr(source, "name", "")
+    return bool(re.search(r"\._buffers\[[^]]*]$", name() if callable(name) else name))
+
+
+def describe_view(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """What AOTAutograd builds in when it rebuilds `tensor` from its base or its storage."""
+    views = (tensor, tensor._base) if tensor._is_view() else (tensor,)
+    geometry = ((tuple(x.shape), x.stride(), x.storage_offset()) for x in views)
+    return tensor.untyped_storage().nbytes(), *geometry
+
+
+def is_for_dynamo(error: Exception) -> bool:
+    """Whether Dynamo answers this error of a backend's, as by tracing again."""
+    return isinstance(error, (TorchDynamoException, *exceptions_allowed_to_be_fallback))
+
+
+def backward_without_autocast() -> Any:
+    """Backward is traced as it runs after the autocast block, unless the user has said otherwise."""
+    chosen = functorch_config.backward_pass_autocast
+    return functorch_config.patch(
+        backward_pass_autocast="off" if chosen == "same_as_forward" else chosen
+    )
+
+
+def autograd_cache_folder() -> str:
+    return str(AOTAutogradCache._get_tmp_dir())
+
+
 @contextmanager
-def autograd_cache(tag: str | None) -> Iterator[None]:
-    """Has AOTAutograd cache whole graphs under `tag` or, without one, cache nothing."""
+def autograd_cache(tag: str | None, folder: str | None) -> Iterator[None]:
+    """Has AOTAutograd keep whole graphs in `folder` or, without one, cache nothing."""
     settings = {
-        "enable_autograd_cache": bool(tag) and functorch_config.enable_autograd_cache,
+        "enable_autograd_cache": bool(folder) and functorch_config.enable_autograd_cache,
         "enable_remote_autograd_cache": False,
         "bundled_autograd_cache": True,
         "force_non_lazy_backward_lowering": True,
     }
     tag = f"{torch.compiler.config.cache_key_tag} {tag}"
-    with functorch_config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):
-        yield
+    usual = vars(AOTAutogradCache)["_get_tmp_dir"]
+    AOTAutogradCache._get_tmp_dir = staticmethod(lambda: folder) if folder else usual
+    try:
+        with functorch_config.patch(settings), torch.compiler.config.patch(cache_key_tag=tag):
+            yield
+    finally:
+        AOTAutogradCache._get_tmp_dir = usual
 
 
 @contextmanager

@@ -138,7 +138,8 @@ class Checker:
                     yield from self.check(op, [sample])
                 return
             try:
-                verify("aot_eager")
+                # This backend runs the captured graph as it is, which ours can always do.
+                verify("eager")
             except Exception:
                 yield "untraceable", ""
             else:
@@ -220,7 +221,7 @@ def write_page(args, groups, total):
     sections = {
         "native": ("Native", "Every sample compiled without a fallback."),
         "fallback": ("With ATen", "At least one sample ran an op on ATen."),
-        "untraceable": ("Not traced", "PyTorch's own `aot_eager` fails on each sample."),
+        "untraceable": ("Not traced", "Dynamo does not capture any sample as one right graph."),
         "unsampled": ("Not sampled", "These have no CPU sample in these types."),
         "wrong": ("Wrong", "At least one sample raised or differed from eager."),
         "crashed": ("Crashed", "At least one sample ended the process."),

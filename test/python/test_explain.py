@@ -14,7 +14,7 @@ def test_kernels_lines_and_fallbacks_are_listed():
 
     explanation = nvprims.explain(f, torch.randn(4, 256))
     text = str(explanation)
-    assert "@main: 1 kernel, 1 host call, 16.0 KiB moved" in text
+    assert "@main: 1 kernel, 1 host call, 12.0 KiB moved" in text
     assert "schedule row_reduction" in text
     assert f"from test_explain.py:{f.__code__.co_firstlineno + 1}" in text
     assert ["aten.sort" in fallback for fallback in explanation.fallbacks] == [True]

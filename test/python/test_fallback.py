@@ -40,7 +40,7 @@ misdescribed.register_fake(torch.empty_like)
 
 @torch.library.custom_op("nvprims_test::interrupted", mutates_args=())
 def interrupted(x: torch.Tensor) -> torch.Tensor:
-    signal.raise_signal(signal.SIGINT)
+    signal.default_int_handler(signal.SIGINT, None)
     return x + 1
 
 

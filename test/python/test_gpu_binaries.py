@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 import torch
 from harness import ROOT, TOOLS, compile_strictly
-from nvprims import _backend, _toolkit
+from nvprims import _compiled_graph, _toolkit
 
 sys.path.insert(0, str(ROOT / "tools" / "gpu-bundle"))
 from gpu_benchmark import ELEMENTS
@@ -33,8 +33,8 @@ def graphs_of(name):
 
     workload = WORKLOADS[name]
     with (
-        mock.patch.object(_backend, "compile_program", record),
-        mock.patch.object(_backend, "link", link),
+        mock.patch.object(_compiled_graph, "compile_program", record),
+        mock.patch.object(_compiled_graph, "link", link),
         torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
         mock.patch("torch.randn", torch.empty),
         pytest.raises(Compiled),

@@ -1,5 +1,6 @@
 //===- nvprims-opt.cpp - mlir-opt with the nvprims dialects and passes ----===//
 
+#include "Compiler/OutputFile.h"
 #include "Compiler/Source.h"
 #include "Statistics.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -46,15 +47,13 @@ int main(int argc, char **argv) {
   if (failed(nvprims::checkBytecode({text, name}, registry)))
     return 1;
 
-  // The output goes to a temporary file first, so a failure leaves the old one.
-  bool passesFailed = false;
-  llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &os) {
-    passesFailed = failed(MlirOptMain(
-        os, llvm::MemoryBuffer::getMemBuffer(text, name), registry, config));
-    return passesFailed ? llvm::createStringError("") : llvm::Error::success();
-  });
-  if (!error)
-    return 0;
-  message = toString(std::move(error));
-  return passesFailed ? 1 : fail("error: cannot write " + message);
+  // A failure leaves the old file, but shows what there is on the terminal.
+  std::string output;
+  llvm::raw_string_ostream os(output);
+  bool passed = succeeded(MlirOptMain(
+      os, llvm::MemoryBuffer::getMemBuffer(text, name), registry, config));
+  if (passed || outputPath == "-")
+    if (llvm::Error error = nvprims::writeFile(outputPath, StringRef(output)))
+      return fail("error: cannot write " + toString(std::move(error)));
+  return passed ? 0 : 1;
 }

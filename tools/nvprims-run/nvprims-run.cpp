@@ -1,5 +1,6 @@
 //===- nvprims-run.cpp - Compiles a program and calls its functions -------===//
 
+#include "Compiler/OutputFile.h"
 #include "Inputs.h"
 #include "Npy.h"
 #include "Program.h"
@@ -168,12 +169,9 @@ static Error runFunction(const NvprimsSignature &function,
       return error;
   }
 
-  // Each goes to a temporary file first, so a failure leaves the old one.
   for (auto [file, result] : zip(outputPaths, results))
-    if (Error error = writeToOutput(file, [&](raw_ostream &os) {
-          writeNpy(result, os);
-          return Error::success();
-        }))
+    if (Error error = mlir::nvprims::writeFile(
+            file, [&](raw_ostream &os) { writeNpy(result, os); }))
       return withContext("cannot write a result", std::move(error));
 
   constexpr int64_t kMaxPrinted = 256;
@@ -230,16 +228,18 @@ static Error explainFile(const MemoryBuffer &file,
     outs() << explanation->first;
   if (picturePath.empty())
     return Error::success();
-  return writeToOutput(picturePath, [&](raw_ostream &os) {
-    os << explanation->second;
-    return Error::success();
-  });
+  return mlir::nvprims::writeFile(
+      picturePath, [&](raw_ostream &os) { os << explanation->second; });
 }
 
 static Error run() {
   std::unique_ptr<MemoryBuffer> file;
   if (Error error = readFile(path).moveInto(file))
     return error;
+  for (const std::string &output : concat<const std::string>(
+           outputPaths, ArrayRef<std::string>(picturePath)))
+    if (Error error = mlir::nvprims::checkIsNotSource(output, path))
+      return error;
   NvprimsCompileOptions options = {};
   options.target = target.c_str();
   options.chip = chip.c_str();

@@ -36,7 +36,7 @@ void HostFunction::findLastUses(Block &block) {
 /// Works back from the results, each cat and each extern call to the ops that
 /// make their elements, so that these can write in the right place at once.
 void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
-  // The tensors in memory that a scatter goes on to change.
+  // The tensors in memory that an update goes on to change.
   DenseSet<Value> transient;
   auto propose = [&](Value tensor, const Buffer &place, bool isTransient) {
     if (tensor.getParentBlock() != &block ||
@@ -52,6 +52,25 @@ void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
     Buffer place = createTemporary(tensor);
     places.try_emplace(tensor, place);
     return place;
+  };
+  // What an update changes is made in the place of its result, unless it is
+  // read again.
+  auto proposeUpdate = [&](Value input, Value result) {
+    if (input.getParentBlock() != &block ||
+        lastUses.lookup(input) != result.getDefiningOp())
+      return;
+    Buffer place =
+        places.contains(result) ? places[result] : getOrCreatePlace(result);
+    if (places.try_emplace(input, place).second)
+      transient.insert(input);
+  };
+  auto isOnlyReadThrough = [&](Value input, Operation &op) {
+    return llvm::count_if(op.getOperands(), [&](Value operand) {
+             while (operand != input && operand.getDefiningOp() &&
+                    isAliasOp(operand.getDefiningOp()))
+               operand = operand.getDefiningOp()->getOperand(0);
+             return operand == input;
+           }) == 1;
   };
 
   for (auto [value, destination] :
@@ -78,10 +97,11 @@ void HostFunction::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
         if (pieceShape == shape)
           propose(operand, {whole.storage, piece}, transient.contains(result));
       }
+    } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
+      proposeUpdate(insert.getDest(), result);
     } else if (Value input = getScatterInput(&op)) {
-      if (readsScatterInputOnce(&op) &&
-          (!places.contains(result) || !places[result].storage->overwritten))
-        propose(input, getOrCreatePlace(result), /*isTransient=*/true);
+      if (readsScatterInputOnce(&op) && isOnlyReadThrough(input, op))
+        proposeUpdate(input, result);
     } else if (isAliasOp(&op) && places.contains(result)) {
       Buffer place = places[result];
       if (std::optional<Strided> layout =
@@ -109,7 +129,7 @@ HostFunction::getPlace(Value tensor, Operation *producer) {
   // An argument is overwritten only by its last reader or later, and only by a
   // kernel, whose reads can be examined.
   if (Value argument = storage->overwritten)
-    if (!isa<FusionOp>(producer) ||
+    if (!isa<FusionOp, tensor::InsertSliceOp>(producer) ||
         producer->isBeforeInBlock(storage->lastReader) ||
         llvm::is_contained(layout.strides, Poly(0)) ||
         sizes.getNumElements(tensor) != sizes.getNumElements(argument))

@@ -3,6 +3,7 @@
 #include "Codegen/Host/HostFunction.h"
 
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "Dialect/NVPrims/IR/NestedModules.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -85,6 +86,8 @@ LogicalResult HostFunction::lowerOp(Operation *op) {
   }
   if (isa<CatOp, ComplexOp>(op))
     return lowerJoin(op);
+  if (isa<tensor::InsertSliceOp>(op))
+    return lowerInsert(op);
   if (isa<CallOnceOp>(op))
     return lowerCallOnce(op);
   if (isa<RandLikeOp, NativeBatchNormOp>(op) ||
@@ -234,6 +237,8 @@ LogicalResult HostFunction::lower() {
 
 LogicalResult nvprims::lowerToHostFunctions(ModuleInterface &interface,
                                             KernelTarget &target) {
+  if (failed(refuseNestedModules(interface.getModule())))
+    return failure();
   auto sources = llvm::to_vector(interface.getModule().getOps<func::FuncOp>());
   llvm::StringMap<LoweredFunction> functions;
   for (func::FuncOp source : sources) {

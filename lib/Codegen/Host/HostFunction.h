@@ -137,6 +137,7 @@ private:
                           ArrayRef<Buffer> destinations, unsigned output);
   LogicalResult lowerKernel(Operation *op);
   LogicalResult lowerScatter(Operation *op, Value input);
+  LogicalResult lowerInsert(Operation *op);
   LogicalResult lowerJoin(Operation *op);
   LogicalResult copyInto(Value tensor, const Buffer &destination);
   /// Returns the input of the scatter that `op` is or ends in, if any.

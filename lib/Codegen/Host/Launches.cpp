@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
@@ -161,6 +162,40 @@ LogicalResult HostFunction::lowerScatter(Operation *op, Value input) {
       failed(launch(**bound, result, destination)))
     return failure();
   bind(result, destination);
+  return success();
+}
+
+/// Lowers a tensor.insert_slice, which costs only its slice where the rest is
+/// in place already.
+LogicalResult HostFunction::lowerInsert(Operation *op) {
+  auto insert = cast<tensor::InsertSliceOp>(op);
+  Value slice = insert.getSource(), input = insert.getDest();
+  if (insert.getSourceType().getRank() != insert.getType().getRank() ||
+      llvm::any_of(insert.getStaticStrides(),
+                   [](int64_t step) { return step < 1; }))
+    return op->emitOpError("can be compiled only with positive constant "
+                           "strides, and with no axis dropped");
+  Buffer whole = getPlace(insert, op).value_or(createTemporary(insert));
+  if (whole.storage->overwritten && !liesAt(input, whole))
+    whole = createTemporary(insert);
+  if (getStorage(slice) == whole.storage) {
+    Buffer copy = createTemporary(slice);
+    if (failed(copyInto(slice, copy)))
+      return failure();
+    bind(slice, copy);
+  }
+  Buffer part = whole;
+  int64_t width = getByteWidth(insert.getType().getElementType());
+  for (auto [stride, offset, step] :
+       llvm::zip(part.layout.strides, insert.getMixedOffsets(),
+                 insert.getStaticStrides())) {
+    part.layout.offset =
+        part.layout.offset + stride * sizes.getIndex(offset) * width;
+    stride = stride * step;
+  }
+  if (failed(copyInto(input, whole)) || failed(copyInto(slice, part)))
+    return failure();
+  bind(insert, whole);
   return success();
 }
 

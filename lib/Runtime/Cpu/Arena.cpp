@@ -6,6 +6,7 @@
 #include "Runtime/Error.h"
 
 #include <algorithm>
+#include <mutex>
 #include <sys/mman.h>
 #include <vector>
 
@@ -61,7 +62,28 @@ namespace {
 /// and the arena grows to cover it the next time that it is empty.
 class Arena {
 public:
+  Arena() {
+    std::lock_guard lock(getRegistry().mutex);
+    getRegistry().arenas.push_back(this);
+  }
+  ~Arena() {
+    std::lock_guard lock(getRegistry().mutex);
+    std::erase(getRegistry().arenas, this);
+  }
+
+  static void releaseIdle() {
+    std::lock_guard lock(getRegistry().mutex);
+    for (Arena *arena : getRegistry().arenas) {
+      std::unique_lock idle(arena->mutex, std::try_to_lock);
+      if (idle && arena->blocks.empty()) {
+        arena->memory.reset();
+        arena->capacity = arena->peak = 0;
+      }
+    }
+  }
+
   void *allocate(int64_t bytes) {
+    std::lock_guard lock(mutex);
     if (bytes < 0 || bytes > kMaxBytes)
       throwOutOfMemory(bytes);
     int64_t size = roundUp(bytes, abi::kAlignment), offset = 0;
@@ -78,12 +100,23 @@ public:
   }
 
   void free(void *address) {
+    std::lock_guard lock(mutex);
     blocks.erase(std::ranges::find(blocks, address, &Block::address));
     if (blocks.empty())
       resize();
   }
 
 private:
+  struct Registry {
+    std::mutex mutex;
+    std::vector<Arena *> arenas;
+  };
+  /// Never destroyed, as threads may outlive the statics.
+  static Registry &getRegistry() {
+    static auto *registry = new Registry;
+    return *registry;
+  }
+
   /// The arena gives memory back after this many uses of under half of it.
   static constexpr int kUsesBeforeShrinking = 4096;
 
@@ -106,6 +139,8 @@ private:
     void *address;
     HostMemory own;
   };
+  /// Only `releaseIdle` ever contends for it.
+  std::mutex mutex;
   /// Those in use, by rising offset.
   std::vector<Block> blocks;
   HostMemory memory;
@@ -120,3 +155,5 @@ thread_local Arena arena;
 void *runtime::allocateInArena(int64_t bytes) { return arena.allocate(bytes); }
 
 void runtime::freeInArena(void *address) noexcept { arena.free(address); }
+
+void runtime::releaseIdleArenas() noexcept { Arena::releaseIdle(); }

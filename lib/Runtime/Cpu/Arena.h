@@ -30,6 +30,9 @@ void *allocateInArena(int64_t bytes);
 /// Must run on the thread that allocated.
 void freeInArena(void *address) noexcept;
 
+/// Gives back the memory of each thread's arena that is not in use.
+void releaseIdleArenas() noexcept;
+
 struct FreeInArena {
   void operator()(void *address) const { freeInArena(address); }
 };

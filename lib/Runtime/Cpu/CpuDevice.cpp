@@ -3,6 +3,7 @@
 #include "Arena.h"
 #include "OneDnn.h"
 #include "Runtime/Device.h"
+#include "SharedConstants.h"
 
 #include <cstring>
 
@@ -14,6 +15,8 @@ namespace {
 class CpuDevice final : public Device {
 public:
   explicit CpuDevice(const abi::ModuleInfo &info) : info(info) {}
+  /// The arenas may have grown for this module alone.
+  ~CpuDevice() override { releaseIdleArenas(); }
 
   bool hasHostMemory() const override { return true; }
 
@@ -30,6 +33,11 @@ public:
   }
   void freePersistent(void *address) noexcept override {
     FreeMemory()(address);
+  }
+
+  std::shared_ptr<void> share(std::shared_ptr<void> memory,
+                              int64_t bytes) override {
+    return shareConstant(std::move(memory), bytes);
   }
 
   void copyToDevice(DeviceCall &, void *destination, const void *source,

@@ -32,7 +32,8 @@ private:
     int threads;
     Operands operands;
     std::optional<Winograd> winograd;
-    /// Empty beside `winograd`, and where oneDNN cannot write the whole result.
+    /// Empty until `winograd` has refused a call, and where oneDNN cannot write
+    /// the whole result.
     std::optional<Plan> fused;
     /// Gives f32 sums for applyEpilogue. Made on first need.
     std::optional<Plan> sumsOnly;
@@ -210,6 +211,10 @@ void CallSite::runVariant(Variant &variant, const ByRole<void *> &addresses) {
   ThreadLimit limit(variant.threads);
   if (variant.winograd && runWinograd(*variant.winograd, addresses))
     return;
+  if (variant.winograd && !variant.fused &&
+      canFuseEpilogue(info, variant.operands))
+    variant.fused.emplace(describe(variant.operands),
+                          variant.operands.isConstant);
   if (!variant.fused)
     return runUnfused(variant, addresses);
   if (info.activation == abi::Activation::None)

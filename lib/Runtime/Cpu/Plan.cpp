@@ -2,6 +2,8 @@
 
 #include "Plan.h"
 
+#include "SharedConstants.h"
+
 #include <algorithm>
 
 using namespace mlir::nvprims;
@@ -103,7 +105,7 @@ void *PackedOperands::get(Role role, const memory::desc &layout, int64_t bytes,
       return entry.memory.get();
   HostMemory memory = allocateHostMemory(bytes);
   pack(memory.get());
-  entries.push_back({role, layout, std::move(memory)});
+  entries.push_back({role, layout, shareConstant(std::move(memory), bytes)});
   return entries.back().memory.get();
 }
 

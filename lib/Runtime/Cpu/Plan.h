@@ -21,7 +21,7 @@ private:
   struct Entry {
     Role role;
     dnnl::memory::desc layout;
-    HostMemory memory;
+    std::shared_ptr<void> memory;
   };
   std::mutex mutex;
   std::vector<Entry> entries;

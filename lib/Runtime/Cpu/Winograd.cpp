@@ -13,7 +13,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
+#include <numeric>
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
@@ -95,15 +97,47 @@ std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
 
 int64_t Winograd::getPackedBytes() const {
   const Tensor &weight = *operands.tensors[Rhs];
-  return kPositions * weight.sizes[0] * weight.sizes[1] *
+  return (kPositions * weight.sizes[0] * weight.sizes[1] + kLine) *
          int64_t(sizeof(float));
 }
 
-/// The layout is [panel][position][input channel][kPanel].
+bool Winograd::suitsWeights(const void *packed) const {
+  return static_cast<const char *>(packed)[getPackedBytes() - 1];
+}
+
+/// Counts the weights that are negligible beside others of their filter. Random
+/// or trained filters have about one in 200,000. If a place is weak in all
+/// filters of the panel, that is no chance, and counts without bound.
+static int64_t countHidingWeights(const float (&filters)[4][4][kPanel]) {
+  constexpr float kNegligible = 0x1p-18F, kWeak = 0x1p-6F;
+  float largest[kPanel] = {}, least = INFINITY, most = 0;
+  for (int place = 0; place < 9; ++place)
+    for (int k = 0; k < kPanel; ++k)
+      largest[k] =
+          std::max(largest[k], std::abs(filters[place / 3][place % 3][k]));
+  int count = 0;
+  for (int place = 0; place < 9; ++place) {
+    float sums[kLine] = {};
+    for (int k = 0; k < kPanel; k += kLine)
+      for (int lane = 0; lane < kLine; ++lane) {
+        float weight = std::abs(filters[place / 3][place % 3][k + lane]);
+        count += weight < largest[k + lane] * kNegligible;
+        sums[lane] += weight;
+      }
+    float sum = std::reduce(sums, sums + kLine);
+    least = std::min(least, sum);
+    most = std::max(most, sum);
+  }
+  return least < most * kWeak ? INT32_MAX : count;
+}
+
+/// The layout is [panel][position][input channel][kPanel]. One more line ends
+/// in the answer of `suitsWeights`.
 void Winograd::packWeights(const void *weights, void *packed) const {
   const Tensor &weight = *operands.tensors[Rhs];
   const int64_t *strides = weight.strides;
   int64_t channels = weight.sizes[1];
+  std::atomic<int64_t> hiding = 0;
   auto packRow = [&](int64_t panel, int64_t channel) {
     const float *from = static_cast<const float *>(weights) + weightOffset +
                         panel * kPanel * strides[0] + channel * strides[1];
@@ -112,6 +146,8 @@ void Winograd::packWeights(const void *weights, void *packed) const {
       for (int y = 0; y < 3; ++y)
         for (int x = 0; x < 3; ++x)
           g[y][x][k] = from[k * strides[0] + y * strides[2] + x * strides[3]];
+    if (int64_t count = countHidingWeights(g))
+      hiding += count;
     // (a, b, c) -> (a, (a + b + c) / 2, (a - b + c) / 2, c)
     auto spread = [](float *a, float *b, float *c, float *d) {
       for (int k = 0; k < kPanel; ++k) {
@@ -135,6 +171,10 @@ void Winograd::packWeights(const void *weights, void *packed) const {
                 for (int64_t row = begin; row < end; ++row)
                   packRow(row / channels, row % channels);
               });
+  constexpr int64_t kWeightsPerChance = 1 << 14, kChances = 4;
+  char *end = static_cast<char *>(packed) + getPackedBytes();
+  std::fill(end - kLine * sizeof(float), end,
+            hiding <= kChances + getNumElements(weight) / kWeightsPerChance);
 }
 
 namespace {
@@ -325,6 +365,8 @@ runWithAvx2(const Winograd &plan, const ByRole<void *> &addresses,
 }
 
 bool Winograd::run(const ByRole<void *> &addresses, const void *packed) const {
+  if (!suitsWeights(packed))
+    return false;
   int64_t channels = operands.tensors[Lhs]->sizes[1];
   int64_t tasks = divideUp(numTiles, blockTiles) *
                   (operands.tensors[Result]->sizes[1] / kPanel);

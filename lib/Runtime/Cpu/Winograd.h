@@ -23,9 +23,12 @@ public:
 
   int64_t getPackedBytes() const;
   void packWeights(const void *weights, void *packed) const;
+  /// The transforms give each input the rounding error of its filter's largest
+  /// weight. So they do not suit filters whose weights hide some of the inputs.
+  bool suitsWeights(const void *packed) const;
 
-  /// Returns false if any sum is not finite. The result is then unusable, since
-  /// the transforms turn an infinity into NaN.
+  /// Returns false, with an unusable result, if the weights do not suit or any
+  /// sum is not finite. The transforms turn an infinity into NaN.
   bool run(const ByRole<void *> &addresses, const void *packed) const;
 
   /// Here the weight is [result channels, input channels, 3, 3], and may have

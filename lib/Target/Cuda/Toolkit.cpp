@@ -98,11 +98,16 @@ Expected<std::optional<Cubin>> Toolkit::assemble(StringRef ptx,
   std::string input = (folder + "/kernels.ptx").str();
   std::string output = (folder + "/kernels.cubin").str();
   std::string log = (folder + "/report.txt").str();
-  if (Error error = writeToOutput(input, [&](raw_ostream &stream) {
-        stream << ptx;
-        return Error::success();
-      }))
-    return error;
+  std::error_code code;
+  raw_fd_ostream stream(input, code);
+  if (!code) {
+    stream << ptx;
+    stream.close();
+    code = stream.error();
+    stream.clear_error();
+  }
+  if (code)
+    return createFileError(input, code);
 
   std::string failure, name = chip.getName();
   int status = sys::ExecuteAndWait(

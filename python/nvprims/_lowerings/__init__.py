@@ -13,6 +13,7 @@ from . import (
     random,
     reductions,
     shapes,
+    updates,
 )
 from .table import LOWERINGS, ON_HOST, Call
 
@@ -32,4 +33,5 @@ __all__ = [
     "random",
     "reductions",
     "shapes",
+    "updates",
 ]

@@ -1,14 +1,14 @@
 """Matrix products, convolution and attention."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from .._sizes import floor_div, is_static, product
 from .._syntax import float_literal
-from .._value import Value
+from .._value import Value, compute_type
 from .table import Call, aten, lowers, optional_operands, per_axis, runs_on_host, static
 
 
@@ -20,41 +20,59 @@ def _matmul(a: Value, b: Value) -> Value:
     return a.builder.op(text, shape, a.dtype)
 
 
+def _times_vector(a: Value, b: Value) -> Value:
+    return _matmul(a, b.unsqueeze(1)).squeeze(1)
+
+
 lowers(aten.mm.default, aten.bmm.default)(lambda c, a, b: _matmul(a, b))
-lowers(aten.mv)(lambda c, a, b: _matmul(a, b.unsqueeze(1)).squeeze(1))
+lowers(aten.mv)(lambda c, a, b: _times_vector(a, b))
 lowers(aten.dot)(lambda c, a, b: (a.widen() * b.widen()).sum([0]))
 
 
-def _scaled_sum(addend: Value, term: Value, beta: Any, alpha: Any) -> Value:
-    if alpha == 1 and beta == 1:
-        return term + addend
-    term = term.widen() if alpha == 1 else term.widen() * alpha
-    return term if beta == 0 else term + addend.widen() * beta
+def _scaled_sum(
+    c: Call,
+    addend: Value,
+    multiply: Callable[..., Value],
+    a: Value,
+    b: Value,
+    beta: Any,
+    alpha: Any,
+) -> Any:
+    """Eager scales and adds before it rounds to 16 bits, which ATen's kernel does at full speed."""
+    if a.dtype != compute_type(a.dtype) and (alpha, beta) != (1, 0) and not c.importer.standalone:
+        return c.importer.call_host(c.node)
+    term = multiply(a, b) if (alpha, beta) == (1, 0) else multiply(a.widen(), b.widen())
+    term = term if alpha == 1 else term * alpha
+    return term if beta == 0 else term + (addend if beta == 1 else addend.widen() * beta)
 
 
 @lowers(aten.addmm.default, aten.baddbmm.default)
-def addmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
-    if (
-        a.dtype.itemsize == 2
-        and (alpha, beta, addend.shape) == (1, 1, b.shape[-1:])
-        and b.rank == 2
-    ):
-        # Eager adds the bias before it rounds to 16 bits.
+def addmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Any:
+    is_bias = (alpha, beta, addend.shape) == (1, 1, b.shape[-1:]) and b.rank == 2
+    if a.dtype.itemsize == 2 and is_bias:
         text = f"nvtensor.matmul {a.name}, {b.name}{optional_operands(bias=addend)}"
         return c.builder.op(f"{text} : {a.type}, {b.type} -> {{}}", c.shape, a.dtype)
-    return _scaled_sum(addend, _matmul(a, b), beta, alpha)
+    return _scaled_sum(c, addend, _matmul, a, b, beta, alpha)
 
 
 @lowers(aten.addmv)
-def addmv(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
-    return _scaled_sum(addend, _matmul(a, b.unsqueeze(1)).squeeze(1), beta, alpha)
+def addmv(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Any:
+    return _scaled_sum(c, addend, _times_vector, a, b, beta, alpha)
+
+
+def _summed_over_batch(a: Value, b: Value) -> Value:
+    depth = a.shape[0] * a.shape[2]
+    return _matmul(a.swap(0, 1).view([a.shape[1], depth]), b.view([depth, b.shape[2]]))
 
 
 @lowers(aten.addbmm)
-def addbmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Value:
-    depth = a.shape[0] * a.shape[2]
-    term = _matmul(a.swap(0, 1).view([a.shape[1], depth]), b.view([depth, b.shape[2]]))
-    return _scaled_sum(addend, term, beta, alpha)
+def addbmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any = 1) -> Any:
+    return _scaled_sum(c, addend, _summed_over_batch, a, b, beta, alpha)
+
+
+def _lacks_library(c: Call, x: Value) -> bool:
+    """A generated convolution is some thirty times slower than ATen's."""
+    return x.dtype == torch.float64 and not c.importer.standalone
 
 
 def _geometry(
@@ -82,7 +100,9 @@ def convolution(
     output_padding: Any,
     groups: int,
     *_: Any,
-) -> Value:
+) -> Any:
+    if _lacks_library(c, x):
+        return c.importer.call_host(c.node)
     geometry = _geometry(x, weight, stride, padding, dilation, transposed, groups)
     if transposed and any(output_padding):
         geometry += f" output_padding {per_axis(output_padding, x.rank - 2)}"
@@ -108,7 +128,9 @@ def convolution_backward(
     output_padding: Any,
     groups: int,
     wanted: Sequence[bool],
-) -> list[Value | None]:
+) -> Any:
+    if _lacks_library(c, x):
+        return c.importer.call_host(c.node)
     geometry = _geometry(x, weight, stride, padding, dilation, transposed, groups)
 
     def gradient_for(name: str, result: Value, other: Value) -> Value:

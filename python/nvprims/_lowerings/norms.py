@@ -16,8 +16,13 @@ def _all_but_channels(x: Value) -> list[int]:
     return [axis for axis in range(x.rank) if axis != 1]
 
 
+def _flat(values: Any) -> Any:
+    """Eager takes a value for each channel in any shape."""
+    return values and values.view([product(values.shape)])
+
+
 def _per_channel(values: Value, x: Value) -> Value:
-    return values.to(x.dtype).broadcast(x.shape, [1])
+    return _flat(values).to(x.dtype).broadcast(x.shape, [1])
 
 
 @lowers(aten._native_batch_norm_legit_functional)
@@ -33,6 +38,8 @@ def batch_norm(
     eps: float,
 ) -> list[Any]:
     static(eps)
+    stored: tuple[Any, ...] = mean, variance
+    weight, bias, mean, variance = map(_flat, (weight, bias, mean, variance))
     running = {} if training else {"running_mean": mean, "running_var": variance}
     operands = optional_operands(weight=weight, bias=bias, **running)
     statistic = ((x.shape[1],), compute_type(x.dtype))
@@ -50,7 +57,7 @@ def batch_norm(
         mean = batch_mean * momentum + mean.widen() * (1 - momentum)
         unbiased = batch_variance * (count / (count - 1))
         variance = unbiased * momentum + variance.widen() * (1 - momentum)
-    return [*results, mean, variance]
+    return [*results, *(new and new.view(old.shape) for new, old in zip((mean, variance), stored))]
 
 
 @lowers(aten._native_batch_norm_legit_no_training)
@@ -84,8 +91,9 @@ def batch_norm_backward(
     wanted: Sequence[bool],
 ) -> list[Value]:
     gradient, x, axes = gradient.widen(), x.widen(), _all_but_channels(x)
+    weight = _flat(weight)
     if not training:
-        mean, invstd = running_mean, (running_variance.to(x.dtype) + eps).apply("rsqrt")
+        mean, invstd = running_mean, (_flat(running_variance).to(x.dtype) + eps).apply("rsqrt")
     invstd = invstd.to(x.dtype)
     centred = x - _per_channel(mean, x)
     total, dot = gradient.sum(axes), (gradient * centred).sum(axes)
@@ -93,7 +101,11 @@ def batch_norm_backward(
         count = product(x.shape[axis] for axis in axes)
         slope = _per_channel(dot * invstd * invstd / count, x)
         gradient = gradient - _per_channel(total / count, x) - centred * slope
-    return [gradient * _per_channel(invstd * weight if weight else invstd, x), dot * invstd, total]
+    sums = zip((dot * invstd, total), c.result[1:])
+    return [
+        gradient * _per_channel(invstd * weight if weight else invstd, x),
+        *(values if fake is None else values.view(fake.shape) for values, fake in sums),
+    ]
 
 
 @lowers(aten.native_layer_norm.default)

@@ -108,7 +108,7 @@ lowers(aten.bitwise_left_shift, aten.__lshift__)(_primitive("shift_left"))
 lowers(aten.bitwise_right_shift, aten.__rshift__)(_primitive("shift_right"))
 lowers(aten.abs)(lambda c, x: x if x.kind == "b" else abs(x))
 lowers(aten.isnan)(lambda c, x: x.ne(x))
-lowers(aten._conj, aten._conj_physical, aten.conj_physical)(lambda c, x: x.conj())
+lowers(aten._conj, aten._conj_physical, aten.conj_physical)(lambda c, x: operand(c, x).conj())
 lowers(aten._neg_view)(lambda c, x: -x)
 lowers(aten._to_copy, prims.convert_element_type, prims.device_put)(lambda c, x, *_, **__: x)
 

@@ -90,23 +90,41 @@ def avg_pool_backward(
     count_padding: bool,
     divisor: int | None,
 ) -> Value:
-    """Spreads each window's share out by the stride, then sums the windows over each element."""
     kernel, stride, padding = _geometry(c, kernel, stride, padding)
-    axes = range(x.rank - len(kernel), x.rank)
+    geometry = list(zip(range(x.rank - len(kernel), x.rank), kernel, stride, padding))
     count = c.builder.full(divisor or 1, (), torch.int64)
-    low, high, interior = ([0] * x.rank for _ in range(3))
-    for axis, size, step, pad in zip(axes, kernel, stride, padding):
-        windows = gradient.shape[axis]
-        if divisor is None:
-            margin = pad if count_padding else 0
-            start = c.builder.iota(windows, axis, x.rank) * step - pad
-            count = count * (
-                (start + size).minimum(x.shape[axis] + margin) - start.maximum(-margin)
-            )
-        low[axis], interior[axis] = size - 1 - pad, step - 1
-        high[axis] = x.shape[axis] + pad - (windows - 1) * step - 1
-    spread = pad_or_crop(gradient.widen() / count, 0, low, high, interior)
-    return spread.window(axes, kernel, [1] * len(kernel)).sum(range(x.rank, x.rank + len(kernel)))
+    for axis, size, step, pad in geometry if divisor is None else ():
+        margin = pad if count_padding else 0
+        start = c.builder.iota(gradient.shape[axis], axis, x.rank) * step - pad
+        count = count * ((start + size).minimum(x.shape[axis] + margin) - start.maximum(-margin))
+    shares = gradient.widen() / count
+    for axis, size, step, pad in reversed(geometry):
+        shares = _sum_covering_windows(shares, axis, x.shape[axis], size, step, pad)
+    return shares
+
+
+def _sum_covering_windows(
+    x: Value, axis: int, length: Any, size: int, step: int, pad: int
+) -> Value:
+    """For each of `length` elements, the sum of `x` over the windows that cover it."""
+    windows, (before, after) = x.shape[axis], (x.shape[:axis], x.shape[axis + 1 :])
+    if size == step:
+        spread = x.unsqueeze(axis + 1).expand((*before, windows, step, *after))
+        spread = spread.view(x.resized(axis, windows * step))
+        return pad_or_crop(
+            spread, 0, x.along(axis, -pad), x.along(axis, length + pad - windows * step)
+        )
+    terms = -(-size // step)
+    if step == 1 and not (isinstance(windows, int) and windows < terms):
+        low, high = size - 1 - pad, length + pad - windows
+        padded = pad_or_crop(x, 0, x.along(axis, low), x.along(axis, high))
+        return padded.window([axis], [size], [1]).sum([x.rank])
+    terms = min(terms, windows) if isinstance(windows, int) else terms
+    position = x.builder.iota(length, axis + 1, x.rank + 1) + pad
+    window = (position / step).minimum(windows - 1) - x.builder.iota(terms, axis, x.rank + 1)
+    taken = x.gather(axis, window.maximum(0).view(x.along(axis, terms * length, 1)))
+    covers = (window >= 0) & (window * step + size > position)
+    return covers.where(taken.view([*before, terms, length, *after]), 0).sum([axis])
 
 
 def _adaptive_bounds(x: Value, axis: int, size: Any, windows: Any) -> tuple[Value, Value]:

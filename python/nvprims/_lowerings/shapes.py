@@ -59,7 +59,7 @@ def view_as_complex(c: Call, x: Value) -> Value:
     return real.apply("complex", imag)
 
 
-def _clamp_position(position: Size | None, size: Size, default: Size) -> Size:
+def clamp_position(position: Size | None, size: Size, default: Size) -> Size:
     if position is None:
         return default
     if isinstance(position, int) and position >= 2**62:
@@ -83,9 +83,9 @@ def slice_(
 ) -> Value:
     static(step)
     axis = x.axis(dim)
-    start, size = _clamp_position(start, x.shape[axis], 0), c.shape[axis]
+    start, size = clamp_position(start, x.shape[axis], 0), c.shape[axis]
     if not isinstance(size, int) and not c.builder.knows(size):
-        end = _clamp_position(end, x.shape[axis], x.shape[axis])
+        end = clamp_position(end, x.shape[axis], x.shape[axis])
         size = _sizes.floor_div(larger(end - start, 0) + step - 1, step)
     _bind_offset(c, axis, start)
     return x.narrow(axis, start, size, step)
@@ -161,7 +161,7 @@ def _spread(x: Value, shape: Shape, axis: int, start: Size, step: int) -> Value:
     static(step)
     if x.shape[axis] == 0:
         return x.builder.full(0, shape, x.dtype)
-    start = _clamp_position(start, shape[axis], 0)
+    start = clamp_position(start, shape[axis], 0)
     after = shape[axis] - start - (x.shape[axis] - 1) * step - 1
     return x.pad(0, x.along(axis, start), x.along(axis, after), x.along(axis, step - 1))
 
@@ -182,7 +182,6 @@ def slice_backward(
     return _spread(gradient, c.shape, gradient.axis(dim), start, step)
 
 
-@lowers(aten.slice_scatter)
 def slice_scatter(
     c: Call,
     x: Value,
@@ -201,7 +200,6 @@ def slice_scatter(
     return inside.where(_spread(piece, x.shape, axis, start, step), x)
 
 
-@lowers(aten.select_scatter)
 def select_scatter(c: Call, x: Value, piece: Value, dim: int, index: Size) -> Value:
     axis = x.axis(dim)
     chosen = c.builder.iota(x.shape[axis], axis, x.rank).eq(from_end(index, x.shape[axis]))

@@ -1,15 +1,24 @@
-"""Writes random PyTorch functions with views, mutation and gradients, and compares with eager."""
+"""Writes random PyTorch functions with views, mutation and gradients, and compares with eager.
 
+Some run under saved-tensor hooks or autocast, some are called again with other scalars, strides
+and overlaps, and some are compiled again from a warm cache.
+"""
+
+import logging
 import os
 import random
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 
+from . import vocabulary
 from .campaign import Campaign
 
 # In a template, x is any value, y one that broadcasts to x, d and e are axes of x, n is the size
@@ -27,50 +36,67 @@ COMPUTATIONS = """
     {x}.index_select({d}, torch.arange({n} + 2) * 3 % {n}) ; {x}[torch.arange(4) % {x}.shape[0]]
     {x}.index_add({d}, torch.arange({n}) // 2, {y}) ; torch.zeros_like({x}) ; {x}.repeat(2, 1, 1)
     F.avg_pool1d({x}, 2, 1) ; F.conv1d({x}, {y}, padding=1) ; {x}.sort({d}).values
+    {x} * s + {y} ; torch.add({x}, {y}, alpha=s) ; F.leaky_relu(smooth({x}), s) ; {x} - k
+    tripled({x}) ; Cube.apply({x}) ; wave({x}) ; wave(wave({x}) * {y}) ; F.avg_pool1d({x}, 3, 2, 1)
+    checkpoint(torch.cos, {x} * {y}, use_reentrant=False) ; F.interpolate({x}, scale_factor=1.1)
 """
 VIEWS = """
     {x}.transpose({d}, {e}) ; {x}.select({d}, {i}) ; {x}.narrow({d}, {i}, ({n} - {i} + 1) // 2)
     {x}[..., ::2] ; {x}[1:] ; {x}.unsqueeze({d}) ; {x}.squeeze({d}) ; {x}.flatten() ; {x}.detach()
     {x}.reshape(-1, {n}) ; {x}.view({n}, -1) ; {x}.expand(2, *{x}.shape) ; {x}.chunk(2, {d})[-1]
     {x}.diagonal(0, {d}, {e}) ; {x}.unfold({d}, 2, 2) ; {x}.movedim({d}, 0) ; {x}.unbind({d})[{i}]
+    {x}.unfold({d}, 2, 3) ; {x}.as_strided(({n},), ({x}.stride({d}),)) ; {x}.expand(1, *{x}.shape)
 """
 MUTATIONS = """
-    {x}.add_({y}) ; {x}.mul_({c}) ; {x}.copy_({y}) ; {x}.zero_() ; {x}.tanh_() ; {x}.fill_({c})
-    {x}.select({d}, {i}).mul_({c}) ; {x}[..., 1::2].sub_({c}) ; {x}.addcmul_({y}, {y})
-    {x}.masked_fill_(smooth({y}) > 0, {c}) ; {x}.index_add_({d}, torch.arange({n}) // 2, {y})
-    {x}.index_fill_({d}, torch.arange(1), {c}) ; {x}.transpose({d}, {e}).copy_({y})
+    {x}.add_(read({y})) ; {x}.mul_({c}) ; {x}.copy_(read({y})) ; {x}.zero_() ; {x}.tanh_()
+    {x}.select({d}, {i}).mul_({c}) ; {x}[..., 1::2].sub_({c}) ; {x}.addcmul_(read({y}), read({y}))
+    {x}.masked_fill_(smooth({y}) > 0, {c}) ; {x}.fill_({c}) ; {x}.mul_(s) ; (bump({x}), {x})[1]
+    {x}.index_add_({d}, torch.arange({n}) // 2, read({y}))
+    {x}.index_fill_({d}, torch.arange(1), {c}) ; {x}.transpose({d}, {e}).copy_(read({y}))
 """
 TEMPLATES = [
     [template.strip() for line in table.strip().splitlines() for template in line.split(";")]
     for table in (COMPUTATIONS, VIEWS, MUTATIONS)
 ]
-LAYOUTS = ["{}", "{}", "{}.transpose(0, -1).contiguous().transpose(0, -1)", "spaced({})"]
+LAYOUTS = ["{}", "{}", "turned({})", "spaced({})", "shifted({})"]
 SIZES = [1, 2, 3, 3, 5, 8, 17, 33]
 HEADER = """\
-import torch
-import torch.nn.functional as F
-smooth = lambda x: x
-spaced = lambda x: torch.stack([x, x], -1)[..., 1]
+from graphs.vocabulary import *
+smooth = read = lambda x: x
 """
+
+
+@dataclass(frozen=True)
+class Call:
+    # Python for the tuple of tensors, and the values of `s` and `k`.
+    tensors: str
+    scalars: tuple[float, int]
 
 
 @dataclass(frozen=True)
 class Function:
     seed: int
     dtype: torch.dtype
-    dynamic: bool
+    parameters: str
+    calls: tuple[Call, ...]
     # Each name with the Python that gives its value.
-    inputs: dict[str, str]
     statements: dict[str, str]
     outputs: tuple[str, ...]
+    # Any of "dynamic", "hooks", "autocast" and "warm".
+    circumstances: frozenset[str]
 
 
 def render(function: Function) -> str:
-    body = "".join(f"    {name} = {text}\n" for name, text in function.statements.items())
+    lines = [f"{name} = {text}" for name, text in function.statements.items()]
+    lines.append(f"return [{', '.join(function.outputs)}]")
+    if "autocast" in function.circumstances:
+        lines = ["with torch.autocast('cpu', enabled=False):", *(f"    {line}" for line in lines)]
+    calls = "".join(f"    lambda: [*{call.tensors}, *{call.scalars}],\n" for call in function.calls)
     return (
-        f"{HEADER}torch.manual_seed({function.seed})\ndynamic = {function.dynamic}\n"
-        f"inputs = [{', '.join(function.inputs.values())}]\n"
-        f"def f({', '.join(function.inputs)}):\n{body}    return [{', '.join(function.outputs)}]\n"
+        f"{HEADER}torch.manual_seed({function.seed})\n"
+        f"circumstances = {sorted(function.circumstances)}\ncalls = [\n{calls}]\n"
+        f"def f({', '.join(function.parameters)}, s, k):\n"
+        + "".join(f"    {line}\n" for line in lines)
     )
 
 
@@ -103,28 +129,52 @@ def write_statement(rng: random.Random, values: dict[str, torch.Tensor]) -> str:
 
 
 def evaluate(function: Function) -> dict[str, torch.Tensor] | None:
-    """Every value that eager computes, unless the function is invalid or badly conditioned."""
-    names = load(replace(function, outputs=(*function.inputs, *function.statements)))
-    names["smooth"] = away_from_zero
+    """Every value of eager's first call, unless a call is invalid or badly conditioned."""
+    everything = replace(function, outputs=(*function.parameters, *function.statements))
+
+    def run_calls(**helpers: Any) -> list[list[torch.Tensor]]:
+        names = load(everything)
+        names.update(helpers)
+        return [names["f"](*make()) for make in names["calls"]]
+
     try:
-        results = names["f"](*names["inputs"])
-        tame = all(0 < x.numel() < 20_000 and x.ndim < 6 and x.abs().max() < 100 for x in results)
-    except (RuntimeError, ValueError, IndexError, NameError):
+        results = run_calls(smooth=away_from_zero)
+        # An op that reads elements while it overwrites them has no defined result.
+        torch.testing.assert_close(results, run_calls(read=torch.clone), rtol=1e-6, atol=1e-6)
+        values = [x for call in results for x in call]
+        tame = all(0 < x.numel() < 20_000 and x.ndim < 6 and x.abs().max() < 100 for x in values)
+    except (AssertionError, RuntimeError, ValueError, IndexError, NameError, NotImplementedError):
         return None
-    return dict(zip([*function.inputs, *function.statements], results)) if tame else None
+    return dict(zip(everything.outputs, results[0])) if tame else None
+
+
+def write_calls(rng: random.Random, dtype: torch.dtype, count: int) -> tuple[Call, ...]:
+    shape = [rng.choice(SIZES[: 8 - axis]) for axis in range(rng.randint(1, 3))][::-1]
+    trains = rng.random() < 0.5
+    tensors = [
+        f"torch.randn({shape[rng.choice([0, 0, -1]) :]}, dtype={dtype})" for _ in range(count)
+    ]
+    endings = [".detach().requires_grad_()" * (trains and rng.random() < 0.7) for _ in tensors]
+    layouts, scalars, calls = rng.choices(LAYOUTS, k=count), (0.75, 2), []
+    for _ in range(rng.choice([1, 1, 1, 2, 3])):
+        texts = [layout.format(x) + end for layout, x, end in zip(layouts, tensors, endings)]
+        text = f"({', '.join(texts)},)"
+        if count > 1 and not any(endings[:2]) and rng.random() < (0.5 if calls else 0.1):
+            text = f"overlapping({rng.randrange(3)}, {rng.randint(1, 2)}, *{text})"
+        calls.append(Call(text, scalars))
+        if rng.random() < 0.3:
+            layouts = rng.choices(LAYOUTS, k=count)
+        scalars = (scalars[0] + 0.5, scalars[1] + 1)
+    return tuple(calls)
 
 
 def generate(seed: int) -> Function:
     rng = random.Random(seed)
-    dtype = rng.choice([torch.float32, torch.float64])
-    shape = [rng.choice(SIZES[: 8 - axis]) for axis in range(rng.randint(1, 3))][::-1]
-    trains = rng.random() < 0.5
-    inputs = {}
-    for name in "abc"[: rng.randint(1, 3)]:
-        sizes = shape[rng.choice([0, 0, -1]) :]
-        text = rng.choice(LAYOUTS).format(f"torch.randn({sizes}, dtype={dtype})")
-        inputs[name] = text + ".detach().requires_grad_()" * (trains and rng.random() < 0.7)
-    function = Function(seed, dtype, rng.random() < 0.3, inputs, {}, ())
+    dtype, parameters = rng.choice([torch.float32, torch.float64]), "abc"[: rng.randint(1, 3)]
+    chances = {"dynamic": 0.3, "hooks": 0.25, "autocast": 0.15, "warm": 0.2}
+    circumstances = frozenset(name for name, chance in chances.items() if rng.random() < chance)
+    calls = write_calls(rng, dtype, len(parameters))
+    function = Function(seed, dtype, parameters, calls, {}, (), circumstances)
 
     values, length = evaluate(function), rng.choice([2, 4, 6, 10, 14])
     while len(function.statements) < length:
@@ -136,77 +186,82 @@ def generate(seed: int) -> Function:
     return replace(function, outputs=(names[-1], *rng.sample(names, rng.randint(0, 2))))
 
 
-def observe(function: Function, **settings: Any) -> dict[str, Any]:
-    """All that a caller can see of a call, compiled with `settings` if there are any."""
-    names = load(function)
-    f, inputs = names["f"], names["inputs"]
-    if settings:
-        torch._dynamo.reset()
-        f = torch.compile(f, fullgraph=True, dynamic=function.dynamic, **settings)
-    outputs = f(*inputs)
+def observe_call(function: Function, f: Any, arguments: list[Any]) -> dict[str, Any]:
+    """All that a caller can see of a call."""
+    inputs = arguments[:-2]
+    leaves = [x for x in inputs if x.requires_grad]
+    with ExitStack() as stack:
+        if "hooks" in function.circumstances:
+            stack.enter_context(vocabulary.saved_in_another_layout())
+        if "autocast" in function.circumstances:
+            stack.enter_context(torch.autocast("cpu"))
+        outputs = f(*arguments)
     storages = [x.untyped_storage().data_ptr() for x in (*inputs, *outputs)]
     seen = {
         "outputs": [y.detach().clone() for y in outputs],
-        "inputs": [x.detach().clone() for x in inputs],
+        "inputs": [vocabulary.whole_storage(x) for x in inputs],
         "strides": [[step * (n > 1) for n, step in zip(y.shape, y.stride())] for y in outputs],
         "sharing": [storages.index(storage) for storage in storages],
         "gradients": (),
     }
     if roots := [y for y in outputs if y.requires_grad]:
-        leaves = [x for x in inputs if x.requires_grad]
         weights = [torch.arange(y.numel(), dtype=y.dtype).cos().view(y.shape) for y in roots]
         seen["gradients"] = torch.autograd.grad(roots, leaves, weights, materialize_grads=True)
     return seen
 
 
-def observe_compiled(function: Function, **settings: Any) -> dict[str, Any]:
-    try:
-        return observe(function, **settings)
-    except Exception as error:
-        return {"error": error}
+def observe(function: Function, **settings: Any) -> list[dict[str, Any]]:
+    """Each call, compiled with `settings` if there are any."""
+    names = load(function)
+    f = names["f"]
+    if settings:
+        torch._dynamo.reset()
+        dynamic = "dynamic" in function.circumstances or None
+        f = torch.compile(f, fullgraph=True, dynamic=dynamic, **settings)
+    return [observe_call(function, f, make()) for make in names["calls"]]
 
 
-def compare(function: Function, got: dict[str, Any], want: dict[str, Any]) -> dict[str, str]:
-    """The problem with each aspect that differs."""
-    if error := got.get("error"):
-        same = type(error) is type(want.get("error"))
-        return {} if same else {"error": f"{type(error).__name__}: {error}"}
-    problems = {}
+def compare(function: Function, got: dict[str, Any], want: dict[str, Any]) -> str:
     for aspect, actual in got.items():
         exact = aspect in ("strides", "sharing")
         tolerance = 0 if exact else 2e-4 if function.dtype == torch.float32 else 1e-10
-        expected = want.get(aspect)
-        scale = 1 if exact else max([1, *(float(x.abs().max()) for x in expected or ())])
+        scale = 1 if exact else max([1, *(float(x.abs().max()) for x in want[aspect])])
         try:
-            torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * scale)
+            torch.testing.assert_close(actual, want[aspect], rtol=0, atol=tolerance * scale)
         except (AssertionError, TypeError) as error:
-            problems[aspect] = f"wrong {aspect}: {error}"
-    return problems
+            return f"wrong {aspect}: {error}"
+    return ""
 
 
 def run(function: Function, target: str) -> str:
-    """Returns what differs both from eager and from what PyTorch's own tracing makes of it."""
+    """Returns what differs from eager."""
     try:
-        want = observe(function)
+        # Hooks hide from autograd that a saved value was changed in place.
+        want = observe(replace(function, circumstances=function.circumstances - {"hooks"}))
     except RuntimeError:
-        # Autograd refuses a gradient through a value that was changed in place.
-        plain = {
-            name: text.removesuffix(".requires_grad_()") for name, text in function.inputs.items()
-        }
-        function = replace(function, inputs=plain)
+        # Autograd refuses a gradient through such a value.
+        plain = (call.tensors.replace(".requires_grad_()", "") for call in function.calls)
+        calls = tuple(replace(call, tensors=text) for call, text in zip(function.calls, plain))
+        function = replace(function, calls=calls)
         want = observe(function)
-    got = observe_compiled(function, backend="nvprims", options={"target": target})
-    if not (problems := compare(function, got, want)):
-        return ""
-    ours = compare(function, got, observe_compiled(function, backend="aot_eager"))
-    if problem := next((text for aspect, text in problems.items() if aspect in ours), ""):
-        return problem
-    print(f"Seed {function.seed} is as wrong as under aot_eager: {', '.join(problems)}", flush=True)
+    with tempfile.TemporaryDirectory() as cache:
+        warm = "warm" in function.circumstances
+        os.environ.update(NVPRIMS_CACHE_DIR=cache * warm, TORCHINDUCTOR_CACHE_DIR=cache)
+        for _ in range(1 + warm):
+            try:
+                got = observe(function, backend="nvprims", options={"target": target})
+            except Exception as error:
+                return f"{type(error).__name__}: {error}"
+            if problem := next(filter(None, map(partial(compare, function), got, want)), ""):
+                return problem
     return ""
 
 
 def simplifications(function: Function) -> Iterator[Function]:
-    candidates = [replace(function, dynamic=False)] * function.dynamic
+    calls, circumstances = function.calls, function.circumstances
+    candidates = [replace(function, circumstances=circumstances - {x}) for x in circumstances]
+    for i in range(len(calls)) if len(calls) > 1 else ():
+        candidates.append(replace(function, calls=calls[:i] + calls[i + 1 :]))
     if len(function.outputs) > 1:
         candidates += [replace(function, outputs=(output,)) for output in function.outputs]
     for gone in reversed(function.statements):
@@ -217,9 +272,7 @@ def simplifications(function: Function) -> Iterator[Function]:
 
 
 if __name__ == "__main__":
-    import torch._dynamo.backends.debugging  # Once, and not in each child.
-
-    os.environ["NVPRIMS_CACHE_DIR"] = ""
+    logging.getLogger("nvprims").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
     sys.exit(
         Campaign("functions", ["cpu"], generate, run, simplifications, render, ".py", "#").main()

@@ -25,6 +25,8 @@ class Generator:
         self.sizes += [0] * self.chance(0.04)
         self.dtypes = [rng.choice([torch.float32] * 12 + [*FLOATS, *ALL]), rng.choice(ALL)]
         self.has_specials = self.chance(0.1)
+        # The largest sum of magnitudes in any product so far.
+        self.largest_sum = 0.0
         self.draws = 0
         dynamic = [size for size in self.sizes if size != 1 and self.chance(0.5)]
         self.graph = Graph(frozenset(dynamic if self.chance(0.4) else ()), rng)

@@ -1,7 +1,6 @@
 """Adds a random layer or library op to a graph."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -72,6 +71,11 @@ def softmax(g: Generator) -> None:
     )
 
 
+def _rounding(dtype: torch.dtype) -> float:
+    """The scale whose deliberate error is that of rounding 1 to `dtype`."""
+    return torch.finfo(dtype).eps / torch.finfo(torch.float32).eps / 2 / ERROR_IN_EPSILONS
+
+
 def _emit_norm(
     g: Generator, template: str, operands: list[Value], axes: list[int], affine_shape: list[int]
 ) -> None:
@@ -89,7 +93,18 @@ def _emit_norm(
         return [y + (others[-1] if "bias" in template else 0), mean.view(kept), invstd.view(kept)]
 
     def scale(y: torch.Tensor, *xs: torch.Tensor) -> Any:
-        return y.abs() + math.prod(1 + float(x.abs().max()) for x in xs)
+        return y.abs() + math.prod(1 + float(x.abs().max()) for x in xs) + folding(*xs)
+
+    def folding(x: torch.Tensor, *rest: torch.Tensor) -> float:
+        """Folded into a product, the norm rounds each scaled weight and the bias to their type."""
+        dtype = operands[0].data.dtype
+        if "running" not in template or dtype.itemsize > 2 or not g.largest_sum:
+            return 0
+        mean, variance, *affine = rest
+        factor = float((variance + 0.125).rsqrt().max())
+        factor *= float(affine[0].abs().max()) if "weight" in template else 1
+        shift = float(affine[-1].abs().max()) if "bias" in template else 0
+        return ((g.largest_sum + float(mean.abs().max())) * factor + shift) * _rounding(dtype)
 
     require_tame(*operands)
     require(operands[0].data.numel())
@@ -108,11 +123,7 @@ def layer_norm(g: Generator) -> None:
 def batch_norm(g: Generator) -> None:
     x = g.pick(FLOATS, range(2, 6))
     channels, operands, mode = x.shape[1:2], [x], "training"
-    # Folding rounds the scaled weights, which in 16 bits is too coarse to check.
-    may_fold = any(
-        re.search(r"nvtensor\.(conv|linear|matmul) ", node.text) for node in g.graph.nodes
-    )
-    if g.chance(0.6) and not (may_fold and x.data.itemsize == 2):
+    if g.chance(0.6):
         variance = g.data(channels, x.data.dtype).abs()
         operands += [g.operand(channels, x.data.dtype), g.argument(variance)]
         require((operands[-1].data >= 0).all())
@@ -200,11 +211,12 @@ def _emit_product(
             epilogue += _optional(g, operands, "residual", shape)
             act = g.rng.choice(list(ACTIVATIONS)) if dtype in FLOATS else ""
     require_tame(*operands)
+    length = 1.0
     if is_inexact(operands[0].data) and math.prod(shape):
-        # A library keeps a running sum, in eager too. That drifts past the deliberate errors if it
-        # is long, and sooner if equal terms round the same way at every step.
-        terms = product(*(torch.ones(x.shape) for x in operands[:2])).max()
-        require(terms <= (128 if all(_repeats(x.data) for x in operands[:2]) else 2048))
+        # A library keeps a running sum, in eager too. Its error grows with its length, and sooner
+        # if equal terms round the same way at every step.
+        terms = float(product(*(torch.ones(x.shape) for x in operands[:2])).max())
+        length = max(1, terms / (128 if all(_repeats(x.data) for x in operands[:2]) else 2048))
 
     def total(x: torch.Tensor, w: torch.Tensor, *rest: torch.Tensor) -> torch.Tensor:
         y = product(x, w) if is_inexact(x) else product(x.double(), w.double()).long()
@@ -214,10 +226,11 @@ def _emit_product(
 
     def scale(y: torch.Tensor, *xs: torch.Tensor) -> torch.Tensor:
         # Whether a 16-bit product is rounded, with its bias or without, depends on the target.
-        rounding = torch.finfo(dtype).eps / torch.finfo(torch.float32).eps / 2 / ERROR_IN_EPSILONS
         biased = total(*xs) - (xs[-1] if "residual" in epilogue else 0)
         rounded = torch.maximum(product(*xs[:2]).abs(), biased.abs())
-        return total(*(x.abs() for x in xs)) + y.abs() + rounded * rounding
+        magnitudes = total(*(x.abs() for x in xs))
+        g.largest_sum = max([g.largest_sum, *magnitudes.abs().flatten().tolist()])
+        return magnitudes * length + y.abs() + rounded * _rounding(dtype)
 
     g.graph.emit(
         f"nvtensor.{name} $0, $1{epilogue}{act and f' activation {act}'} {attributes}"

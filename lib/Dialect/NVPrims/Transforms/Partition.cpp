@@ -1,5 +1,6 @@
 //===- Partition.cpp - A joint function into forward and backward ---------===//
 
+#include "Dialect/NVPrims/IR/NestedModules.h"
 #include "JointGraph.h"
 #include "mlir/IR/IRMapping.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
@@ -175,6 +176,8 @@ struct Partition : nvprims::impl::PartitionPassBase<Partition> {
                 "positive dynamic-size");
       return signalPassFailure();
     }
+    if (failed(refuseNestedModules(getOperation())))
+      return signalPassFailure();
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
       if (function->hasAttr(kJointAttrName) && failed(split(function)))
         return signalPassFailure();

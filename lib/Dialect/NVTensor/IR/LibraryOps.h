@@ -3,6 +3,7 @@
 #ifndef NVPRIMS_LIB_DIALECT_NVTENSOR_IR_LIBRARYOPS_H
 #define NVPRIMS_LIB_DIALECT_NVTENSOR_IR_LIBRARYOPS_H
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 
 namespace mlir::nvtensor {
@@ -36,7 +37,10 @@ inline AffineMapAttr getOperandLayout(OpOperand &operand) {
 /// into it, or -1. `nvprims.overwrites` lists them. The op still takes and
 /// gives values: the operand is copied first if anything needs its old
 /// elements.
+/// The same goes for the destination of a tensor.insert_slice.
 inline SmallVector<int64_t> getOverwrittenOperands(Operation *op) {
+  if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+    return {insert.getDestMutable().getOperandNumber()};
   auto listed = op->getAttrOfType<DenseI64ArrayAttr>(
       nvprims::NVPrimsDialect::kOverwritesAttrName);
   if (listed && isa<ExternOp>(op))

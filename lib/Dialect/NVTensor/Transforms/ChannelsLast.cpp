@@ -1,8 +1,8 @@
 //===- ChannelsLast.cpp - Which convs keep channels innermost -------------===//
 
+#include "ApplyPatterns.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -113,9 +113,7 @@ struct MarkNetworks : OpInterfaceRewritePattern<FunctionOpInterface> {
 
 struct ChannelsLast : nvtensor::impl::ChannelsLastPassBase<ChannelsLast> {
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateChannelsLastPatterns(patterns);
-    walkAndApplyPatterns(getOperation(), std::move(patterns));
+    applyToFunctions(getOperation(), populateChannelsLastPatterns);
   }
 };
 } // namespace

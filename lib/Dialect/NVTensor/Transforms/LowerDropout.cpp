@@ -1,9 +1,9 @@
 //===- LowerDropout.cpp - Random ops as functions of one seed -------------===//
 
+#include "ApplyPatterns.h"
 #include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 
@@ -106,9 +106,7 @@ struct LowerRandomOps : OpInterfaceRewritePattern<FunctionOpInterface> {
 
 struct LowerDropout : nvtensor::impl::LowerDropoutPassBase<LowerDropout> {
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateLowerDropoutPatterns(patterns);
-    walkAndApplyPatterns(getOperation(), std::move(patterns));
+    applyToFunctions(getOperation(), populateLowerDropoutPatterns);
   }
 };
 } // namespace
