@@ -18,7 +18,7 @@ ASAN := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1
 
 .NOTPARALLEL:
 .PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz \
-  fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle clean
+  test-timing fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -56,8 +56,8 @@ check-nvprims: build
 	@cmake --build build --target check-nvprims
 
 # Those that compare the numbers of generated kernels run on the GPU simulator too.
-NUMERIC_TESTS := $(foreach name,dropout dynamic freezing kernels layer_decompositions layouts models \
-  optimizers semantics training,test/python/test_$(name).py)
+NUMERIC_TESTS := $(foreach name,custom_ops dropout dynamic entry freezing kernels \
+  layer_decompositions layouts models optimizers semantics training values,test/python/test_$(name).py)
 test-python: python
 	$(VENV)/pytest -q
 	NVPRIMS_TEST_TARGET=cuda-sim $(VENV)/pytest -q $(NUMERIC_TESTS)
@@ -65,6 +65,9 @@ test-python: python
 test-opinfo: python
 	$(VENV)/python test/python/opinfo_sweep.py --min-native 0.6 --page docs/operators.md
 	$(VENV)/python test/python/opinfo_sweep.py --gradients --dtypes float32,float64
+
+test-timing: python
+	$(VENV)/python test/python/timing_sweep.py
 
 test-slow: python
 	$(VENV)/pytest -q -m slow

@@ -11,7 +11,7 @@ import torch
 from . import _syntax, _torch
 from ._errors import Unsupported
 from ._sizes import Shape, Size, plain, shape_of
-from ._value import Value
+from ._value import Scatter, Value
 
 _FOLDS = {
     sympy.Add: "addi",
@@ -35,6 +35,7 @@ class Builder:
         self.lines: list[Any] = []  # text, or the site of an extern
         self.suffix = ""  # ends each op, with its location
         self.resources: list[torch.Tensor] = []  # dense, and on the CPU
+        self.scatters: dict[str, Scatter] = {}  # by the names of their results
         self._evaluate_on_host = evaluate_on_host
         self._count = 0
         self.indent = _INDENT

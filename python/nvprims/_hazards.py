@@ -78,7 +78,7 @@ def check_functional(graph: GraphModule, *, may_fall_back: bool) -> None:
         # Tracing puts changed windows back by their gradient's formula, which it then decomposes.
         origin = str(node.meta.get("original_aten"))
         if not windows_tile and origin.startswith("aten.unfold_backward"):
-            raise NeedsEager(f"{describe(node)} writes through windows with gaps or overlaps")
+            raise NeedsEager("it writes through windows with gaps or overlaps")
         by_address = node.target in (aten.as_strided.default, aten.as_strided_scatter.default)
         if by_address and changes_inputs and not has_shared_inputs:
             raise NeedsEager(f"{describe(node)} addresses storage, and an input is changed")

@@ -86,8 +86,7 @@ def _split_norm(node: Node) -> None:
     x, weight, bias = (node.args[0], *node.args[2:4]) if is_layer else node.args[:3]
     fake, fake_mean = _fake(node)[:2]
     training = is_layer or node.args[-3]
-    flat = is_layer or all(_fake(values).ndim == 1 for values in (weight, bias) if values)
-    if not (training and flat) or fake_mean.dtype != compute_type(fake.dtype):
+    if not training or fake_mean.dtype != compute_type(fake.dtype):
         return
     output, mean, invstd = (_result(node, position) for position in range(3))
     insert = _inserter(node, output)

@@ -60,3 +60,56 @@ def test_damaged_program_is_traced_again(traces: Path):
 def test_empty_directory_turns_the_cache_off(monkeypatch):
     monkeypatch.setenv("NVPRIMS_CACHE_DIR", "")
     assert [hits_when_checked(layer()) for _ in range(2)] == [False, False]
+
+
+def test_folder_that_others_can_write_is_not_read(traces: Path):
+    hits_when_checked(layer())
+    (folder,) = (traces / "aotautograd").iterdir()
+    folder.chmod(0o777)
+    assert not hits_when_checked(layer())
+
+
+def test_float_that_tracing_makes_a_constant():
+    for _ in range(2):
+        torch._dynamo.reset()
+        compiled = compile_strictly(lambda x, s: (x * s).clamp(max=s), dynamic=None)
+        assert [compiled(torch.tensor(9.0), s).item() for s in (1.0, 2.0, 3.0)] == [1, 2, 3]
+
+
+def test_composite_op_is_edited_between_runs():
+    for factor in (2, 3):
+        torch._dynamo.reset()
+        with torch.library._scoped_library("nvprims_edited", "FRAGMENT") as library:
+            library.define("scale(Tensor x) -> Tensor")
+            library.impl("scale", lambda x, k=factor: x * k, "CompositeImplicitAutograd")
+            compiled = compile_strictly(lambda x: torch.ops.nvprims_edited.scale(x))
+            assert compiled(torch.ones(1)) == factor
+
+
+def test_gradient_of_a_custom_op_is_edited_between_runs():
+    for factor in (2, 3):
+        torch._dynamo.reset()
+
+        @torch.library.custom_op("nvprims_test::edited", mutates_args=())
+        def edited(x: torch.Tensor) -> torch.Tensor:
+            return x.clone()
+
+        edited.register_fake(torch.empty_like)
+        edited.register_autograd(lambda _, gradient, k=factor: gradient * k)
+        x = torch.ones((), requires_grad=True)
+        compiled = compile_strictly(lambda x: torch.ops.nvprims_test.edited(x), fallback=True)
+        assert torch.autograd.grad(compiled(x), x)[0] == factor
+
+
+def test_flushing_denormals_while_compiling_leaves_no_trace():
+    compiled, x = (
+        compile_strictly(lambda x: x * 1e-40 + torch.full_like(x, 1e-20) ** 2),
+        torch.ones(1),
+    )
+    torch.set_flush_denormal(True)
+    try:
+        compiled(x)
+        assert x * 1e-40 == 0, "the mode was not restored"
+    finally:
+        torch.set_flush_denormal(False)
+    assert_close(compiled(x), x * 2e-40, rtol=1e-3, atol=0)

@@ -2,6 +2,7 @@ import copy
 import gc
 import weakref
 
+import pytest
 import torch
 from harness import compile_strictly, graphs_compiled
 from torch import nn
@@ -75,3 +76,69 @@ def test_buffer_that_the_model_changes_is_not_frozen():
     for _ in range(2):
         assert_close(compiled(x), eager(x))
     assert_close(model.state_dict(), eager.state_dict())
+
+
+def load_other_weights(model):
+    model.load_state_dict(Block().state_dict())
+
+
+def step_with_a_fused_optimizer(model):
+    for parameter in model.parameters():
+        parameter.grad = torch.ones_like(parameter)
+    torch.optim.SGD([model.conv.weight, model.head.weight], lr=1, fused=True).step()
+
+
+def gather_statistics(model):
+    model.train()(images() * 5)
+    model.eval()
+
+
+def gather_statistics_compiled(model):
+    compile_strictly(model.train(), freezing=True)(images() * 5)
+    model.eval()
+
+
+def move_to_shared_memory(model):
+    model.share_memory().head.weight.mul_(2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        load_other_weights,
+        step_with_a_fused_optimizer,
+        gather_statistics,
+        gather_statistics_compiled,
+        move_to_shared_memory,
+    ],
+)
+@torch.no_grad()
+def test_changed_weights_are_folded_again(change):
+    model, x = Block(), images()
+    compiled = compile_strictly(model, freezing=True)
+    for _ in range(2):
+        compiled(x)
+        change(model)
+        assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
+
+
+class Table(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("keys", torch.zeros(32, 32))
+        self.plain = torch.zeros(32, 32)
+
+    def forward(self, x):
+        return x @ self.keys.exp() + x @ self.plain.exp()
+
+
+@torch.no_grad()
+def test_plain_attribute_and_a_buffer_that_another_graph_writes():
+    table, x = Table(), torch.randn(4, 32)
+    read = compile_strictly(table, freezing=True)
+    write = compile_strictly(lambda values: table.keys.copy_(values), freezing=True)
+    for _ in range(3):
+        assert_close(read(x), table(x))
+        write(torch.randn(32, 32))
+        assert_close(read(x), table(x))
+        table.plain.data.normal_()

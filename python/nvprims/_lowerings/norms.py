@@ -22,7 +22,7 @@ def _flat(values: Any) -> Any:
 
 
 def _per_channel(values: Value, x: Value) -> Value:
-    return _flat(values).to(x.dtype).broadcast(x.shape, [1])
+    return values.to(x.dtype).broadcast(x.shape, [1])
 
 
 @lowers(aten._native_batch_norm_legit_functional)
@@ -91,9 +91,8 @@ def batch_norm_backward(
     wanted: Sequence[bool],
 ) -> list[Value]:
     gradient, x, axes = gradient.widen(), x.widen(), _all_but_channels(x)
-    weight = _flat(weight)
     if not training:
-        mean, invstd = running_mean, (_flat(running_variance).to(x.dtype) + eps).apply("rsqrt")
+        mean, invstd = running_mean, (running_variance.to(x.dtype) + eps).apply("rsqrt")
     invstd = invstd.to(x.dtype)
     centred = x - _per_channel(mean, x)
     total, dot = gradient.sum(axes), (gradient * centred).sum(axes)
@@ -101,11 +100,7 @@ def batch_norm_backward(
         count = product(x.shape[axis] for axis in axes)
         slope = _per_channel(dot * invstd * invstd / count, x)
         gradient = gradient - _per_channel(total / count, x) - centred * slope
-    sums = zip((dot * invstd, total), c.result[1:])
-    return [
-        gradient * _per_channel(invstd * weight if weight else invstd, x),
-        *(values if fake is None else values.view(fake.shape) for values, fake in sums),
-    ]
+    return [gradient * _per_channel(invstd * weight if weight else invstd, x), dot * invstd, total]
 
 
 @lowers(aten.native_layer_norm.default)

@@ -1,0 +1,106 @@
+"""Time and memory follow what a program touches."""
+
+import gc
+import time
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import assert_like_eager, compile_strictly
+from torch import nn
+
+
+def seconds(function, *inputs):
+    def once():
+        start = time.perf_counter()
+        function(*inputs)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(9))
+
+
+def resident_mib():
+    gc.collect()
+    return int(Path("/proc/self/statm").read_text().split()[1]) / 256
+
+
+@torch.library.custom_op("nvprims_test::clear_", mutates_args=["x"])
+def clear_(x: torch.Tensor) -> None:
+    x.zero_()
+
+
+@torch.library.custom_op("nvprims_test::first_row", mutates_args=())
+def first_row(x: torch.Tensor) -> torch.Tensor:
+    return x[0, 0, 0].clone()
+
+
+first_row.register_fake(lambda x: x.new_empty(x.shape[-1]))
+
+WRITES = [
+    "c[:, :, 7:8] = k",
+    "c[:, :, 0:1] = c[:, :, 5:6]",
+    "c[1, :, 3:90:7, 2].mul_(2); c[2, 3, 5] = 0",
+    "c[:, :, i] += k",
+    "c[:, :, i] = k; c[:, :, 9:10] = k; c.index_add_(2, i + 5, k)",
+    "k = c[:, :, i]; c[:, :, i] = 1",
+    "c.transpose(1, 2)[:, 3] = 1",
+    "c[1].index_copy_(1, i, k[0])",
+    "c[2, :3][:, i] = 4",
+    "c.scatter_(2, i.expand(1, 2, 1, 3), k)",
+    "clear_(c[3, 1, :9])",
+    "k = first_row(c) + k",
+]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("write", WRITES)
+def test_part_of_a_large_tensor_costs_that_part(write, dynamic):
+    names = dict(globals())
+    exec(f"def f(c, k, i):\n    {write}\n    return c[:, :, :8].sum(2, True) + k", names)
+    inputs = torch.randn(4, 6, 8192, 64), torch.randn(4, 6, 1, 64), torch.tensor([7])
+    compiled = compile_strictly(names["f"], dynamic=dynamic, target="cpu", fallback=True)
+    assert_like_eager(names["f"], *inputs, compiled=compiled)
+    assert seconds(compiled, *inputs) < seconds(inputs[0].neg_) / 3
+
+
+def test_rows_of_a_new_tensor_are_assigned():
+    def f(x):
+        y = x.new_zeros(64, 1024)
+        y[3], y[5:9, ::2] = x, 2
+        earlier = y.clone()
+        y[6] = y[3] + y[5]
+        return y, earlier[6], y.t()[1:]
+
+    assert_like_eager(f, torch.randn(1024))
+
+
+def test_gradient_of_a_wide_average_pool():
+    def f(x):
+        return F.avg_pool2d(x, 56).sum()
+
+    x, compiled = torch.randn(2, 64, 56, 56, requires_grad=True), compile_strictly(f, target="cpu")
+    assert seconds(lambda: compiled(x).backward()) < 3 * seconds(lambda: f(x).backward()) + 1e-3
+
+
+@torch.no_grad()
+def test_graphs_of_one_model_share_their_packed_weights():
+    model = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(6)))
+    compiled = compile_strictly(model, target="cpu", freezing=True)
+    compiled(torch.randn(16, 2048))
+    before = resident_mib()
+    for rows in (24, 32, 48):
+        x = torch.randn(rows, 2048)
+        torch.testing.assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
+    # The weights take 96 MiB.
+    assert resident_mib() - before < 96
+
+
+def test_arena_is_given_back_with_its_graph():
+    compiled = compile_strictly(lambda a, b: (a @ b).amax(), target="cpu")
+    for _ in range(2):
+        compiled(torch.ones(8192, 8), torch.ones(8, 8192))
+    before = resident_mib()
+    del compiled
+    torch._dynamo.reset()
+    assert before - resident_mib() > 200
