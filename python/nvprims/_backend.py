@@ -1,6 +1,7 @@
 """The torch.compile backend."""
 
 import logging
+import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from . import _frozen, _torch
 from ._compiled_graph import CompiledGraph, Facts, linked
@@ -16,7 +17,7 @@ from ._cudagraphs import describe_capture, find_obstacle
 from ._decompositions import decompositions
 from ._entry import WayOut, guard, is_plain
 from ._errors import CompileError, NeedsEager, Unsupported
-from ._hazards import check_captured, check_functional
+from ._hazards import check_captured, check_functional, keep_layouts
 from ._options import Options
 from ._partition import partition
 from ._program import Part, import_graph
@@ -24,6 +25,8 @@ from ._streams import compile_in_pieces, uses_streams
 from ._tracing_cache import caching, find_tag
 
 log = logging.getLogger("nvprims")
+
+_CUTS = ("chunk", "split", "split_with_sizes", "tensor_split", "unbind")
 
 
 @contextmanager
@@ -91,6 +94,17 @@ def _find_changed(graph: GraphModule, part: Part) -> set[int] | None:
     return None if None in changed else {position for position in changed if position is not None}
 
 
+def _only_cuts(graph: GraphModule) -> bool:
+    """Whether it only cuts its inputs into pieces, each of which AOTAutograd would cut anew."""
+
+    def cuts(node: Node) -> bool:
+        if node.target is operator.getitem:
+            return isinstance(node.args[0].meta.get("example_value"), (tuple, list))
+        return getattr(node.target, "__name__", node.target) in _CUTS
+
+    return all(cuts(node) for node in graph.graph.nodes if node.op.startswith("call_"))
+
+
 def compile_captured(
     graph: GraphModule, inputs: Sequence[Any], options: Options, *, use_cache: bool = True
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
@@ -114,6 +128,7 @@ def compile_captured(
     outer = linked.set(parts)
     try:
         check_captured(graph)
+        keep_layouts(graph)
         tag = find_tag(graph, inputs, options, weights) if use_cache else None
         with _with_denormals(), _torch.backward_without_autocast(), caching(tag):
             function = compile_all(graph, inputs)
@@ -155,7 +170,7 @@ def backend(
     parsed = Options.parse(options, mode)
 
     def compile_whole(graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        return compile_captured(graph, inputs, parsed)[0]
+        return graph.forward if _only_cuts(graph) else compile_captured(graph, inputs, parsed)[0]
 
     if uses_streams(graph):
         return compile_in_pieces(graph, partial(torch.compile, backend=compile_whole))

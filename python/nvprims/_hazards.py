@@ -10,9 +10,16 @@ from . import _torch
 from ._errors import NeedsEager
 from ._importer import describe
 from ._joint import is_in_backward
-from ._sizes import shape_of
+from ._places import is_strided
+from ._sizes import dense_order, shape_of
 
 aten = torch.ops.aten
+
+_CHANGE_NO_ELEMENT = ("detach_", "requires_grad_", "squeeze_", "t_", "transpose_", "unsqueeze_")
+_LOSE_LAYOUT = """
+    cumprod_ cumsum_ index_add_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_
+    scatter_add_ scatter_reduce_ tril_ triu_
+""".split()
 
 
 def all_nodes(graph: GraphModule) -> Iterator[Node]:
@@ -47,11 +54,50 @@ def _resizes_by_another_factor(node: Node) -> bool:
     )
 
 
+def _changed_in_place(node: Node) -> Any:
+    """The tensor that a node of a captured graph changes, if it does."""
+    name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
+    changes = name == "setitem" or (name.endswith("_") and not name.endswith("__"))
+    fake = _example(node.args[0]) if changes and node.op.startswith("call_") and node.args else None
+    return fake if is_strided(fake) and name not in _CHANGE_NO_ELEMENT else None
+
+
+def _views_a_detached_tensor(node: Node) -> bool:
+    storage = _torch.storage_id(_example(node))
+    while is_strided(_example(node)) and _torch.storage_id(_example(node)) == storage:
+        if getattr(node.target, "__name__", node.target) in ("detach", "_get_data_attr"):
+            return True
+        if not node.all_input_nodes:
+            break
+        node = node.all_input_nodes[0]
+        if isinstance(_example(node), (tuple, list)):
+            node = node.all_input_nodes[0]
+    return False
+
+
+def keep_layouts(graph: GraphModule) -> None:
+    """Tracing replaces an op in place by its pure form, which for some gives a row-major result."""
+    for node in [node for node in all_nodes(graph) if node.op == "call_method"]:
+        changed = _changed_in_place(node) if node.target in _LOSE_LAYOUT else None
+        if changed is not None and dense_order(changed) != tuple(range(changed.ndim)):
+            with node.graph.inserting_before(node):
+                pure = node.graph.call_method(node.target[:-1], node.args, node.kwargs)
+            pure.meta.update(node.meta)
+            node.target, node.args, node.kwargs = "copy_", (node.args[0], pure), {}
+            node.graph.owning_module.recompile()
+
+
 def check_captured(graph: GraphModule) -> None:
     """Raises NeedsEager for what shows in Dynamo's graph."""
     for node in all_nodes(graph):
         if _resizes_by_another_factor(node):
             raise NeedsEager("it interpolates by a factor that eager's kernel may ignore")
+        if (changed := _changed_in_place(node)) is not None:
+            geometry = zip(shape_of(changed.shape), shape_of(changed.stride()))
+            if any(stride == 0 and size not in (0, 1) for size, stride in geometry):
+                raise NeedsEager("it writes to an expanded tensor")
+            if changed.grad_fn and _views_a_detached_tensor(node.args[0]):
+                raise NeedsEager("it writes values that have gradients into a detached tensor")
 
 
 def _covers_once(unfold: Node) -> bool:
@@ -61,11 +107,30 @@ def _covers_once(unfold: Node) -> bool:
     return bool(size == step and isinstance(size, int) and (not shape or shape[axis] % size == 0))
 
 
+def _views_a_moved_base(node: Node, inputs: list[Node]) -> bool:
+    """Whether a custom op's views are described in an input that a pure op has laid out anew."""
+
+    def layout(x: torch.Tensor) -> Any:
+        return shape_of((*x.stride(), x.storage_offset()))
+
+    if not any(key.endswith(("_storage_offset", "_slice_dim")) for key in node.kwargs):
+        return False
+    bases = [base.meta["val"] for base in node.kwargs.get("_all_bases", ()) if base not in inputs]
+    return any(
+        shape_of(base.shape) == shape_of(fake.shape) and layout(base) != layout(fake)
+        for base in bases
+        for fake in (source.meta.get("val") for source in inputs)
+        if is_strided(fake)
+    )
+
+
 def check_functional(graph: GraphModule, *, may_fall_back: bool) -> None:
     """Raises NeedsEager for what shows once a write to a view has become a pure op."""
     inputs = graph.graph.find_nodes(op="placeholder")
     stores = graph.graph.find_nodes(op="call_function", target=aten.copy_.default)
-    changes_inputs = bool(stores or _torch.changed_by_epilogue(inputs))
+    changed = [store.args[0] for store in stores]
+    positions = _torch.changed_by_epilogue(inputs)
+    changed += [node for node in inputs if _torch.captured_position(node) in positions]
     # Tracing itself makes overlapping inputs into strided views of one base.
     has_shared_inputs = any(map(_torch.is_synthetic_base, inputs))
     if has_shared_inputs and may_fall_back:
@@ -79,6 +144,8 @@ def check_functional(graph: GraphModule, *, may_fall_back: bool) -> None:
         origin = str(node.meta.get("original_aten"))
         if not windows_tile and origin.startswith("aten.unfold_backward"):
             raise NeedsEager("it writes through windows with gaps or overlaps")
+        if _views_a_moved_base(node, changed):
+            raise NeedsEager(f"{describe(node)} changes a view of an input that was just changed")
         by_address = node.target in (aten.as_strided.default, aten.as_strided_scatter.default)
-        if by_address and changes_inputs and not has_shared_inputs:
+        if by_address and changed and not has_shared_inputs:
             raise NeedsEager(f"{describe(node)} addresses storage, and an input is changed")

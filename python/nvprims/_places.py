@@ -15,6 +15,15 @@ from ._plan import Compound, Constant, Expr, Register, Slot
 from ._sizes import dense_order, plain, shape_of
 from ._value import Value
 
+aten = torch.ops.aten
+
+# These give views, although their schemas keep that from autograd.
+_UNSAFE_VIEWS = (
+    aten._unsafe_view.default,
+    aten.unsafe_split.Tensor,
+    aten.unsafe_split_with_sizes.default,
+)
+
 
 @dataclass(eq=False)
 class Root:
@@ -48,9 +57,7 @@ def is_view(node: Node) -> bool:
     """Whether `node` gives a view, or views, of its first argument."""
     source = node.args[0] if node.target is operator.getitem else node
     target = getattr(source, "target", None)
-    return isinstance(target, _torch.OpOverload) and (
-        target.is_view or target is torch.ops.aten._unsafe_view.default
-    )
+    return isinstance(target, _torch.OpOverload) and (target.is_view or target in _UNSAFE_VIEWS)
 
 
 def is_strided(fake: Any) -> bool:

@@ -18,10 +18,9 @@ from torch._dynamo.exc import (
     TorchDynamoException,
     exceptions_allowed_to_be_fallback,
 )
+from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
-from torch.fx import Node
-from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import (
@@ -38,6 +37,7 @@ from torch._inductor.output_code import OutputCode
 from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 from torch._prims_common import clone_preserve_strides
+from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import (
     find_symbol_binding_fx_nodes,
     free_symbols,

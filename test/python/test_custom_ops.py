@@ -119,3 +119,11 @@ def test_result_may_be_a_lazy_conjugate():
     assert_like_eager(
         lambda z: lazily_conjugate(z) * 2, torch.randn(3, dtype=torch.cfloat), fallback=True
     )
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_view_of_an_input_with_gaps_that_was_just_changed(view):
+    def f(x, y):
+        add_into(y, [view(x.mul_(2))], None)
+
+    assert_like_eager(f, torch.randn(5, 12)[1:, ::2], torch.randn(()), fallback=True)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import TARGET, compile_strictly
+from harness import TARGET, assert_like_eager, compile_strictly
 from torch.autograd import forward_ad
 from torch.testing import assert_close
 
@@ -97,6 +97,7 @@ def add_by_address(x):
     "function",
     [
         add_by_address,
+        lambda x: x.sum(0).expand(2, 4).index_fill_(1, torch.arange(1), 2),
         lambda x: x.unfold(1, 2, 3).mul_(-1) * 2,
         lambda x: (y := x * 2, y.unfold(1, 3, 3).zero_())[0],
         lambda x: F.interpolate(x[None], scale_factor=1.2),
@@ -110,6 +111,18 @@ def test_program_that_tracing_gets_wrong(function, dynamic, caplog):
     got = compile_with_way_out(function, dynamic=dynamic)(ours[4:20].view(4, 4))
     assert_close((got, ours), (function(theirs[4:20].view(4, 4)), theirs))
     assert "a whole graph runs on ATen" in caplog.text
+
+
+def test_gradient_through_a_write_into_a_detached_input():
+    def f(x, w):
+        return x.detach().addcmul_(w, w)
+
+    x, w = torch.randn(2, 3)
+    assert_close(gradients(lambda w: compile_with_way_out(f)(x, w), w), (2 * w,))
+
+
+def test_op_in_place_keeps_the_layout():
+    assert_like_eager(lambda x: (x * 2).masked_fill_(x > 0, 1).tril_(), torch.randn(3, 4).t())
 
 
 def test_inner_block_without_autocast_holds_in_backward():

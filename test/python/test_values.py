@@ -1,5 +1,7 @@
 """Numbers at the edges of their types, and shapes that eager happens to take."""
 
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -99,3 +101,26 @@ def test_bad_index_stores_nothing_and_names_its_line():
     with pytest.raises(IndexError, match=rf"test_values.py:{line}.*index_copy"):
         compile_strictly(store)(cache, torch.tensor([8]), -torch.ones(1, 4))
     assert_close(cache, torch.arange(32.0).view(8, 4))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_float_remainder_is_exact(dtype):
+    special = torch.tensor([0, -0.0, 1e-42, 3, -3, 1e30, math.inf, math.nan], dtype=dtype)
+    b = torch.randn(4000, dtype=dtype)
+    multiples = b * torch.randint(-30, 56, b.shape).to(dtype).exp2().mul(1.7).round()
+    a = torch.cat([multiples, multiples.nextafter(b * 0), special.repeat(8)])
+    b = torch.cat([b, b, special.repeat_interleave(8)])
+    got = compile_strictly(torch.fmod)(a, b)
+    # Eager's vector kernel gives NaN where the quotient overflows, and its scalar one does not.
+    want = torch.stack([x.fmod(y) for x, y in zip(a, b)])
+    assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+    assert torch.equal(got.signbit() | got.isnan(), want.signbit() | want.isnan())
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_padding_from_the_edges(mode, dynamic):
+    def f(x):
+        return [F.pad(x, amounts, mode) for amounts in ((2, 0), (1, 3, 2, 2), (-1, 4, 3, -2))]
+
+    assert_like_eager(f, torch.randn(2, 6, 7), dynamic=dynamic)

@@ -57,8 +57,10 @@ static constexpr Function kFunctions[] = {
 /// its name is taken.
 static LLVM::LLVMFuncOp declareLibm(Operation *op) {
   Type element = getElementTypeOrSelf(op->getResult(0));
-  std::string name =
-      isa<math::PowFOp>(op) ? "pow" : op->getName().stripDialect().str();
+  std::string name = isa<arith::RemFOp>(op) ? "fmod"
+                     : isa<math::PowFOp>(op)
+                         ? "pow"
+                         : op->getName().stripDialect().str();
   if (element.isF32())
     name += 'f';
   auto type = LLVM::LLVMFunctionType::get(
@@ -99,16 +101,19 @@ static Value callForEachLane(ImplicitLocOpBuilder &b, LLVM::LLVMFuncOp callee,
 
 /// Takes from libm only the lanes that need it, so no lane's result depends on
 /// its neighbours.
-static Value patchHugeAngles(Lanes x, Lanes usual, LLVM::LLVMFuncOp callee) {
-  ImplicitLocOpBuilder &b = x.getBuilder();
-  Lanes huge = x.abs() > approx::kMaxAngle;
+static Value patchLanes(Lanes huge, Lanes usual, Operation *op) {
+  LLVM::LLVMFuncOp callee = declareLibm(op);
+  if (!callee)
+    return {};
+  ImplicitLocOpBuilder &b = usual.getBuilder();
+  Lanes x = usual.wrap(op->getOperand(0));
   Value any = huge;
   if (isa<VectorType>(x.getType()))
     any = vector::ReductionOp::create(b, vector::CombiningKind::OR, huge);
   auto branch = scf::IfOp::create(b, x.getType(), any, /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(branch.thenBlock());
-  Lanes exact = x.wrap(callForEachLane(b, callee, Value(x)));
+  Lanes exact = x.wrap(callForEachLane(b, callee, op->getOperands()));
   scf::YieldOp::create(b, Value(select(huge, exact, usual)));
   b.setInsertionPointToStart(branch.elseBlock());
   scf::YieldOp::create(b, Value(usual));
@@ -143,23 +148,37 @@ static Value expand(Operation *op, const Function &function) {
   Lanes result = function.unary(x);
   if (!function.periodic)
     return result;
-  LLVM::LLVMFuncOp callee = declareLibm(op);
-  return callee ? patchHugeAngles(x, result, callee) : Value();
+  return patchLanes(x.abs() > approx::kMaxAngle, result, op);
+}
+
+/// While the quotient is a small integer, a fused multiply-add gives the exact
+/// remainder. Rounding can make the quotient too large by one, but never too
+/// small.
+static Value expandRemainder(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Lanes x(b, op->getOperand(0)), divisor = x.wrap(op->getOperand(1)).abs();
+  Lanes quotient = (x.abs() / divisor).apply<math::TruncOp>();
+  Lanes rest = (-quotient).fma(divisor, x.abs());
+  rest = select(rest < 0, rest + divisor, rest).apply<math::CopySignOp>(x);
+  double limit = x.getWidth() == 64 ? 0x1p52 : 0x1p23;
+  return patchLanes(~((quotient < limit) & (divisor < double(INFINITY))), rest,
+                    op);
 }
 
 namespace {
 struct ExpandMath : nvprims::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
     getOperation().walk([&](Operation *op) {
-      if (!isa_and_nonnull<math::MathDialect>(op->getDialect()))
+      bool isRemainder = isa<arith::RemFOp>(op);
+      if (!isRemainder && !isa_and_nonnull<math::MathDialect>(op->getDialect()))
         return;
       const Function *function = llvm::find_if(kFunctions, [&](const auto &f) {
         return f.name == op->getName().stripDialect();
       });
-      if (function == std::end(kFunctions) ||
+      if ((!isRemainder && function == std::end(kFunctions)) ||
           !isSupported(op->getResult(0).getType()))
         return;
-      Value result = expand(op, *function);
+      Value result = isRemainder ? expandRemainder(op) : expand(op, *function);
       if (!result)
         return signalPassFailure();
       op->getResult(0).replaceAllUsesWith(result);

@@ -5,17 +5,24 @@ from typing import Any
 import torch
 
 from .._errors import Unsupported
-from .._sizes import plain
+from .._sizes import plain, shape_of
 from .._syntax import string
 from .._value import Value
 from .pointwise import common_type, operand
 from .table import Call, aten, lowers, prims
 
+
+@lowers(aten.empty.memory_format, aten.empty_permuted, aten.empty_strided, aten.empty_like)
+def empty(c: Call, *_: Any, **__: Any) -> Any:
+    """Zeros cost nothing inside a kernel, but an output would have to be filled."""
+    if c.importer.standalone or any(user.op != "output" for user in c.node.users):
+        return c.full(0)
+    geometry = c.shape, shape_of(c.result.stride())
+    kind = {"dtype": c.dtype, "device": c.result.device}
+    return c.importer.externs.call(aten.empty_strided.default, geometry, kind, c.result)
+
+
 lowers(
-    aten.empty.memory_format,
-    aten.empty_like,
-    aten.empty_permuted,
-    aten.empty_strided,
     aten.new_empty,
     aten.new_empty_strided,
     aten.new_zeros,

@@ -156,6 +156,29 @@ def constant_pad(c: Call, x: Value, amounts: Sequence[Size], value: Any = 0) -> 
     return pad_or_crop(x, value, amounts[-2::-2], amounts[::-2])
 
 
+@lowers(
+    *(getattr(aten, f"{kind}_pad{n}d") for kind in ("reflection", "replication") for n in (1, 2, 3))
+)
+def pad_from_edges(c: Call, x: Value, amounts: Sequence[Size]) -> Value:
+    reflects = "reflection" in str(c.node.target)
+
+    def margin(axis: int, size: Size, at_end: bool) -> list[Value]:
+        if size == 0:
+            return []
+        last = x.shape[axis] - 1
+        if reflects:
+            return [x.narrow(axis, last - size if at_end else 1, size).reverse([axis])]
+        return [x.narrow(axis, last if at_end else 0, 1).expand(x.resized(axis, size))]
+
+    low, high = ([0] * x.rank for _ in range(2))
+    for axis, before, after in zip(reversed(range(x.rank)), amounts[::2], amounts[1::2]):
+        low[axis], high[axis] = smaller(before, 0), smaller(after, 0)
+        ends = margin(axis, larger(before, 0), False), margin(axis, larger(after, 0), True)
+        first, *rest = *ends[0], x, *ends[1]
+        x = first.cat(rest, axis)
+    return pad_or_crop(x, 0, low, high)
+
+
 def _spread(x: Value, shape: Shape, axis: int, start: Size, step: int) -> Value:
     """Zeros of this shape, with `x` where a slice would take it from."""
     static(step)

@@ -27,6 +27,7 @@ def in_child(check: Callable[[], str]) -> str:
             problem = "interrupted"
             try:
                 os.dup2(log.fileno(), 2)
+                torch.set_num_threads(1)  # Or PyTorch's own threads race to replace its pool.
                 problem = check()
                 log.truncate(log.seek(0))
             except Exception as error:
