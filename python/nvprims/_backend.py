@@ -1,6 +1,5 @@
 """The torch.compile backend."""
 
-import logging
 import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,15 +15,13 @@ from ._compiled_graph import CompiledGraph, Facts, linked
 from ._cudagraphs import describe_capture, find_obstacle
 from ._decompositions import decompositions
 from ._entry import WayOut, guard, is_plain
-from ._errors import CompileError, NeedsEager, Unsupported
-from ._hazards import check_captured, check_functional, keep_layouts
+from ._errors import NeedsEager, Unsupported
+from ._hazards import check_captured, check_functional, keep_aliases, keep_layouts
 from ._options import Options
 from ._partition import partition
 from ._program import Part, import_graph
 from ._streams import compile_in_pieces, uses_streams
 from ._tracing_cache import caching, find_tag
-
-log = logging.getLogger("nvprims")
 
 _CUTS = ("chunk", "split", "split_with_sizes", "tensor_split", "unbind")
 
@@ -71,15 +68,12 @@ class _Compilation:
         try:
             with _torch.outside_tracing():
                 program = import_graph(graph, options, frozen, part=part)
-            if options.cudagraphs:
-                program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
-            facts.is_self_contained = inference and program.is_static and _torch.needs_no_epilogue()
-            compiled = CompiledGraph(program, facts)
         except Unsupported as reason:
-            if not options.fallback:
-                raise CompileError(f"nvprims cannot compile a graph: {reason}") from None
-            log.warning("a whole graph runs on ATen: %s", reason)
-            compiled = CompiledGraph(graph, facts)
+            raise NeedsEager(reason) from None
+        if options.cudagraphs:
+            program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
+        facts.is_self_contained = inference and program.is_static and _torch.needs_no_epilogue()
+        compiled = CompiledGraph(program, facts)
         compiled.link()
         return compiled
 
@@ -128,6 +122,7 @@ def compile_captured(
     outer = linked.set(parts)
     try:
         check_captured(graph)
+        keep_aliases(graph)
         keep_layouts(graph)
         tag = find_tag(graph, inputs, options, weights) if use_cache else None
         with _with_denormals(), _torch.backward_without_autocast(), caching(tag):

@@ -7,8 +7,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch.fx import GraphModule
-
 from . import _torch
 from ._batched import run_batched
 from ._cudagraphs import Replayer
@@ -35,20 +33,12 @@ class Facts:
 class CompiledGraph(_torch.OutputCode):
     """What it caches is the Program. The machine code is in the compiler's own cache."""
 
-    def __init__(self, program: Program | GraphModule, facts: Facts) -> None:
+    def __init__(self, program: Program, facts: Facts) -> None:
         self.program, self.facts = program, facts
         _torch.mark_boxed(self)
 
     def link(self) -> None:
         program = self.program
-        if isinstance(program, Program):
-            self._link(program)
-        else:
-            self.call = lambda args: program(*args)
-        if (graphs := linked.get()) is not None:
-            graphs.append(self)
-
-    def _link(self, program: Program) -> None:
         plan, device = program.plan, program.device
         with _torch.outside_tracing():
             module, unusual = compile_program(program), None
@@ -65,6 +55,8 @@ class CompiledGraph(_torch.OutputCode):
             self.call = Replayer(executable, program.capture, device)
         for fallback in program.fallbacks:
             log.info("%s runs on ATen", fallback)
+        if (graphs := linked.get()) is not None:
+            graphs.append(self)
 
     def __call__(self, args: list[Any]) -> Any:
         return self.call(args)

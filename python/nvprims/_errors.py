@@ -12,4 +12,4 @@ class Unsupported(Exception):
 
 
 class NeedsEager(Exception):
-    """Tracing would change the meaning of a captured graph. The message says why."""
+    """A captured graph has to run as it is. The message says why."""

@@ -52,8 +52,8 @@ class Explanation:
         return "\n".join(lines)
 
 
-def _explain_graph(title: str, program: Program | GraphModule | None) -> Graph:
-    if not isinstance(program, Program):
+def _explain_graph(title: str, program: Program | None) -> Graph:
+    if program is None:
         return Graph(title, "The whole graph runs on ATen.\n", "", [f"all of {title}"])
     target = program.options.target_for(program.device.type)
     text, svg = _library.explain(program.mlir, target, _library.chip_of(program.device))
@@ -68,7 +68,7 @@ def explain(
     `options` are those of `torch.compile`. Call it under `torch.no_grad()` to see inference.
     """
     parsed = Options.parse(options)
-    captured: list[list[Program | GraphModule]] = []
+    captured: list[list[Program]] = []
     storages: dict[int, torch.Tensor] = {}
 
     def backend(graph: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:

@@ -1,9 +1,11 @@
-"""Recognises the programs that tracing gets wrong, which then run as PyTorch captured them."""
+"""Recognises the programs that tracing gets wrong, which are mended or run as captured."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch.fx import GraphModule, Node
 
 from . import _torch
@@ -15,6 +17,7 @@ from ._sizes import dense_order, shape_of
 
 aten = torch.ops.aten
 
+_DROPOUTS = (F.dropout, F.dropout2d, F.alpha_dropout)
 _CHANGE_NO_ELEMENT = ("detach_", "requires_grad_", "squeeze_", "t_", "transpose_", "unsqueeze_")
 _LOSE_LAYOUT = """
     cumprod_ cumsum_ index_add_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_
@@ -73,6 +76,18 @@ def _views_a_detached_tensor(node: Node) -> bool:
         if isinstance(_example(node), (tuple, list)):
             node = node.all_input_nodes[0]
     return False
+
+
+def keep_aliases(graph: GraphModule) -> None:
+    """A dropout that drops nothing gives its very operand in eager, and a copy when traced."""
+    for node in [node for node in graph.graph.nodes if node.target in _DROPOUTS]:
+        given = inspect.signature(node.target).bind(*node.args, **node.kwargs)
+        given.apply_defaults()
+        source, p, training, _ = given.args
+        if isinstance(p, (int, float)) and 0 <= p <= 1 and (p == 0 or training is False):
+            node.replace_all_uses_with(source)
+            graph.graph.erase_node(node)
+            graph.recompile()
 
 
 def keep_layouts(graph: GraphModule) -> None:

@@ -195,13 +195,6 @@ def _recompute_late(backward: GraphModule) -> None:
     backward.recompile()
 
 
-def _compiles(joint: GraphModule) -> bool:
-    """Whether neither half will run whole on ATen, which knows no Philox node."""
-    targets = {node.target for node in joint.graph.nodes} - {aten.copy_.default}
-    ops = (target for target in targets if isinstance(target, _torch.OpOverload))
-    return not any(_torch.schema(op).is_mutable for op in ops)
-
-
 def partition(
     options: Options,
     joint: GraphModule,
@@ -214,8 +207,7 @@ def partition(
     graph = joint.graph
     graph.eliminate_dead_code()
     with _torch.detect_fake_mode(fake_tensors(joint)):
-        if _compiles(joint):
-            split_nodes(graph, find_device(joint), philox=not options.fallback_random)
+        split_nodes(graph, find_device(joint), philox=not options.fallback_random)
         copy_overwritten_inputs(graph)
         _torch.force_save_effectful_ops(joint)
         _torch.force_save_bw_mutation_src(joint)

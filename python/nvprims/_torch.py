@@ -174,7 +174,7 @@ def is_for_dynamo(error: Exception) -> bool:
 
 
 def backward_without_autocast() -> Any:
-    """Backward is traced as it runs after the autocast block, unless the user has said otherwise."""
+    """Backward is traced as it runs after the autocast block, unless the user says otherwise."""
     chosen = functorch_config.backward_pass_autocast
     return functorch_config.patch(
         backward_pass_autocast="off" if chosen == "same_as_forward" else chosen

@@ -125,6 +125,10 @@ def test_op_in_place_keeps_the_layout():
     assert_like_eager(lambda x: (x * 2).masked_fill_(x > 0, 1).tril_(), torch.randn(3, 4).t())
 
 
+def test_idle_dropout_gives_its_operand():
+    assert_like_eager(lambda x: F.dropout(x, 0.5, False).relu_() + x, torch.randn(9))
+
+
 def test_inner_block_without_autocast_holds_in_backward():
     def f(x, w):
         with torch.autocast("cpu", enabled=False):

@@ -99,7 +99,7 @@ def _insert(c: Call, x: Value, writes: list[Node]) -> Value | None:
     steps: list[Size] = [1] * x.rank
     for write in writes:
         shape, given = shape_of(write.meta["val"].shape), c.importer.value(write.args[2:])
-        dim, start, _, step = (*given, *(0, None, None, 1)[len(given) :])
+        dim, start, _, step = given + [0, None, None, 1][len(given) :]
         if write.target is aten.select_scatter.default:
             axis, start = axes.pop(dim), from_end(start, shape[dim])
         else:
