@@ -68,7 +68,9 @@ def _recompute_tag(node: Node) -> str | None:
     policy = node.meta.get("recompute")
     if policy == CheckpointPolicy.MUST_SAVE:
         return "never"
-    if node.meta.get("partitioner_tag") == "must_be_in_forward":
+    # A saved tensor may come back in another layout, where the same addresses mean other elements.
+    by_address = node.target is aten.as_strided.default
+    if by_address or node.meta.get("partitioner_tag") == "must_be_in_forward":
         return "never"
     source = node.args[0] if node.target is operator.getitem else node
     if policy in _CHECKPOINTED and not _has_effects(source):

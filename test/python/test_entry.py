@@ -27,6 +27,16 @@ def test_saved_tensors_come_back_in_another_layout():
     assert_close(got, gradients(f, *inputs), rtol=1e-4, atol=1e-4)
 
 
+def test_view_by_address_of_a_saved_tensor():
+    def f(x):
+        return x.as_strided((3,), (1,)).sin()
+
+    x = torch.randn(4, 3)
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: x.t().contiguous().t(), lambda x: x):
+        got = gradients(compile_strictly(f), x)
+    assert_close(got, gradients(f, x))
+
+
 @pytest.mark.parametrize(
     "flag", [torch.conj, torch._neg_view, lambda z: torch._efficientzerotensor(8, dtype=z.dtype)]
 )

@@ -174,8 +174,8 @@ def pad_from_edges(c: Call, x: Value, amounts: Sequence[Size]) -> Value:
     for axis, before, after in zip(reversed(range(x.rank)), amounts[::2], amounts[1::2]):
         low[axis], high[axis] = smaller(before, 0), smaller(after, 0)
         ends = margin(axis, larger(before, 0), False), margin(axis, larger(after, 0), True)
-        first, *rest = [*ends[0], x, *ends[1]]
-        x = first.cat(rest, axis)
+        pieces = [*ends[0], x, *ends[1]]
+        x = pieces[0].cat(pieces[1:], axis)
     return pad_or_crop(x, 0, low, high)
 
 

@@ -67,5 +67,10 @@ class Cube(torch.autograd.Function):
 
 
 @torch.compiler.nested_compile_region
+def _region(x):
+    return x.sin()
+
+
 def wave(x):
-    return x.sin() * 2
+    """Dynamo itself refuses a change in place to what a region returns."""
+    return _region(x) * 2
