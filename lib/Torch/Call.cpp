@@ -135,6 +135,8 @@ Object Call::run(const Object &inputs) {
     Unlocked unlocked;
     return runtime::callFunction(*handle, plan.function, slots.data(), *this);
   }();
+  if (error && !exception && PyErr_Occurred())
+    exception.emplace();
   if (exception) {
     nvprimsErrorDestroy(error);
     throw PythonError(*exception);

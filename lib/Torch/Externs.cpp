@@ -63,6 +63,9 @@ std::vector<Item> Call::applyInPython(const Expr &call,
                                       std::vector<Item> parts) {
   Locked locked;
   try {
+    // An op that has just failed in the dispatcher may have left its exception.
+    if (PyErr_Occurred())
+      throw PythonError();
     Py_ssize_t named = std::ssize(parts) - std::ssize(call.keywords);
     Object all = toPython(Item(std::move(parts)));
     Object positional = Object::steal(PyList_AsTuple(

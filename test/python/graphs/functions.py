@@ -233,6 +233,19 @@ def compare(function: Function, got: dict[str, Any], want: dict[str, Any]) -> st
     return ""
 
 
+def is_dynamos(error: Exception) -> bool:
+    """Whether capturing failed, so that no backend was called."""
+    errors = torch._dynamo.exc
+    return isinstance(error, (errors.InternalTorchDynamoError, errors.TorchRuntimeError))
+
+
+def without_regions(function: Function) -> Function:
+    plain = {
+        name: text.replace("wave(", "torch.sin(") for name, text in function.statements.items()
+    }
+    return replace(function, statements=plain)
+
+
 def run(function: Function, target: str) -> str:
     """Returns what differs from eager."""
     try:
@@ -251,6 +264,8 @@ def run(function: Function, target: str) -> str:
             try:
                 got = observe(function, backend="nvprims", options={"target": target})
             except Exception as error:
+                if (plain := without_regions(function)) != function and is_dynamos(error):
+                    return run(plain, target)
                 return f"{type(error).__name__}: {error}"
             if problem := next(filter(None, map(partial(compare, function), got, want)), ""):
                 return problem
