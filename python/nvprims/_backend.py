@@ -63,7 +63,7 @@ class _Compilation:
             self._examine(graph)
         origins = list(map(_torch.captured_position, graph.graph.find_nodes(op="placeholder")))
         frozen = [i for i, origin in enumerate(origins) if inference and origin in self.weights]
-        facts = Facts(_find_changed(graph, part))
+        facts = Facts(_find_changed(graph, part), has_tokens=_torch.has_effect_tokens())
         _torch.decline_donated_buffers()
         try:
             with _torch.outside_tracing():

@@ -28,6 +28,7 @@ class Facts:
     changed: set[int] | None = field(default_factory=set)
     # Whether it takes and gives just what the captured graph does.
     is_self_contained: bool = False
+    has_tokens: bool = False
 
 
 class CompiledGraph(_torch.OutputCode):
@@ -62,6 +63,10 @@ class CompiledGraph(_torch.OutputCode):
         return self.call(args)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.facts.has_tokens:
+            raise _torch.BypassAOTAutogradCache(
+                "an entry would be called without its effect tokens"
+            )
         # zlib's checksum turns a damaged entry into a miss.
         return _unpack, (zlib.compress(pickle.dumps((self.program, self.facts)), 1),)
 

@@ -36,10 +36,14 @@ def _example(argument: Any) -> Any:
     return argument.meta.get("example_value") if isinstance(argument, Node) else argument
 
 
+def _interpolates(node: Node) -> bool:
+    name = getattr(node.target, "__name__", "")
+    return node.op == "call_function" and ("interpolate" in name or "upsample" in name)
+
+
 def _resizes_by_another_factor(node: Node) -> bool:
     """Where a size stays or doubles, some of eager's kernels ignore the factor that was given."""
-    name = getattr(node.target, "__name__", "")
-    if node.op != "call_function" or not ("interpolate" in name or "upsample" in name):
+    if not _interpolates(node):
         return False
     source, *others = map(_example, _torch.tree_leaves((node.args, node.kwargs)))
     result = _example(node)
@@ -91,7 +95,15 @@ def keep_aliases(graph: GraphModule) -> None:
 
 
 def keep_layouts(graph: GraphModule) -> None:
-    """Tracing replaces an op in place by its pure form, which for some gives a row-major result."""
+    """Gives eager's layout to the results for which tracing infers another."""
+    for node in [node for node in all_nodes(graph) if _interpolates(node)]:
+        if isinstance(result := _example(node), torch.Tensor) and result.ndim == 3:
+            with node.graph.inserting_after(node):
+                dense = node.graph.call_method("contiguous", (node,))
+            dense.meta.update(node.meta)
+            node.replace_all_uses_with(dense, lambda user, dense=dense: user is not dense)
+            node.graph.owning_module.recompile()
+    # An op in place becomes its pure form, which for some gives a row-major result.
     for node in [node for node in all_nodes(graph) if node.op == "call_method"]:
         changed = _changed_in_place(node) if node.target in _LOSE_LAYOUT else None
         if changed is not None and dense_order(changed) != tuple(range(changed.ndim)):

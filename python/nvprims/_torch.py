@@ -20,7 +20,7 @@ from torch._dynamo.exc import (
 )
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._functorch._aot_autograd import descriptors
-from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
+from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import (
@@ -50,6 +50,7 @@ from torch.utils._sympy.printers import PythonPrinter
 
 __all__ = [
     "BackendCompilerFailed",
+    "BypassAOTAutogradCache",
     "CeilDiv",
     "FloorDiv",
     "HigherOrderOperator",
@@ -116,6 +117,11 @@ def count_forward_outputs() -> int:
     """How many outputs of the forward graph being compiled come before the saved tensors."""
     context = TracingContext.try_get()
     return context.fw_metadata.num_forward if context and context.fw_metadata else 0
+
+
+def has_effect_tokens() -> bool:
+    context = TracingContext.try_get()
+    return bool(context and context.fw_metadata and context.fw_metadata.tokens)
 
 
 def needs_no_epilogue() -> bool:

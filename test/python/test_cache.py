@@ -113,3 +113,10 @@ def test_flushing_denormals_while_compiling_leaves_no_trace():
     finally:
         torch.set_flush_denormal(False)
     assert_close(compiled(x), x * 2e-40, rtol=1e-3, atol=0)
+
+
+def test_op_with_an_effect_works_in_a_second_run():
+    for _ in range(2):
+        torch._dynamo.reset()
+        compiled = compile_strictly(lambda x: torch.linalg.inv(x * 2), fallback=True)
+        assert_close(compiled(torch.eye(2)), torch.eye(2) / 2)

@@ -135,6 +135,10 @@ def test_op_in_place_keeps_the_layout():
     assert_like_eager(lambda x: (x * 2).masked_fill_(x > 0, 1).tril_(), torch.randn(3, 4).t())
 
 
+def test_interpolation_along_one_axis_is_row_major():
+    assert_like_eager(lambda x: F.interpolate(x, size=9), torch.randn(4, 3, 5).permute(2, 1, 0))
+
+
 def test_idle_dropout_gives_its_operand():
     assert_like_eager(lambda x: F.dropout(x, 0.5, False).relu_() + x, torch.randn(9))
 
