@@ -32,7 +32,7 @@ class Folded(nn.Module):
         return x + self.weight.sin() * 2
 
 
-@torch.library.custom_op("nvprims_test::waits", mutates_args=(), tags=torch.Tag.cudagraph_unsafe)
+@torch.library.custom_op("nvprims_test::waits", mutates_args=(), tags=[torch.Tag.cudagraph_unsafe])
 def waits(x: torch.Tensor) -> torch.Tensor:
     return x * x.max().item()
 
