@@ -18,7 +18,9 @@ from ._sizes import dense_order, shape_of
 aten = torch.ops.aten
 
 _DROPOUTS = (F.dropout, F.dropout2d, F.alpha_dropout)
-_CHANGE_NO_ELEMENT = ("detach_", "requires_grad_", "squeeze_", "t_", "transpose_", "unsqueeze_")
+_MAY_COPY = ("contiguous", "flatten", "ravel", "reshape", "reshape_as")
+_ASSIGNMENTS = ("iadd", "imul", "isub", "itruediv", "setitem")
+_CHANGE_NO_ELEMENT = "and_ detach_ or_ requires_grad_ squeeze_ t_ transpose_ unsqueeze_".split()
 _LOSE_LAYOUT = """
     cumprod_ cumsum_ index_add_ index_copy_ index_fill_ masked_fill_ masked_scatter_ scatter_
     scatter_add_ scatter_reduce_ tril_ triu_
@@ -36,9 +38,15 @@ def _example(argument: Any) -> Any:
     return argument.meta.get("example_value") if isinstance(argument, Node) else argument
 
 
+def _name(node: Node) -> str:
+    """That of the function or the method which `node` calls, if it calls one."""
+    if node.op == "call_method":
+        return str(node.target)
+    return getattr(node.target, "__name__", "")
+
+
 def _interpolates(node: Node) -> bool:
-    name = getattr(node.target, "__name__", "")
-    return node.op == "call_function" and ("interpolate" in name or "upsample" in name)
+    return "interpolate" in _name(node) or "upsample" in _name(node)
 
 
 def _resizes_by_another_factor(node: Node) -> bool:
@@ -63,16 +71,16 @@ def _resizes_by_another_factor(node: Node) -> bool:
 
 def _changed_in_place(node: Node) -> Any:
     """The tensor that a node of a captured graph changes, if it does."""
-    name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
-    changes = name == "setitem" or (name.endswith("_") and not name.endswith("__"))
-    fake = _example(node.args[0]) if changes and node.op.startswith("call_") and node.args else None
+    name = _name(node)
+    changes = name in _ASSIGNMENTS or (name.endswith("_") and not name.endswith("__"))
+    fake = _example(node.args[0]) if changes and node.args else None
     return fake if is_strided(fake) and name not in _CHANGE_NO_ELEMENT else None
 
 
 def _views_a_detached_tensor(node: Node) -> bool:
     storage = _torch.storage_id(_example(node))
     while is_strided(_example(node)) and _torch.storage_id(_example(node)) == storage:
-        if getattr(node.target, "__name__", node.target) in ("detach", "_get_data_attr"):
+        if _name(node) in ("detach", "_get_data_attr"):
             return True
         if not node.all_input_nodes:
             break
@@ -82,8 +90,26 @@ def _views_a_detached_tensor(node: Node) -> bool:
     return False
 
 
+def _follow_with(node: Node, method: str) -> None:
+    with node.graph.inserting_after(node):
+        follower = node.graph.call_method(method, (node,))
+    follower.meta.update(node.meta)
+    node.replace_all_uses_with(follower, lambda user: user is not follower)
+    node.graph.owning_module.recompile()
+
+
 def keep_aliases(graph: GraphModule) -> None:
-    """A dropout that drops nothing gives its very operand in eager, and a copy when traced."""
+    """Has the ops that may or may not copy their operand do as they do in eager."""
+    # Once changed, an input with gaps is traced as a dense tensor, which needs no copy.
+    inputs = filter(is_strided, map(_example, graph.graph.find_nodes(op="placeholder")))
+    with_gaps = {_torch.storage_id(x) for x in inputs if dense_order(x) is None}
+    for node in [node for node in graph.graph.nodes if _name(node) in _MAY_COPY and node.args]:
+        source, result = _example(node.args[0]), _example(node)
+        if is_strided(source) and is_strided(result):
+            before, after = map(_torch.storage_id, (source, result))
+            if before in with_gaps and after != before:
+                _follow_with(node, "clone")
+    # A dropout that drops nothing gives its very operand in eager, and a copy when traced.
     for node in [node for node in graph.graph.nodes if node.target in _DROPOUTS]:
         given = inspect.signature(node.target).bind(*node.args, **node.kwargs)
         given.apply_defaults()
@@ -98,11 +124,7 @@ def keep_layouts(graph: GraphModule) -> None:
     """Gives eager's layout to the results for which tracing infers another."""
     for node in [node for node in all_nodes(graph) if _interpolates(node)]:
         if isinstance(result := _example(node), torch.Tensor) and result.ndim == 3:
-            with node.graph.inserting_after(node):
-                dense = node.graph.call_method("contiguous", (node,))
-            dense.meta.update(node.meta)
-            node.replace_all_uses_with(dense, lambda user, dense=dense: user is not dense)
-            node.graph.owning_module.recompile()
+            _follow_with(node, "contiguous")
     # An op in place becomes its pure form, which for some gives a row-major result.
     for node in [node for node in all_nodes(graph) if node.op == "call_method"]:
         changed = _changed_in_place(node) if node.target in _LOSE_LAYOUT else None

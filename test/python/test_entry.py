@@ -139,6 +139,10 @@ def test_interpolation_along_one_axis_is_row_major():
     assert_like_eager(lambda x: F.interpolate(x, size=9), torch.randn(4, 3, 5).permute(2, 1, 0))
 
 
+def test_copy_of_a_changed_input_with_gaps_is_no_alias():
+    assert_like_eager(lambda x: x.mul_(2).contiguous().zero_(), torch.randn(3, 4)[:, ::2])
+
+
 def test_idle_dropout_gives_its_operand():
     assert_like_eager(lambda x: F.dropout(x, 0.5, False).relu_() + x, torch.randn(9))
 
