@@ -124,3 +124,11 @@ def test_padding_from_the_edges(mode, dynamic):
         return [F.pad(x, amounts, mode) for amounts in ((2, 0), (1, 3, 2, 2), (-1, 4, 3, -2))]
 
     assert_like_eager(f, torch.randn(2, 6, 7), dynamic=dynamic)
+
+
+def test_large_results_that_aten_makes_faster():
+    def f(x):
+        y = x.double().abs()
+        return torch.complex(x.sin(), x.t()), (x + 1).cdouble(), y**y, torch._foreach_pow([y], [y])
+
+    assert_like_eager(f, torch.randn(128, 128))

@@ -11,6 +11,7 @@ import torch
 from .. import _torch
 from .._builder import is_float
 from .._errors import Unsupported
+from .._sizes import estimate_bytes
 from .._value import Value, compute_type, kind_of
 from .table import Call, aten, lowers, prims, static
 
@@ -110,7 +111,28 @@ lowers(aten.abs)(lambda c, x: x if x.kind == "b" else abs(x))
 lowers(aten.isnan)(lambda c, x: x.ne(x))
 lowers(aten._conj, aten._conj_physical, aten.conj_physical)(lambda c, x: operand(c, x).conj())
 lowers(aten._neg_view)(lambda c, x: -x)
-lowers(aten._to_copy, prims.convert_element_type, prims.device_put)(lambda c, x, *_, **__: x)
+
+
+# From this size on, a call of ATen costs less than one of the slow kernels below.
+_LARGE_BYTES = 1 << 16
+
+
+def _is_large_on_the_cpu(c: Call) -> bool:
+    importer = c.importer
+    is_whole_op = c.result is c.node.meta["val"]  # and not one member of a foreach
+    may_call = is_whole_op and not (importer.standalone or importer.targets_gpu)
+    return may_call and estimate_bytes(c.result) >= _LARGE_BYTES
+
+
+def _interleaves(c: Call) -> bool:
+    """Kernels store the parts of a complex output one by one, five times slower than ATen."""
+    is_output = any(user.op == "output" for user in c.node.users)
+    return c.dtype.is_complex and is_output and _is_large_on_the_cpu(c)
+
+
+@lowers(aten._to_copy, prims.convert_element_type, prims.device_put)
+def convert(c: Call, x: Value, *_: Any, **__: Any) -> Any:
+    return c.importer.call_host(c.node) if x.kind != "c" and _interleaves(c) else x
 
 
 @lowers(aten.copy.default)
@@ -120,8 +142,8 @@ def copy(c: Call, destination: Value, source: Any, non_blocking: bool = False) -
 
 
 @lowers(aten.complex)
-def complex_(c: Call, real: Value, imag: Value) -> Value:
-    return real.apply("complex", imag)
+def complex_(c: Call, real: Value, imag: Value) -> Any:
+    return c.importer.call_host(c.node) if _interleaves(c) else real.apply("complex", imag)
 
 
 lowers(aten.polar)(lambda c, r, t: (r * t.apply("cos")).apply("complex", r * t.apply("sin")))
@@ -188,7 +210,10 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
 
 
 @lowers(aten.pow)
-def pow_(c: Call, base: Any, exponent: Any) -> Value:
+def pow_(c: Call, base: Any, exponent: Any) -> Any:
+    # Kernels call libm for each element of an f64 power, where ATen has a vector form.
+    if c.dtype == torch.float64 and isinstance(exponent, Value) and _is_large_on_the_cpu(c):
+        return c.importer.call_host(c.node)
     base = operand(c, base).widen()
     if isinstance(exponent, (int, float)):
         if exponent < 0 and base.kind in "bi":
