@@ -1,9 +1,11 @@
 """What is not captured as a CUDA graph. test_gpu_graphs.py records and replays."""
 
+from unittest import mock
+
 import pytest
 import torch
 from harness import compile_strictly
-from nvprims._cudagraphs import MAX_RECORDINGS, find_obstacle
+from nvprims._cudagraphs import MAX_RECORDINGS, Capture, Replayer, find_obstacle
 from simulated_cuda import Graph, simulated_cuda
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -46,6 +48,15 @@ def test_sizes_beyond_the_cap_run_normally(caplog):
             assert compiled(torch.ones(size)).tolist() == [2] * size
     assert Graph.replays - replays == MAX_RECORDINGS
     assert f"only {MAX_RECORDINGS} kinds" in caplog.text
+
+
+def test_only_weights_stay_in_place():
+    capture = Capture(None, "inference", (0,), in_place=(), changed=(), stack_traces=())
+    with simulated_cuda(), mock.patch("nvprims._torch.record_cuda_graph") as record:
+        call = Replayer(mock.Mock(), capture, torch.device("cuda", 0))
+        for _ in range(2):
+            call([torch.ones(2), torch.ones(2), torch.nn.Parameter(torch.ones(2))])
+    assert record.call_args.args[2] == [0, 2]
 
 
 def test_cpu_graph_runs_normally_and_says_why(caplog):

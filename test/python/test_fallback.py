@@ -114,6 +114,7 @@ def test_unknown_type_costs_only_the_ops_that_touch_it():
         fallbacks = nvprims.explain(f, x).fallbacks
     assert [line.split()[0] for line in fallbacks] == ["aten._to_copy.default"] * 2
     assert_close(compile_strictly(f, fallback=True)(x), f(x))
+    assert_like_eager(lambda x: f(x)[0], x, fallback=True)
     with pytest.raises(Exception, match="float8_e4m3fn"):
         compile_strictly(f)(x)
 

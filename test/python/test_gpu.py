@@ -1,6 +1,6 @@
 """The GPU schedules and runtime against eager PyTorch, on the simulator and on a GPU.
 
-The GPU bundle runs this file where there is no pytest, so it uses unittest and stands alone.
+The GPU bundle runs this file where there is no pytest, so it uses unittest.
 """
 
 import threading
@@ -8,6 +8,7 @@ import unittest
 
 import torch
 import torch.nn.functional as F
+from gpu_case import GpuCase
 from torch.testing import assert_close
 from torch.utils._pytree import tree_map_only
 
@@ -16,23 +17,7 @@ def _exact(tensor):
     return tensor.detach().cpu().double() if tensor.is_floating_point() else tensor.cpu()
 
 
-class Cases:
-    device: str
-    target: str
-
-    def setUp(self):
-        torch._dynamo.reset()
-        torch.manual_seed(0)
-
-    def compile(self, function, dynamic=False):
-        options = {"target": self.target, "fallback": False}
-        return torch.compile(
-            function, backend="nvprims", fullgraph=True, dynamic=dynamic, options=options
-        )
-
-    def randn(self, *shape, **settings):
-        return torch.randn(*shape, device=self.device, **settings)
-
+class Cases(GpuCase):
     def unaligned(self, x):
         return x.new_empty(x.numel() + 1)[1:].view_as(x).copy_(x)
 

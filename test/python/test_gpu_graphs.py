@@ -13,6 +13,7 @@ from unittest import mock
 
 import torch
 import torch.nn.functional as F
+from gpu_case import GpuCase
 from torch import nn
 from torch.testing import assert_close
 
@@ -40,28 +41,17 @@ def waits(x: torch.Tensor) -> torch.Tensor:
 waits.register_fake(torch.empty_like)
 
 
-class Cases:
-    device: str
-    target: str
+class Cases(GpuCase):
+    options = {"cudagraphs": True}
 
     def setUp(self):
-        torch._dynamo.reset()
-        torch.manual_seed(0)
+        super().setUp()
         self.stack = ExitStack()
         self.addCleanup(self.stack.close)
         self.prepare()
         graph = torch.cuda.CUDAGraph
         spy = mock.patch.object(graph, "replay", autospec=True, side_effect=graph.replay)
         self.replay = self.stack.enter_context(spy)
-
-    def compile(self, function, dynamic=False, **options):
-        options = {"target": self.target, "cudagraphs": True, **options}
-        return torch.compile(
-            function, backend="nvprims", fullgraph=True, dynamic=dynamic, options=options
-        )
-
-    def randn(self, *shape):
-        return torch.randn(*shape, device=self.device)
 
     def check(self, function, make, replays=CALLS - 2):
         compiled = self.compile(function)
@@ -179,6 +169,9 @@ assert name in sys.modules
 
     def test_unsafe_op_is_not_captured(self):
         self.check_not_captured(lambda x: waits(x + 1), lambda: [self.randn(9)], "cudagraph_unsafe")
+
+    def test_expanded_input_is_captured(self):
+        self.check(torch.sin, lambda: [self.randn(8).expand(3, 8)])
 
     def test_overlapping_input_is_not_captured(self):
         self.check_not_captured(torch.sin, lambda: [self.randn(8).unfold(0, 4, 2)], "overlaps")

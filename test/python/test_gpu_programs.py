@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
+from gpu_case import GpuCase
 from nvprims import _library, backend
 from test_gpu_graphs import Folded
 from torch import nn
@@ -27,23 +28,7 @@ def with_gradients(function, *inputs):
     return result, *torch.autograd.grad(result.float().sin().sum(), leaves)
 
 
-class Cases:
-    device: str
-    target: str
-
-    def setUp(self):
-        torch._dynamo.reset()
-        torch.manual_seed(0)
-
-    def compile(self, function, **options):
-        options = {"target": self.target, "fallback": False, **options}
-        return torch.compile(
-            function, backend="nvprims", fullgraph=True, dynamic=False, options=options
-        )
-
-    def randn(self, *shape, **settings):
-        return torch.randn(*shape, device=self.device, **settings)
-
+class Cases(GpuCase):
     def check_attention(self, kind, function, length=32):
         torch._dynamo.reset()
         inputs = [self.randn(2, 4, length, 64, dtype=TYPES[kind]) for _ in range(3)]

@@ -14,7 +14,7 @@ bundle=$stage/nvprims-gpu-bundle
 package=$bundle/site/nvprims
 mkdir -p "$package/lib" "$package-0.dist-info"
 cp "$here"/*.py "$bundle"
-for name in cuda_attention simulated_cuda test_gpu test_gpu_graphs test_gpu_programs; do
+for name in cuda_attention gpu_case simulated_cuda test_gpu test_gpu_graphs test_gpu_programs; do
   cp "$root/test/python/$name.py" "$bundle"
 done
 tar -C "$root/python/nvprims" --exclude=__pycache__ -cf - . | tar -C "$package" -xf -
