@@ -26,7 +26,7 @@ function(nvprims_tablegen target source)
 endfunction()
 
 # Makes <target> see this project's headers and those of MLIR. Private headers
-# are named from lib/, as in "Codegen/Kernel.h".
+# are named from lib/, as in "KernelGen/Kernel.h".
 function(nvprims_use_mlir target)
   target_include_directories(
     ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

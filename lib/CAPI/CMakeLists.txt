@@ -1,6 +1,6 @@
 add_library(nvprims SHARED Compiler.cpp Dialects.cpp Version.cpp)
 nvprims_use_mlir(nvprims)
-target_link_libraries(nvprims PUBLIC NVPrimsRuntime PRIVATE NVPrimsCompiler)
+target_link_libraries(nvprims PUBLIC NVPrimsRuntime PRIVATE NVPrimsDriver)
 # Its users need neither MLIR's libraries nor C++.
 set_target_properties(nvprims PROPERTIES INTERFACE_LINK_LIBRARIES NVPrimsRuntime)
 nvprims_export(nvprims)

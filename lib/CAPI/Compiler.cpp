@@ -1,9 +1,9 @@
 //===- Compiler.cpp - C API for compiling MLIR into modules ---------------===//
 
-#include "Compiler/Cache.h"
-#include "Compiler/Compilation.h"
-#include "Compiler/Jit.h"
-#include "Compiler/SharedLibrary.h"
+#include "Driver/Cache.h"
+#include "Driver/Compilation.h"
+#include "Driver/Jit.h"
+#include "Driver/SharedLibrary.h"
 #include "Explain/Explanation.h"
 #include "Frontend.h"
 #include "Runtime/Module.h"

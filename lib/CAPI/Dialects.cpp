@@ -2,7 +2,7 @@
 
 #include "nvprims-c/Dialects.h"
 
-#include "Compiler/Compilation.h"
+#include "Driver/Compilation.h"
 #include "mlir/CAPI/IR.h"
 #include "nvprims/Pipelines/Registration.h"
 

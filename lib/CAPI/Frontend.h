@@ -12,22 +12,6 @@
 
 extern "C" {
 
-/// Returns the device, functions and calls of abi::ModuleInfo as JSON that
-/// lives as long as `module`. Keys are the names of the fields, enumerations
-/// are their numbers, and abi::kDynamic is null. The key "stages" lists the
-/// compiler's, as in {"name": "parse", "seconds": 0.01}. In libNVPrimsRuntime.
-NVPRIMS_API const char *nvprimsModuleDescribe(const NvprimsModule *module);
-
-/// Copies host memory into new memory on the device, for nvprimsResultFree.
-NVPRIMS_API NvprimsError *nvprimsInstanceUpload(NvprimsInstance *instance,
-                                                const void *source,
-                                                int64_t bytes, void **copy);
-/// Waits for the device, and copies from it to host memory.
-NVPRIMS_API NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
-                                                  const void *source,
-                                                  int64_t bytes,
-                                                  void *destination);
-
 /// Runs `pipeline` on the module, as in "nvprims-partition,func.func(cse)", and
 /// prints it, resources included. The pipeline may be empty. Of `options`, only
 /// the source's name and the resources count.

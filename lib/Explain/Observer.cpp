@@ -7,7 +7,7 @@
 
 #include "Explanation.h"
 
-#include "Codegen/ModuleInterface.h"
+#include "KernelGen/ModuleInterface.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"

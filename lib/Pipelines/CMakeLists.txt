@@ -2,12 +2,12 @@ nvprims_library(NVPrimsPipelines
   Pipelines.cpp
   Registration.cpp
   LINK
-  NVPrimsCodegen
+  NVPrimsKernelGen
   NVPrimsFusion
-  NVPrimsGpuCodegen
+  NVPrimsGpuKernelGen
   NVPrimsExpandMath
   NVPrimsReference
   NVPrimsTransforms
   NVTensorToNVPrims
-  NVPrimsCudaTarget
+  NVPrimsCudaBinary
   NVTensorDialect)

@@ -2,16 +2,17 @@
 
 #include "nvprims/Pipelines/Pipelines.h"
 
+#include "Reference/ReferencePipeline.h"
 #include "mlir/Transforms/Passes.h"
-#include "nvprims/Codegen/GPU/Passes.h"
-#include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "nvprims/CudaBinary/Passes.h"
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
-#include "nvprims/Target/Cuda/Passes.h"
+#include "nvprims/KernelGen/GPU/Passes.h"
+#include "nvprims/KernelGen/Passes.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -63,4 +64,8 @@ void nvprims::buildCudaPipeline(OpPassManager &pm,
   buildCudaSimPipeline(pm);
   pm.addPass(createKernelsToBinaryPass(
       {options.chip, options.toolkit, options.report}));
+}
+
+void nvprims::buildReferencePipeline(OpPassManager &pm) {
+  pm.addPass(createReferencePass());
 }

@@ -12,18 +12,18 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "nvprims/Codegen/GPU/Passes.h"
-#include "nvprims/Codegen/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "nvprims/CudaBinary/Passes.h"
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
+#include "nvprims/KernelGen/GPU/Passes.h"
+#include "nvprims/KernelGen/Passes.h"
 #include "nvprims/Pipelines/Pipelines.h"
-#include "nvprims/Target/Cuda/Passes.h"
 
 using namespace mlir;
 
@@ -45,7 +45,7 @@ void nvprims::registerPasses() {
   registerExpandMathPasses();
   registerNVPrimsToLinalgPasses();
   registerFusionPasses();
-  registerCodegenPasses();
+  registerKernelGenPasses();
   PassPipelineRegistration<CpuPipelineOptions>(
       "nvprims-cpu-pipeline", "Compile for a CPU, to the LLVM dialect",
       buildCpuPipeline);
@@ -53,8 +53,8 @@ void nvprims::registerPasses() {
       "nvprims-reference-pipeline",
       "Compile with no rewrite or fusion, through linalg",
       buildReferencePipeline);
-  registerCudaTargetPasses();
-  registerGpuCodegenPasses();
+  registerCudaBinaryPasses();
+  registerGpuKernelGenPasses();
   PassPipelineRegistration<CudaPipelineOptions>(
       "nvprims-cuda-pipeline",
       "Compile for a GPU, to the LLVM dialect and a gpu.binary",

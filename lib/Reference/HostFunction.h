@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_REFERENCE_HOSTFUNCTION_H
 #define NVPRIMS_LIB_REFERENCE_HOSTFUNCTION_H
 
-#include "Codegen/ModuleInterface.h"
+#include "KernelGen/ModuleInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::nvprims {

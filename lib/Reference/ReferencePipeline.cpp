@@ -6,6 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Reference/ReferencePipeline.h"
+
 #include "Conversion/NVPrimsToLinalg/Preparation.h"
 #include "Dialect/NVPrims/IR/NestedModules.h"
 #include "HostFunction.h"
@@ -16,11 +18,11 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
-#include "nvprims/Pipelines/Pipelines.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -296,6 +298,6 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
 };
 } // namespace
 
-void nvprims::buildReferencePipeline(OpPassManager &pm) {
-  pm.addPass(std::make_unique<Reference>());
+std::unique_ptr<Pass> nvprims::createReferencePass() {
+  return std::make_unique<Reference>();
 }

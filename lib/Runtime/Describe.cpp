@@ -1,7 +1,7 @@
 //===- Describe.cpp - A module's description as JSON ----------------------===//
 
-#include "CAPI/Frontend.h"
 #include "Module.h"
+#include "Runtime/Inspection.h"
 
 #include <array>
 #include <cstdio>

@@ -9,8 +9,8 @@
 #ifndef NVPRIMS_LIB_RUNTIME_DEVICE_H
 #define NVPRIMS_LIB_RUNTIME_DEVICE_H
 
+#include "ABI/ABI.h"
 #include "Error.h"
-#include "Runtime/ABI.h"
 
 #include <functional>
 #include <memory>

@@ -2,7 +2,7 @@
 
 #include "Error.h"
 
-#include "Runtime/ABI.h"
+#include "ABI/ABI.h"
 
 #include <exception>
 #include <new>

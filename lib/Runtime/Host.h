@@ -9,8 +9,8 @@
 #ifndef NVPRIMS_LIB_RUNTIME_HOST_H
 #define NVPRIMS_LIB_RUNTIME_HOST_H
 
+#include "ABI/ABI.h"
 #include "Error.h"
-#include "Runtime/ABI.h"
 
 #include <memory>
 

@@ -1,9 +1,9 @@
 //===- Run.cpp - Checked calls on the caller's tensors --------------------===//
 
-#include "CAPI/Frontend.h"
 #include "CallbackHost.h"
 #include "Context.h"
 #include "Cpu/Arena.h"
+#include "Runtime/Inspection.h"
 
 #include <algorithm>
 #include <cstring>

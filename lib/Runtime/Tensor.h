@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_RUNTIME_TENSOR_H
 #define NVPRIMS_LIB_RUNTIME_TENSOR_H
 
-#include "Runtime/ABI.h"
+#include "ABI/ABI.h"
 #include "nvprims-c/Runtime.h"
 
 #include <span>

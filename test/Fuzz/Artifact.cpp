@@ -1,9 +1,9 @@
 //===- Artifact.cpp - Fuzzes the readers of a compiled library ------------===//
 
 #include "Runtime/Artifact.h"
-#include "CAPI/Frontend.h"
-#include "Runtime/ABI.h"
+#include "ABI/ABI.h"
 #include "Runtime/ElfHeaders.h"
+#include "Runtime/Inspection.h"
 
 #include <sstream>
 

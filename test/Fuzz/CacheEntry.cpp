@@ -1,6 +1,6 @@
 //===- CacheEntry.cpp - Fuzzes the reader of cache entries ----------------===//
 
-#include "Compiler/CacheFormat.h"
+#include "Driver/CacheFormat.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/xxhash.h"
 

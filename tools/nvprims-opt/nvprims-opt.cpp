@@ -1,7 +1,7 @@
 //===- nvprims-opt.cpp - mlir-opt with the nvprims dialects and passes ----===//
 
-#include "Compiler/OutputFile.h"
-#include "Compiler/Source.h"
+#include "Driver/OutputFile.h"
+#include "Driver/Source.h"
 #include "Statistics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"

@@ -2,8 +2,9 @@
 
 #include "Program.h"
 
+#include "ABI/ABI.h"
 #include "CAPI/Frontend.h"
-#include "Runtime/ABI.h"
+#include "Runtime/Inspection.h"
 #include "llvm/Support/JSON.h"
 
 #include <chrono>

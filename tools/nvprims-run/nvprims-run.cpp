@@ -1,6 +1,6 @@
 //===- nvprims-run.cpp - Compiles a program and calls its functions -------===//
 
-#include "Compiler/OutputFile.h"
+#include "Driver/OutputFile.h"
 #include "Inputs.h"
 #include "Npy.h"
 #include "Program.h"

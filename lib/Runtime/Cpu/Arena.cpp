@@ -2,7 +2,7 @@
 
 #include "Arena.h"
 
-#include "Runtime/ABI.h"
+#include "ABI/ABI.h"
 #include "Runtime/Error.h"
 
 #include <algorithm>

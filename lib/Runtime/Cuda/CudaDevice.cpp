@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ABI/CudaImage.h"
 #include "CudaLibrary.h"
 #include "Driver.h"
 #include "Faults.h"
-#include "Runtime/CudaImage.h"
 #include "Runtime/Device.h"
 #include "Simulator.h"
 

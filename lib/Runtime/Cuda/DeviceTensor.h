@@ -3,8 +3,8 @@
 #ifndef NVPRIMS_LIB_RUNTIME_CUDA_DEVICETENSOR_H
 #define NVPRIMS_LIB_RUNTIME_CUDA_DEVICETENSOR_H
 
+#include "ABI/ABI.h"
 #include "Driver.h"
-#include "Runtime/ABI.h"
 
 #include <span>
 

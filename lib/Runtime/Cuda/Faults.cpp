@@ -2,7 +2,7 @@
 
 #include "Faults.h"
 
-#include "Runtime/ABI.h"
+#include "ABI/ABI.h"
 
 #include <atomic>
 #include <mutex>

@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_RUNTIME_CUDA_SIMULATEDGRID_H
 #define NVPRIMS_LIB_RUNTIME_CUDA_SIMULATEDGRID_H
 
-#include "Runtime/CudaImage.h"
+#include "ABI/CudaImage.h"
 
 #include <span>
 

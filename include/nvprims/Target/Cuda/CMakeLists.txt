@@ -1,2 +1,0 @@
-nvprims_tablegen(NVPrimsCudaPassesIncGen Passes.td
-  Passes.h.inc "-gen-pass-decls -name CudaTarget")

@@ -1,0 +1,34 @@
+//===- ObjectCode.h - From the LLVM dialect to machine code ---------------===//
+
+#ifndef NVPRIMS_LIB_DRIVER_OBJECTCODE_H
+#define NVPRIMS_LIB_DRIVER_OBJECTCODE_H
+
+#include "Executable.h"
+#include "Targets.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "nvprims-c/Compiler.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace mlir::nvprims {
+
+/// Compiles `module`, which it takes apart, on all cores. Constants that are
+/// among `resources` are not copied. Unless `dumpDirectory` is empty, it gets
+/// the LLVM IR and the assembly.
+FailureOr<Executable> emitExecutable(ModuleOp module, const Target &target,
+                                     ArrayRef<NvprimsResource> resources,
+                                     StringRef dumpDirectory);
+
+/// Optimises `module` unless `level` is None, and returns it as an object file.
+/// `dumpStem` is empty, or a path without its extension.
+std::string emitObject(llvm::Module &module, const Target &target,
+                       llvm::CodeGenOptLevel level, StringRef dumpStem);
+
+/// Works around faults in LLVM's x86 backend. No optimisation may follow.
+void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_DRIVER_OBJECTCODE_H

@@ -1,0 +1,157 @@
+//===- BodyEmitter.h - Emits a kernel's nodes at one point of its loops ---===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_BODYEMITTER_H
+#define NVPRIMS_LIB_KERNELGEN_BODYEMITTER_H
+
+#include "ABI/ABI.h"
+#include "Conversion/Elementwise/Elementwise.h"
+#include "KernelGen/Integers.h"
+#include "KernelGen/Kernel.h"
+#include "llvm/ADT/BitVector.h"
+
+namespace mlir::nvprims {
+
+/// The part of code generation that all schedules and targets share. A schedule
+/// builds loops and says where each axis stands. This turns nodes into arith,
+/// math and vector ops and LLVM loads and stores there.
+///
+/// One axis may have *lanes*: consecutive positions computed at once. Nodes
+/// that differ between lanes are vectors, and all others are scalars. Values
+/// have the types of getRegisterType().
+class BodyEmitter {
+public:
+  /// What is known at the current point.
+  struct State {
+    SmallVector<Value> positions;
+    AxisSet bound = 0;
+    /// The axis with lanes, as a set of one or none.
+    AxisSet laneAxis = 0;
+    int64_t lanes = 1;
+    Value mask;
+    /// By node id.
+    SmallVector<Value> values;
+    /// The 16-bit floats among `values` before rounding, or as loaded bits.
+    SmallVector<Value> unrounded;
+  };
+
+  /// `buffers` are pointers and `symbols` are integers.
+  BodyEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel, ValueRange buffers,
+              ValueRange symbols, Type indexType);
+  virtual ~BodyEmitter() = default;
+
+  /// Forgets, at its end, all that was bound or emitted since its start. Open
+  /// one for each region, and to visit another point.
+  class Scope {
+  public:
+    explicit Scope(BodyEmitter &emitter)
+        : emitter(emitter), saved(emitter.state) {}
+    ~Scope() { emitter.state = std::move(saved); }
+
+  private:
+    BodyEmitter &emitter;
+    State saved;
+  };
+
+  const Integers &getIntegers() const { return integers; }
+  /// Leaves a point and returns to it, where its values still dominate.
+  const State &getState() const { return state; }
+  void setState(State saved) { state = std::move(saved); }
+
+  void bindAxis(unsigned axis, Value position);
+  /// Binds `axes` to the point whose row-major position among them is `linear`.
+  void bindAxes(ArrayRef<unsigned> axes, Value linear);
+  /// Binds `axis` to `lanes` positions from `first`, which is a multiple of
+  /// `lanes`. Lanes where the i1 vector `mask` is false touch no memory and
+  /// raise no fault. With one lane all values stay scalars, and there is no
+  /// mask.
+  void bindLanes(unsigned axis, Value first, int64_t lanes, Value mask = {});
+  /// Returns the mask of the lanes from `first` that lie before `end`.
+  Value createMask(Value first, Value end, int64_t lanes);
+  /// Gives a node its value. The schedule does so for Reduce and Scan nodes,
+  /// and for those that it has kept.
+  void bind(const Node *node, Value value);
+
+  /// Emits the parts of `roots` that can be computed here already.
+  void hoist(ArrayRef<const Node *> roots);
+  Value emit(const Node *node);
+  /// As emit(), but a vector wherever there are lanes.
+  Value emitLanes(const Node *node);
+  /// Evaluates `index` for the first lane.
+  Value emitIndex(const Poly &index);
+  /// Emits stores of the modes Set and Add. All values are computed first.
+  void emitStores(ArrayRef<const Store *> stores);
+  /// Sets the element of `store` to `value`, which need not be rounded.
+  void emitStore(const Store &store, Value value);
+
+  /// Returns the value that `combiner` ignores, in `lanes` lanes.
+  Value getIdentity(Combiner combiner, Type element, int64_t lanes);
+  Value combine(Combiner combiner, Type element, Value lhs, Value rhs);
+  /// Combines the operand of a Reduce or Scan node into `accumulator`, in the
+  /// lanes that are not masked.
+  Value accumulate(const Node *node, Value accumulator);
+  /// Combines the lanes of `value` into a scalar.
+  Value combineLanes(Combiner combiner, Type element, Value value);
+
+  /// Returns `element` for one lane, else a vector of it.
+  static Type getLaneType(Type element, int64_t lanes);
+  /// Returns the address of element `index` of an array of `element`.
+  Value getAddress(Value base, Type element, Value index);
+  /// Reads and writes scratch memory that holds values in their register type,
+  /// with a byte for a bool. It is aligned for one element.
+  Value loadScratch(Value base, Value index, Type element, int64_t lanes);
+  void storeScratch(Value base, Value index, Value value);
+
+protected:
+  /// Records `fault`, as abi::Fault spells it. It is called within a branch
+  /// that is rarely taken.
+  virtual void emitFault(int64_t fault) = 0;
+  /// Whether arithmetic makes no NaN with low bits set out of ones without.
+  virtual bool keepsNanPayloads() const { return false; }
+  /// Returns the alignment in bytes that an access of consecutive lanes at
+  /// `index` may assume. By default it is that of one element.
+  virtual unsigned getAlignment(unsigned buffer, const Poly &index,
+                                int64_t lanes);
+  /// Stores one element, or consecutive lanes of which none is masked.
+  virtual void storeLanes(Value bits, Value address, unsigned alignment);
+  /// As emitNarrow and emitRound, for a target with instructions of its own.
+  virtual Value narrow(Value f32, Type element, NanBits nans);
+  virtual Value round(Value f32, Type element, NanBits nans);
+
+  ImplicitLocOpBuilder &b;
+  const Kernel &kernel;
+
+private:
+  bool hasLanes(AxisSet axes) const { return (axes & state.laneAxis) != 0; }
+  std::optional<Poly> getLaneStride(const Poly &index) const;
+  /// Whether the first lane of a consecutive `index` is a multiple of `factor`.
+  bool startsAtMultiple(const Poly &index, int64_t factor) const;
+  Value spread(Value value);
+  Value getAtomValue(const Atom *atom);
+  Value emitLaneIndices(const Poly &index);
+  Value getActiveLanes(const Node *guard, bool lanes);
+  void emitFaultIf(Value condition, const Node *check, abi::Fault fault);
+
+  Value emitUnrounded(const Node *node);
+  Value emitPointwise(const Node *node);
+  Value emitInRange(const Node *node);
+  Value emitChecked(const Node *node);
+  Value emitRandom(const Node *node);
+  Value emitLoad(unsigned buffer, const Poly &index, const Node *guard);
+  Value loadLanes(unsigned buffer, const Poly &index, Value mask);
+  void storeBits(const Store &store, Value bits);
+  Value fromBits(Value bits, Type element);
+  Value toBits(Value value, Type element, NanBits nans = NanBits::Any);
+  NanBits getNanBits(const Node *node) const;
+
+  SmallVector<Value> buffers, symbols;
+  Integers integers;
+  /// The element type of vectors of indices.
+  Type laneIndexType;
+  /// The nodes, by id, whose NaNs can only have come from bf16.
+  llvm::BitVector hasShortNans;
+  State state;
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_KERNELGEN_BODYEMITTER_H

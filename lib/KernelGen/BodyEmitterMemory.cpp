@@ -1,0 +1,225 @@
+//===- BodyEmitterMemory.cpp - The loads and stores of a kernel -----------===//
+
+#include "KernelGen/BodyEmitter.h"
+
+#include "Conversion/Elementwise/Elementwise.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+/// Up to this stride, masked loads and a shuffle beat a gather.
+constexpr int64_t kMaxShuffledStride = 4;
+
+/// The type of an element's bits in memory.
+static Type getMemoryType(Type element) {
+  if (element.isInteger() || isNarrowFloat(element))
+    return IntegerType::get(element.getContext(), 8 * getByteWidth(element));
+  return element;
+}
+
+static Type withElement(Value like, Type element) {
+  auto vector = dyn_cast<VectorType>(like.getType());
+  return vector ? vector.clone(element) : element;
+}
+
+static Value createZero(ImplicitLocOpBuilder &b, Type type) {
+  return arith::ConstantOp::create(b, b.getZeroAttr(type));
+}
+
+static Value shuffle(ImplicitLocOpBuilder &b, Value lhs, Value rhs,
+                     int64_t lanes, function_ref<int64_t(int64_t)> source) {
+  return vector::ShuffleOp::create(
+      b, lhs, rhs, llvm::map_to_vector(llvm::seq(lanes), source));
+}
+
+Value BodyEmitter::fromBits(Value bits, Type element) {
+  if (isNarrowFloat(element))
+    return emitWiden(b, bits, element);
+  if (element.isInteger(1))
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, bits,
+                                 createZero(b, bits.getType()));
+  return bits;
+}
+
+Value BodyEmitter::narrow(Value f32, Type element, NanBits nans) {
+  return emitNarrow(b, f32, element, nans);
+}
+
+Value BodyEmitter::round(Value f32, Type element, NanBits nans) {
+  return emitRound(b, f32, element, nans);
+}
+
+Value BodyEmitter::toBits(Value value, Type element, NanBits nans) {
+  if (isNarrowFloat(element))
+    return narrow(value, element, nans);
+  if (element.isInteger(1))
+    return arith::ExtUIOp::create(b, withElement(value, b.getI8Type()), value);
+  return value;
+}
+
+Value BodyEmitter::getAddress(Value base, Type element, Value index) {
+  return LLVM::GEPOp::create(b, withElement(index, base.getType()),
+                             getMemoryType(element), base, ValueRange(index));
+}
+
+unsigned BodyEmitter::getAlignment(unsigned buffer, const Poly &, int64_t) {
+  return getByteWidth(kernel.buffers[buffer].elementType);
+}
+
+Value BodyEmitter::loadScratch(Value base, Value index, Type element,
+                               int64_t lanes) {
+  element = getRegisterType(element);
+  Value bits = LLVM::LoadOp::create(
+      b, getLaneType(getMemoryType(element), lanes),
+      getAddress(base, element, index), getByteWidth(element));
+  return fromBits(bits, element);
+}
+
+void BodyEmitter::storeScratch(Value base, Value index, Value value) {
+  Type element = getElementTypeOrSelf(value);
+  LLVM::StoreOp::create(b, toBits(value, element),
+                        getAddress(base, element, index),
+                        getByteWidth(element));
+}
+
+/// Returns the bits of an element, or of one for each lane.
+Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index,
+                            const Node *guard) {
+  Type element = kernel.buffers[buffer].elementType;
+  Value condition = guard ? emit(guard) : Value();
+  if (condition && isa<VectorType>(condition.getType()))
+    return loadLanes(buffer, index, getActiveLanes(guard, /*lanes=*/true));
+
+  auto load = [&]() -> Value {
+    if (hasLanes(kernel.getAxesOf(index)))
+      return loadLanes(buffer, index, state.mask);
+    return LLVM::LoadOp::create(
+        b, getMemoryType(element),
+        getAddress(buffers[buffer], element, emitIndex(index)),
+        getByteWidth(element));
+  };
+  if (!condition)
+    return load();
+
+  // The indices that it reads from tensors are needed outside the branch too.
+  index.walk([&](const Atom *atom) { getAtomValue(atom); });
+  Type type = getLaneType(getMemoryType(element),
+                          hasLanes(kernel.getAxesOf(index)) ? state.lanes : 1);
+  auto branch = scf::IfOp::create(b, type, condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, load());
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, createZero(b, type));
+  return branch.getResult(0);
+}
+
+Value BodyEmitter::loadLanes(unsigned buffer, const Poly &index, Value mask) {
+  Type element = kernel.buffers[buffer].elementType;
+  int64_t lanes = state.lanes;
+  unsigned width = getByteWidth(element);
+  auto type = VectorType::get(lanes, getMemoryType(element));
+  int64_t stride = getLaneStride(index).value_or(0).getConstant().value_or(0);
+  auto loadRun = [&](const Poly &first, int64_t count, Value active,
+                     unsigned alignment) -> Value {
+    auto runType = VectorType::get(count, type.getElementType());
+    Value address = getAddress(buffers[buffer], element, emitIndex(first));
+    if (!active)
+      return LLVM::LoadOp::create(b, runType, address, alignment);
+    return LLVM::MaskedLoadOp::create(b, runType, address, active,
+                                      createZero(b, runType), alignment);
+  };
+
+  if (stride == 1)
+    return loadRun(index, lanes, mask, getAlignment(buffer, index, lanes));
+  if (stride == -1) {
+    auto reverse = [&](Value value) {
+      return shuffle(b, value, value, lanes,
+                     [&](int64_t lane) { return lanes - 1 - lane; });
+    };
+    return reverse(loadRun(index - (lanes - 1), lanes,
+                           mask ? reverse(mask) : Value(), width));
+  }
+
+  auto maskType = VectorType::get(lanes, b.getI1Type());
+  Value active = mask ? mask : Integers(b, maskType).get(1);
+  if (stride > 1 && stride <= kMaxShuffledStride) {
+    // Only the wanted elements are active, so none past the last is touched.
+    int64_t count = lanes * static_cast<int64_t>(llvm::PowerOf2Ceil(stride));
+    active = shuffle(b, active, createZero(b, maskType), count, [&](int64_t i) {
+      return i % stride == 0 ? std::min(i / stride, lanes) : lanes;
+    });
+    Value run = loadRun(index, count, active, width);
+    return shuffle(b, run, run, lanes, [&](int64_t i) { return i * stride; });
+  }
+  Value addresses =
+      getAddress(buffers[buffer], element, emitLaneIndices(index));
+  return LLVM::masked_gather::create(b, type, addresses, active,
+                                     ValueRange(createZero(b, type)), width);
+}
+
+void BodyEmitter::storeBits(const Store &store, Value bits) {
+  Type element = kernel.buffers[store.buffer].elementType;
+  Value base = buffers[store.buffer];
+  unsigned width = getByteWidth(element);
+  bits = spread(bits);
+  Value active = getActiveLanes(store.guard, /*lanes=*/true);
+  if (state.lanes != 1 && getLaneStride(store.index) != 1) {
+    Value addresses = getAddress(base, element, emitLaneIndices(store.index));
+    Integers masks(b, getLaneType(b.getI1Type(), state.lanes));
+    LLVM::masked_scatter::create(b, bits, addresses,
+                                 active ? spread(active) : masks.get(1), width);
+    return;
+  }
+
+  Value address = getAddress(base, element, emitIndex(store.index));
+  unsigned alignment =
+      state.lanes == 1 ? width
+                       : getAlignment(store.buffer, store.index, state.lanes);
+  if (active && isa<VectorType>(active.getType())) {
+    LLVM::MaskedStoreOp::create(b, bits, address, active, alignment);
+    return;
+  }
+  OpBuilder::InsertionGuard restore(b);
+  if (active)
+    b.setInsertionPointToStart(scf::IfOp::create(b, active).thenBlock());
+  storeLanes(bits, address, alignment);
+}
+
+void BodyEmitter::storeLanes(Value bits, Value address, unsigned alignment) {
+  LLVM::StoreOp::create(b, bits, address, alignment);
+}
+
+void BodyEmitter::emitStore(const Store &store, Value value) {
+  storeBits(store, toBits(value, kernel.buffers[store.buffer].elementType));
+}
+
+void BodyEmitter::emitStores(ArrayRef<const Store *> stores) {
+  SmallVector<std::pair<const Store *, Value>> pending;
+  for (const Store *store : stores) {
+    const Node *node = store->value;
+    Value value = emit(node), raw = state.unrounded[node->id];
+    if (store->mode == Store::Mode::Add) {
+      Value old = emitLoad(store->buffer, store->index, store->guard);
+      value = combine(Combiner::Sum, node->type,
+                      spread(fromBits(old, node->type)), spread(value));
+    } else if (raw && node->kind == Node::Kind::Load) {
+      pending.emplace_back(store, raw);
+      continue;
+    } else if (raw) {
+      // Narrowing rounds by itself.
+      value = raw;
+    }
+    pending.emplace_back(store, toBits(value, node->type,
+                                       store->mode == Store::Mode::Add
+                                           ? NanBits::Any
+                                           : getNanBits(node)));
+  }
+  for (auto [store, bits] : pending)
+    storeBits(*store, bits);
+}

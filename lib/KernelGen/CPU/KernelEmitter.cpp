@@ -1,0 +1,266 @@
+//===- KernelEmitter.cpp - Loops, and CPU kernels without a reduction -----===//
+
+#include "KernelGen/CPU/KernelEmitter.h"
+
+#include "Conversion/Elementwise/Elementwise.h"
+#include "KernelGen/AxisOrder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvprims::cpu;
+
+KernelEmitter::KernelEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
+                             const Schedule &schedule, ValueRange buffers,
+                             ValueRange symbols, Value scratch)
+    : BodyEmitter(b, kernel, buffers, symbols, b.getI64Type()),
+      schedule(schedule), integers(getIntegers()), buffers(buffers),
+      symbols(symbols), partition(kernel, schedule, integers, symbols),
+      layout(kernel, schedule, partition, integers), scratch(scratch) {}
+
+Value KernelEmitter::allocate(Type element, Value count) {
+  return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                getRegisterType(element), count,
+                                kCacheLineBytes);
+}
+
+Value KernelEmitter::getScratch(const void *owner) {
+  return getAddress(scratch, b.getI8Type(), layout.offsets.at(owner));
+}
+
+Value KernelEmitter::getExtent(unsigned axis) {
+  return integers.evaluate(kernel.axes[axis].getExtent(), symbols);
+}
+
+/// A CPU's arithmetic gives one of its operands' NaNs, or else a NaN with no
+/// payload.
+bool KernelEmitter::keepsNanPayloads() const { return true; }
+
+void KernelEmitter::emitFault(int64_t fault) {
+  LLVM::StoreOp::create(b, Integers(b, b.getI32Type()).get(fault), faults);
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+KernelEmitter::Values KernelEmitter::emitLoop(Range range, int64_t step,
+                                              ValueRange initial,
+                                              LoopBody body) {
+  Scope scope(*this);
+  std::optional<int64_t> length =
+      getConstantIntValue(integers.sub(range.end, range.first));
+  if (length && *length <= step)
+    return *length > 0 ? body(range.first, initial) : Values(initial);
+  auto loop =
+      scf::ForOp::create(b, range.first, range.end, integers.get(step), initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(b,
+                       body(loop.getInductionVar(), loop.getRegionIterArgs()));
+  return loop.getResults();
+}
+
+void KernelEmitter::emitLoop(Range range, int64_t step,
+                             function_ref<void(Value)> body) {
+  emitLoop(range, step, {}, [&](Value position, ValueRange) {
+    body(position);
+    return Values();
+  });
+}
+
+Value KernelEmitter::getTailMask(unsigned axis, Value first, int64_t lanes) {
+  if (kernel.axes[axis].getExtent().divideExactly(lanes))
+    return {};
+  return createMask(first, getExtent(axis), lanes);
+}
+
+KernelEmitter::Values
+KernelEmitter::emitLaneLoop(Range range, ValueRange initial, LoopBody body) {
+  unsigned axis = schedule.laneAxis;
+  int64_t lanes = schedule.lanes;
+  bool hasTail = !kernel.axes[axis].getExtent().divideExactly(lanes);
+  Value middle = hasTail
+                     ? integers.sub(range.end, integers.rem(range.end, lanes))
+                     : range.end;
+  Values results = emitLoop({range.first, middle}, lanes, initial,
+                            [&](Value position, ValueRange carried) {
+                              bindLanes(axis, position, lanes);
+                              return body(position, carried);
+                            });
+  if (!hasTail)
+    return results;
+  return emitLoop(
+      {middle, range.end}, lanes, results, [&](Value, ValueRange carried) {
+        bindLanes(axis, middle, lanes, createMask(middle, range.end, lanes));
+        return body(middle, carried);
+      });
+}
+
+SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
+  SmallVector<unsigned> axes = kernel.getAxes(/*reduced=*/false);
+  SmallVector<Range> ranges(axes.size());
+  for (size_t i : llvm::reverse(llvm::seq(axes.size()))) {
+    Value tiles = partition.tiles[i];
+    Value tile = i == 0 && getConstantIntValue(tiles) != 1
+                     ? item
+                     : integers.rem(item, tiles);
+    item = integers.div(item, tiles);
+    Value first = integers.mul(tile, schedule.tile[i]);
+    ranges[i] = {first, integers.min(integers.add(first, schedule.tile[i]),
+                                     getExtent(axes[i]))};
+    if (schedule.tile[i] == 1)
+      bindAxis(axes[i], first);
+  }
+  return ranges;
+}
+
+//===----------------------------------------------------------------------===//
+// Pointwise kernels
+//===----------------------------------------------------------------------===//
+
+void KernelEmitter::emitPointwise(Value item) {
+  SmallVector<Range> ranges = bindItem(item);
+  auto forEachVector = [&](function_ref<void()> body) {
+    hoist(kernel.getRoots(0));
+    emitLaneLoop(ranges.back(), {}, [&](Value, ValueRange) {
+      body();
+      return Values();
+    });
+  };
+  auto forEachRow = [&](function_ref<void()> body) {
+    if (ranges.size() == 1 || schedule.tile.end()[-2] == 1)
+      return body();
+    hoist(kernel.getRoots(0));
+    emitLoop(ranges.end()[-2], 1, [&](Value row) {
+      bindAxis(ranges.size() - 2, row);
+      body();
+    });
+  };
+  auto emitVector = [&] {
+    prefetchAhead(0);
+    prefetchGatheredRows();
+    emitStores(kernel.getStores(0));
+  };
+  // Where one vector covers a row, what all rows share is computed once.
+  if (kernel.axes.back().getExtent().getConstant().value_or(INT64_MAX) <=
+      schedule.lanes)
+    forEachVector([&] { forEachRow(emitVector); });
+  else
+    forEachRow([&] { forEachVector(emitVector); });
+}
+
+/// Transposes a square of vectors. Each round interleaves the two halves.
+static void transposeVectors(ImplicitLocOpBuilder &b,
+                             SmallVector<Value> &rows) {
+  auto side = static_cast<int64_t>(rows.size());
+  for (int64_t round = side; round > 1; round /= 2) {
+    SmallVector<Value> next;
+    for (int64_t i : llvm::seq(side)) {
+      auto mask = llvm::map_to_vector(llvm::seq(side), [&](int64_t lane) {
+        return i % 2 * (side / 2) + lane / 2 + lane % 2 * side;
+      });
+      next.push_back(vector::ShuffleOp::create(b, rows[i / 2],
+                                               rows[i / 2 + side / 2], mask));
+    }
+    rows = next;
+  }
+}
+
+/// Rows that lay a power of two apart would compete for the same cache sets.
+static int64_t getTilePitch(const Schedule &schedule) {
+  return schedule.tile.back() + schedule.registerLanes;
+}
+
+/// Reads `load` in vectors along `axis`, and stores it in `tile` so that the
+/// lane axis is consecutive.
+void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
+                             Range rows, Range columns) {
+  int64_t side = schedule.registerLanes, width = getTilePitch(schedule);
+  bool hasTail = !kernel.axes.back().getExtent().divideExactly(side);
+  emitLoop(columns, side, [&](Value column) {
+    emitLoop(rows, side, [&](Value row) {
+      Value mask = getTailMask(axis, row, side);
+      Values square;
+      for (int64_t i : llvm::seq(side)) {
+        Scope scope(*this);
+        Value position = integers.add(column, i);
+        if (hasTail)
+          position = integers.min(position, integers.sub(columns.end, 1));
+        bindAxis(schedule.laneAxis, position);
+        bindLanes(axis, row, side, mask);
+        square.push_back(emit(load));
+        prefetchSquare(load);
+      }
+      transposeVectors(b, square);
+      Value corner =
+          integers.add(integers.mul(integers.sub(row, rows.first), width),
+                       integers.sub(column, columns.first));
+      for (int64_t i : llvm::seq(side))
+        storeScratch(tile, integers.add(corner, i * width), square[i]);
+    });
+  });
+}
+
+void KernelEmitter::emitTranspose(Value item,
+                                  const DenseMap<const Node *, Value> &tiles) {
+  TransposedLoads transposed = findTransposedLoads(kernel);
+  SmallVector<Range> ranges = bindItem(item);
+  Range rows = ranges[transposed.axis], columns = ranges.back();
+  for (const Node *load : transposed.loads)
+    fillTile(load, tiles.at(load), transposed.axis, rows, columns);
+
+  emitLoop(rows, 1, [&](Value row) {
+    bindAxis(transposed.axis, row);
+    hoist(kernel.getRoots(0));
+    Value start = integers.sub(
+        integers.mul(integers.sub(row, rows.first), getTilePitch(schedule)),
+        columns.first);
+    emitLaneLoop(columns, {}, [&](Value column, ValueRange) {
+      for (const Node *load : transposed.loads)
+        bind(load, loadScratch(tiles.at(load), integers.add(start, column),
+                               load->type, schedule.lanes));
+      prefetchAhead(0);
+      emitStores(kernel.getStores(0));
+      return Values();
+    });
+  });
+}
+
+Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
+  Type i32 = b.getI32Type();
+  faults = LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), i32,
+                                  integers.get(1));
+  LLVM::StoreOp::create(b, Integers(b, i32).get(0), faults);
+  // A static kernel has elements, so what no axis changes can be computed once.
+  if (kernel.numSymbols == 0)
+    for (const Store &store : kernel.stores)
+      hoist(store.inputs);
+
+  overflowsCaches = emitOverflowsCaches();
+  Range tasks{begin, end};
+  if (schedule.kind == ScheduleKind::Pointwise) {
+    emitLoop(tasks, 1, [&](Value item) { emitPointwise(item); });
+  } else if (schedule.kind == ScheduleKind::Transpose) {
+    DenseMap<const Node *, Value> tiles;
+    TransposedLoads transposed = findTransposedLoads(kernel);
+    int64_t size = schedule.tile[transposed.axis] * getTilePitch(schedule);
+    for (const Node *load : transposed.loads)
+      tiles[load] = allocate(load->type, integers.get(size));
+    emitLoop(tasks, 1, [&](Value item) { emitTranspose(item, tiles); });
+  } else if (schedule.split) {
+    emitLoop(tasks, 1, [&](Value task) { emitSplitTask(launch, task); });
+  } else if (launch == 0) {
+    emitRowTasks(tasks);
+  } else {
+    emitLoop(tasks, 1, [&](Value block) { emitColumnTotals(block); });
+  }
+  // Streaming stores are not ordered with the release of the thread's work.
+  if (overflowsCaches)
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::seq_cst);
+  return LLVM::LoadOp::create(b, i32, faults);
+}

@@ -1,0 +1,112 @@
+//===- KernelEmitter.h - The loops of a CPU kernel ------------------------===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H
+#define NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H
+
+#include "KernelGen/BodyEmitter.h"
+#include "KernelGen/CPU/Schedule.h"
+
+namespace mlir::nvprims::cpu {
+
+inline constexpr unsigned kCacheLineBytes = 64;
+
+/// Lays out the scratch memory of a kernel: one array for each of its carried
+/// values, partial results or column sums.
+struct ScratchLayout {
+  /// Byte offsets, by the Node or Store that owns the array.
+  DenseMap<const void *, Value> offsets;
+  /// Null if there is no array.
+  Value bytes;
+
+  ScratchLayout(const Kernel &kernel, const Schedule &schedule,
+                const Partition &partition, const Integers &integers);
+};
+
+/// Returns how many functions the kernel has, which run one after another.
+unsigned getNumLaunches(const Kernel &kernel, const Schedule &schedule);
+
+/// Returns how many tasks the function `launch` has.
+Value getNumTasks(const Schedule &schedule, const Partition &partition,
+                  unsigned launch);
+
+/// Emits the body of one function of a kernel, at the start of that function.
+class KernelEmitter : public BodyEmitter {
+public:
+  KernelEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
+                const Schedule &schedule, ValueRange buffers,
+                ValueRange symbols, Value scratch);
+
+  /// Runs tasks [begin, end) of `launch`, and returns a fault or zero as an
+  /// i32.
+  Value emitTasks(unsigned launch, Value begin, Value end);
+
+private:
+  using Values = SmallVector<Value>;
+  using LoopBody = function_ref<Values(Value position, ValueRange carried)>;
+  /// A range [first, end) of positions along an axis.
+  struct Range {
+    Value first, end;
+  };
+
+  void emitFault(int64_t fault) override;
+  bool keepsNanPayloads() const override;
+
+  Value allocate(Type element, Value count);
+  Value getScratch(const void *owner);
+  Value getExtent(unsigned axis);
+  /// Emits a loop, each step of which has a Scope of its own.
+  Values emitLoop(Range range, int64_t step, ValueRange initial, LoopBody body);
+  void emitLoop(Range range, int64_t step, function_ref<void(Value)> body);
+  /// Emits a loop over the lane axis: whole vectors, then a masked one.
+  Values emitLaneLoop(Range range, ValueRange initial, LoopBody body);
+  /// Returns the mask for lanes from `first` on, unless they always fit.
+  Value getTailMask(unsigned axis, Value first, int64_t lanes);
+  /// Binds the parallel axes that `item` has one point of, and returns its
+  /// range of each.
+  SmallVector<Range> bindItem(Value item);
+
+  void emitPointwise(Value item);
+  void emitTranspose(Value item, const DenseMap<const Node *, Value> &tiles);
+  void fillTile(const Node *load, Value tile, unsigned axis, Range rows,
+                Range columns);
+
+  void bindRow(Value item);
+  Range bindBlock(Value block, Value &scratchIndex);
+  Values emitPass(unsigned stage, Range blocks);
+  Values emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
+                     ValueRange accumulators, Value scratchIndex);
+  void emitRowStores();
+  void emitRow(Value item);
+  void emitSplitTask(unsigned stage, Value task);
+  void emitRowTasks(Range tasks);
+  void emitColumnTotals(Value block);
+
+  enum class Prefetch { IntoL1, IntoL2, ForWriting };
+  /// Fetches `count` elements from `index` on, which may lie past the buffer.
+  void prefetch(unsigned buffer, const Poly &index, int64_t count,
+                Prefetch kind);
+  /// Returns the loads of consecutive lanes that the pass `stage` makes.
+  SmallVector<const Node *> getStreamedLoads(unsigned stage);
+  void prefetchAhead(unsigned stage);
+  void prefetchGatheredRows();
+  void prefetchColumns(unsigned stage);
+  void prefetchSquare(const Node *load);
+  void prefetchRow(unsigned stage);
+  /// Returns whether results would be evicted before they are read, or null if
+  /// they never are.
+  Value emitOverflowsCaches();
+  void storeLanes(Value bits, Value address, unsigned alignment) override;
+
+  const Schedule &schedule;
+  const Integers &integers;
+  SmallVector<Value> buffers, symbols;
+  Partition partition;
+  ScratchLayout layout;
+  Value scratch, faults, overflowsCaches;
+  /// This task's array for each carried Node and each column sum's Store.
+  DenseMap<const void *, Value> rowArrays;
+};
+
+} // namespace mlir::nvprims::cpu
+
+#endif // NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H

@@ -1,0 +1,274 @@
+//===- PointwiseMappings.cpp - Schedules whose threads combine nothing ----===//
+
+#include "Conversion/Elementwise/Elementwise.h"
+#include "KernelGen/GPU/Mapping.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using Point = ThreadEmitter::Point;
+
+SmallVector<const Store *> nvprims::getRowStores(const Kernel &kernel) {
+  SmallVector<const Store *> stores;
+  for (const Store &store : kernel.stores)
+    if (!store.perElement)
+      stores.push_back(&store);
+  return stores;
+}
+
+SmallVector<const Node *> nvprims::getInputs(ArrayRef<const Store *> stores) {
+  SmallVector<const Node *> inputs;
+  for (const Store *store : stores)
+    llvm::append_range(inputs, store->inputs);
+  return inputs;
+}
+
+static SmallVector<const Store *> getAllStores(const Kernel &kernel) {
+  return llvm::to_vector(llvm::make_pointer_range(kernel.stores));
+}
+
+namespace {
+
+class PointwiseMapping final : public Mapping {
+public:
+  using Mapping::Mapping;
+
+  Value countBlocks(unsigned, const Integers &integers,
+                    ValueRange symbols) const override {
+    return integers.ceilDiv(space.count(kernel, integers, symbols), perBlock);
+  }
+
+  void emit(unsigned, ThreadEmitter &e) const override {
+    const Integers &integers = e.getIntegers();
+    SmallVector<const Store *> stores = getAllStores(kernel);
+    Value count = e.count(space);
+    Value first =
+        integers.add(integers.mul(e.getBlockId(), perBlock), e.getThreadId());
+
+    Point start = e.getPoint();
+    SmallVector<Point> points;
+    for (int64_t i : llvm::seq(schedule.unroll)) {
+      e.goTo(start);
+      Value position = integers.add(first, i * schedule.threadsPerBlock);
+      e.bindVector(space,
+                   e.clamp(position, count, e.leavesRest(count, perBlock)));
+      if (schedule.unroll > 1)
+        e.emitLoads(getInputs(stores));
+      points.push_back(e.getPoint());
+    }
+    for (const Point &point : points) {
+      e.goTo(point);
+      if (kernel.serial)
+        e.emitAtomicAdds(stores);
+      else
+        e.emitLiveStores(stores);
+    }
+  }
+
+private:
+  VectorSpace space = {llvm::to_vector(llvm::seq<unsigned>(kernel.axes.size())),
+                       schedule.lanes};
+  int64_t perBlock = schedule.threadsPerBlock * schedule.unroll;
+};
+
+/// A block reads a square tile along `tileAxis`, and computes it along the lane
+/// axis. A row of the tile has one spare word, so that neither walk has a bank
+/// conflict.
+class TransposeMapping final : public Mapping {
+public:
+  using Mapping::Mapping;
+
+  Value countBlocks(unsigned, const Integers &integers,
+                    ValueRange symbols) const override {
+    auto countTiles = [&](unsigned axis) {
+      return VectorSpace{{axis}, tile}.count(kernel, integers, symbols);
+    };
+    return integers.mul(
+        integers.evaluate(kernel.getExtent(getBatchAxes()), symbols),
+        integers.mul(countTiles(schedule.tileAxis),
+                     countTiles(schedule.laneAxis)));
+  }
+
+  void emit(unsigned, ThreadEmitter &e) const override {
+    const Integers &integers = e.getIntegers();
+    Value rest = e.getBlockId();
+    auto takeSide = [&](unsigned axis) -> Side {
+      Value tiles = e.count({{axis}, tile});
+      Value position = integers.rem(rest, tiles);
+      rest = integers.div(rest, tiles);
+      return {axis, integers.mul(position, tile)};
+    };
+    Side laneSide = takeSide(schedule.laneAxis);
+    Side tileSide = takeSide(schedule.tileAxis);
+    e.bindAxes(getBatchAxes(), rest);
+    Point start = e.getPoint();
+
+    SmallVector<Value> tiles;
+    for (const Node *load : schedule.tiledLoads)
+      tiles.push_back(e.allocateShared(
+          tile * (tile + 1) * getByteWidth(getRegisterType(load->type))));
+    SmallVector<const Store *> stores = getAllStores(kernel);
+    std::vector<Visit> reads, writes;
+    for (int64_t i : llvm::seq(schedule.unroll)) {
+      e.goTo(start);
+      reads.push_back(visit(e, laneSide, tileSide, i));
+      for (const Node *load : schedule.tiledLoads)
+        e.emit(load);
+      reads.back().point = e.getPoint();
+      e.goTo(start);
+      writes.push_back(visit(e, tileSide, laneSide, i));
+      e.emitLoads(getInputs(stores), /*except=*/schedule.tiledLoads);
+      writes.back().point = e.getPoint();
+    }
+
+    ImplicitLocOpBuilder &b = e.getBuilder();
+    auto getIndex = [&](Value row, Value column) {
+      return integers.add(integers.mul(row, tile + 1), column);
+    };
+    for (const Visit &read : reads) {
+      e.goTo(read.point);
+      for (auto [load, base] : llvm::zip(schedule.tiledLoads, tiles))
+        for (int64_t lane : llvm::seq(schedule.lanes))
+          e.storeVector(base,
+                        getIndex(read.line, integers.add(read.first, lane)),
+                        vector::ExtractOp::create(b, e.emit(load), lane));
+    }
+    e.emitBarrier();
+    for (const Visit &write : writes) {
+      e.goTo(write.point);
+      for (auto [load, base] : llvm::zip(schedule.tiledLoads, tiles)) {
+        Type element = getRegisterType(load->type);
+        SmallVector<Value> lanes;
+        for (int64_t lane : llvm::seq(schedule.lanes))
+          lanes.push_back(e.loadVector(
+              base, getIndex(integers.add(write.first, lane), write.line),
+              element));
+        e.bind(load, vector::FromElementsOp::create(
+                         b, VectorType::get(schedule.lanes, element), lanes));
+      }
+      e.emitLiveStores(stores);
+    }
+  }
+
+private:
+  struct Side {
+    unsigned axis;
+    Value origin;
+  };
+
+  /// A thread's vector in the tile: its line, and its first lane in that line.
+  struct Visit {
+    Value line, first;
+    Point point;
+  };
+
+  Visit visit(ThreadEmitter &e, Side across, Side along, int64_t round) const {
+    const Integers &integers = e.getIntegers();
+    int64_t perLine = tile / schedule.lanes;
+    Value id = integers.add(e.getThreadId(), round * schedule.threadsPerBlock);
+    Value line = integers.div(id, perLine), vector = integers.rem(id, perLine);
+    Value lines = e.getExtent(across.axis);
+    e.bindAxis(across.axis, e.clamp(integers.add(across.origin, line), lines,
+                                    e.leavesRest(lines, tile)));
+    Value vectors = e.count({{along.axis}, schedule.lanes});
+    Value position =
+        integers.add(integers.div(along.origin, schedule.lanes), vector);
+    e.bindVector(along.axis,
+                 e.clamp(position, vectors, e.leavesRest(vectors, perLine)),
+                 schedule.lanes);
+    return {line, integers.mul(vector, schedule.lanes), {}};
+  }
+
+  SmallVector<unsigned> getBatchAxes() const {
+    return llvm::filter_to_vector(kernel.getAxes(false), [&](unsigned axis) {
+      return axis != schedule.tileAxis && axis != schedule.laneAxis;
+    });
+  }
+
+  int64_t tile = schedule.getTileSize();
+};
+
+class SerialMapping final : public Mapping {
+public:
+  using Mapping::Mapping;
+
+  Value countBlocks(unsigned, const Integers &integers,
+                    ValueRange symbols) const override {
+    return integers.ceilDiv(rows.count(kernel, integers, symbols),
+                            schedule.threadsPerBlock);
+  }
+
+  void emit(unsigned, ThreadEmitter &e) const override {
+    const Integers &integers = e.getIntegers();
+    Value row =
+        integers.add(integers.mul(e.getBlockId(), schedule.threadsPerBlock),
+                     e.getThreadId());
+    e.emitIfLive(integers.less(row, e.count(rows)), [&] {
+      e.bindVector(rows, row);
+      emitRow(e);
+    });
+  }
+
+private:
+  void emitRow(ThreadEmitter &e) const {
+    SmallVector<const Node *> scans;
+    SmallVector<Value> sums;
+    for (const auto &node : kernel.nodes) {
+      if (node->kind != Node::Kind::Scan)
+        continue;
+      scans.push_back(node.get());
+      sums.push_back(e.getIdentity(node->combiner, node->type, /*lanes=*/1));
+    }
+    SmallVector<const Store *> stores =
+        llvm::filter_to_vector(getAllStores(kernel), [](const Store *store) {
+          return store->perElement;
+        });
+
+    const Integers &integers = e.getIntegers();
+    VectorSpace steps = {kernel.getAxes(/*reduced=*/true)};
+    Value count = e.count(steps);
+    bool overruns = e.leavesRest(count, schedule.unroll);
+    auto emitSteps = [&](Value first, SmallVector<Value> &running) {
+      Point start = e.getPoint();
+      SmallVector<Point> points;
+      for (int64_t i : llvm::seq(schedule.unroll)) {
+        e.goTo(start);
+        e.bindVector(steps,
+                     e.clamp(integers.add(first, i), count, i && overruns));
+        // Loads that need a running sum cannot come early.
+        e.emitLoads(getInputs(stores), /*except=*/scans);
+        points.push_back(e.getPoint());
+      }
+      for (const Point &point : points) {
+        e.goTo(point);
+        for (auto [scan, sum] : llvm::zip(scans, running))
+          e.bind(scan, sum = e.accumulate(scan, sum));
+        e.emitLiveStores(stores);
+      }
+    };
+    e.emitLoop(integers.get(0), count, integers.get(schedule.unroll), sums,
+               emitSteps);
+    e.emitStores(getRowStores(kernel));
+  }
+
+  VectorSpace rows = {kernel.getAxes(/*reduced=*/false)};
+};
+
+} // namespace
+
+std::unique_ptr<Mapping> nvprims::mapPointwise(const Kernel &kernel,
+                                               const GpuSchedule &schedule) {
+  return std::make_unique<PointwiseMapping>(kernel, schedule);
+}
+
+std::unique_ptr<Mapping> nvprims::mapTranspose(const Kernel &kernel,
+                                               const GpuSchedule &schedule) {
+  return std::make_unique<TransposeMapping>(kernel, schedule);
+}
+
+std::unique_ptr<Mapping> nvprims::mapSerial(const Kernel &kernel,
+                                            const GpuSchedule &schedule) {
+  return std::make_unique<SerialMapping>(kernel, schedule);
+}

@@ -1,0 +1,367 @@
+//===- ThreadEmitter.cpp - Emits the code of one GPU thread ---------------===//
+
+#include "KernelGen/GPU/ThreadEmitter.h"
+
+#include "Conversion/Elementwise/Elementwise.h"
+#include "Conversion/Elementwise/Lanes.h"
+#include "KernelGen/GPU/GpuSchedule.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "llvm/ADT/BitVector.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+constexpr unsigned kSharedAddressSpace = 3;
+
+Value VectorSpace::count(const Kernel &kernel, const Integers &integers,
+                         ValueRange symbols) const {
+  if (axes.empty())
+    return integers.get(1);
+  Value outer =
+      integers.evaluate(kernel.getExtent(ArrayRef(axes).drop_back()), symbols);
+  Value inner =
+      integers.evaluate(kernel.axes[axes.back()].getExtent(), symbols);
+  return integers.mul(outer, integers.ceilDiv(inner, lanes));
+}
+
+ThreadEmitter::ThreadEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
+                             ThreadParameters parameters,
+                             LaunchGuarantees guarantees,
+                             int64_t threadsPerBlock)
+    : BodyEmitter(b, kernel, parameters.buffers, parameters.symbols,
+                  b.getIntegerType(guarantees.smallIndices ? 32 : 64)),
+      parameters(parameters), guarantees(guarantees),
+      threadsPerBlock(threadsPerBlock) {}
+
+//===----------------------------------------------------------------------===//
+// Positions
+//===----------------------------------------------------------------------===//
+
+template <typename Op>
+static Value readRegister(ImplicitLocOpBuilder &b, Type type) {
+  return arith::IndexCastUIOp::create(b, type,
+                                      Op::create(b, gpu::Dimension::x));
+}
+
+Value ThreadEmitter::getThreadId() {
+  return readRegister<gpu::ThreadIdOp>(b, getIntegers().getType());
+}
+
+Value ThreadEmitter::getBlockId() {
+  return readRegister<gpu::BlockIdOp>(b, getIntegers().getType());
+}
+
+Value ThreadEmitter::getNumBlocks() {
+  return readRegister<gpu::GridDimOp>(b, getIntegers().getType());
+}
+
+Value ThreadEmitter::count(const VectorSpace &space) {
+  return space.count(kernel, getIntegers(), parameters.symbols);
+}
+
+Value ThreadEmitter::getExtent(unsigned axis) {
+  return getIntegers().evaluate(kernel.axes[axis].getExtent(),
+                                parameters.symbols);
+}
+
+bool ThreadEmitter::leavesRest(Value count, int64_t step) {
+  std::optional<int64_t> known = getConstantIntValue(count);
+  return step != 1 && (!known || *known % step != 0);
+}
+
+void ThreadEmitter::goTo(const Point &point) {
+  setState(point.state);
+  live = point.live;
+  mask = point.mask;
+  laneAxis = point.laneAxis;
+}
+
+Value ThreadEmitter::both(Value lhs, Value rhs) {
+  if (!lhs || !rhs)
+    return lhs ? lhs : rhs;
+  return arith::AndIOp::create(b, lhs, rhs);
+}
+
+Value ThreadEmitter::clamp(Value position, Value end, bool overruns) {
+  if (!overruns)
+    return position;
+  const Integers &integers = getIntegers();
+  live = both(live, integers.less(position, end));
+  return integers.min(position, integers.sub(end, 1));
+}
+
+void ThreadEmitter::bindVector(unsigned axis, Value position, int64_t lanes) {
+  if (lanes == 1)
+    return bindAxis(axis, position);
+  Value first = getIntegers().mul(position, lanes), extent = getExtent(axis);
+  bool partial = !guarantees.aligned && leavesRest(extent, lanes);
+  mask = partial ? createMask(first, extent, lanes) : Value();
+  laneAxis = axis;
+  bindLanes(axis, first, lanes, mask);
+}
+
+void ThreadEmitter::bindVector(const VectorSpace &space, Value position) {
+  const Integers &integers = getIntegers();
+  if (space.axes.size() > 1) {
+    Value inner = count({{space.axes.back()}, space.lanes});
+    Value outer = integers.div(position, inner);
+    bindAxes(ArrayRef(space.axes).drop_back(), outer);
+    position = integers.sub(position, integers.mul(outer, inner));
+  }
+  if (!space.axes.empty())
+    bindVector(space.axes.back(), position, space.lanes);
+}
+
+//===----------------------------------------------------------------------===//
+// Work
+//===----------------------------------------------------------------------===//
+
+void ThreadEmitter::emitLoads(ArrayRef<const Node *> roots,
+                              ArrayRef<const Node *> except) {
+  llvm::BitVector needed(kernel.nodes.size());
+  for (const Node *root : roots)
+    needed.set(root->id);
+  for (const auto &node : llvm::reverse(kernel.nodes))
+    if (needed[node->id] && node->kind != Node::Kind::Reduce)
+      for (const Node *input : node->inputs)
+        needed.set(input->id);
+  // A load whose address or guard is computed may depend on one of `except`.
+  for (const Node *node : getStreams(kernel))
+    if (needed[node->id] && !llvm::is_contained(except, node) &&
+        (except.empty() || node->inputs.empty()))
+      emit(node);
+}
+
+void ThreadEmitter::emitIfLive(Value condition, function_ref<void()> body) {
+  condition = both(live, condition);
+  if (!condition)
+    return body();
+  Scope scope(*this);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(scf::IfOp::create(b, condition).thenBlock());
+  body();
+}
+
+void ThreadEmitter::emitLiveStores(ArrayRef<const Store *> stores,
+                                   Value condition) {
+  if (!stores.empty())
+    emitIfLive(condition, [&] { emitStores(stores); });
+}
+
+void ThreadEmitter::emitAtomicAdds(ArrayRef<const Store *> stores) {
+  emitIfLive({}, [&] {
+    for (const Store *store : stores) {
+      Type type = store->value->type;
+      Value address = getAddress(parameters.buffers[store->buffer], type,
+                                 emitIndex(store->index));
+      Value value = emit(store->value);
+      emitIfLive(store->guard ? emit(store->guard) : Value(), [&] {
+        LLVM::AtomicRMWOp::create(b,
+                                  isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
+                                                       : LLVM::AtomicBinOp::add,
+                                  address, value,
+                                  LLVM::AtomicOrdering::monotonic, "device");
+      });
+    }
+  });
+}
+
+Value ThreadEmitter::selectLive(Value value, Value otherwise) {
+  for (Value condition : {mask, live})
+    if (condition)
+      value = arith::SelectOp::create(b, condition, value, otherwise);
+  return value;
+}
+
+void ThreadEmitter::emitLoop(
+    Value begin, Value end, Value step, SmallVector<Value> &values,
+    function_ref<void(Value, SmallVector<Value> &)> body) {
+  Point outside = getPoint();
+  auto loop =
+      scf::ForOp::create(b, begin, end, step, values,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(loop.getBody());
+  values.assign(loop.getRegionIterArgs().begin(),
+                loop.getRegionIterArgs().end());
+  ++loopDepth;
+  body(loop.getInductionVar(), values);
+  --loopDepth;
+  scf::YieldOp::create(b, values);
+  values = loop.getResults();
+  goTo(outside);
+}
+
+/// The report crosses the bus, and atomics on one word take turns. So all but
+/// the first few faulting threads only read the latch.
+void ThreadEmitter::emitFault(int64_t fault) {
+  Integers words(b, b.getI32Type());
+  auto ifClear = [&](Value latch) {
+    auto branch = scf::IfOp::create(b, words.equal(latch, 0));
+    b.setInsertionPointToStart(branch.thenBlock());
+  };
+  emitIfLive({}, [&] {
+    OpBuilder::InsertionGuard restore(b);
+    ifClear(LLVM::LoadOp::create(b, words.getType(), parameters.faultLatch,
+                                 /*alignment=*/4, /*isVolatile=*/true));
+    ifClear(LLVM::AtomicRMWOp::create(
+        b, LLVM::AtomicBinOp::xchg, parameters.faultLatch, words.get(1),
+        LLVM::AtomicOrdering::monotonic, "device"));
+    LLVM::StoreOp::create(b, words.add(words.get(parameters.faultBase), fault),
+                          parameters.faultReport, /*alignment=*/4,
+                          /*isVolatile=*/true);
+  });
+}
+
+unsigned ThreadEmitter::getAlignment(unsigned buffer, const Poly &index,
+                                     int64_t lanes) {
+  int64_t width = getByteWidth(kernel.buffers[buffer].elementType);
+  if (!guarantees.aligned)
+    return width;
+  return std::min(width * getVectorAlignment(kernel, index, *laneAxis, lanes),
+                  kMaxAccessBytes);
+}
+
+/// One instruction converts two lanes, where integer ops take five for each.
+Value ThreadEmitter::narrow(Value f32, Type element, NanBits nans) {
+  return Lanes(b, f32).to(element).asInteger();
+}
+
+Value ThreadEmitter::round(Value f32, Type element, NanBits nans) {
+  return emitWiden(b, narrow(f32, element, nans), element);
+}
+
+//===----------------------------------------------------------------------===//
+// Cooperation
+//===----------------------------------------------------------------------===//
+
+LLVM::GlobalOp ThreadEmitter::createShared(int64_t bytes) {
+  Operation *parent = b.getBlock()->getParentOp();
+  auto function = dyn_cast<gpu::GPUFuncOp>(parent);
+  if (!function)
+    function = parent->getParentOfType<gpu::GPUFuncOp>();
+  OpBuilder outside(function);
+  return LLVM::GlobalOp::create(
+      outside, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), bytes),
+      /*isConstant=*/false, LLVM::Linkage::Internal,
+      (function.getName() + "_shared" + Twine(numShared++)).str(), Attribute(),
+      kMaxAccessBytes, kSharedAddressSpace);
+}
+
+Value ThreadEmitter::allocateShared(int64_t bytes) {
+  return LLVM::AddressOfOp::create(b, createShared(bytes));
+}
+
+void ThreadEmitter::emitBarrier() { gpu::BarrierOp::create(b); }
+
+/// Memory holds a byte for a bool.
+static Type getStoredType(Type type) {
+  if (!getElementTypeOrSelf(type).isInteger(1))
+    return type;
+  Type byte = IntegerType::get(type.getContext(), 8);
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(byte) : byte;
+}
+
+static int64_t getStoredBytes(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return (vector ? vector.getNumElements() : 1) *
+         getByteWidth(getElementTypeOrSelf(type));
+}
+
+Value ThreadEmitter::loadVector(Value base, Value index, Type type) {
+  Type stored = getStoredType(type);
+  Value address =
+      LLVM::GEPOp::create(b, base.getType(), stored, base, ValueRange(index));
+  Value value = LLVM::LoadOp::create(
+      b, stored, address, std::min(getStoredBytes(type), kMaxAccessBytes));
+  return stored == type ? value : arith::TruncIOp::create(b, type, value);
+}
+
+void ThreadEmitter::storeVector(Value base, Value index, Value value) {
+  Type stored = getStoredType(value.getType());
+  if (stored != value.getType())
+    value = arith::ExtUIOp::create(b, stored, value);
+  Value address =
+      LLVM::GEPOp::create(b, base.getType(), stored, base, ValueRange(index));
+  LLVM::StoreOp::create(b, value, address,
+                        std::min(getStoredBytes(stored), kMaxAccessBytes));
+}
+
+/// Returns the `value` of the lane whose number differs by XOR with `distance`.
+Value ThreadEmitter::shuffle(Value value, int64_t distance) {
+  Type type = value.getType(), word = b.getI32Type();
+  if (auto vector = dyn_cast<VectorType>(type)) {
+    SmallVector<Value> elements;
+    for (int64_t lane : llvm::seq(vector.getNumElements()))
+      elements.push_back(
+          shuffle(vector::ExtractOp::create(b, value, lane), distance));
+    return vector::FromElementsOp::create(b, vector, elements);
+  }
+  unsigned width = type.getIntOrFloatBitWidth();
+  if (width == 32)
+    return gpu::ShuffleOp::create(b, value, distance, kWarpSize,
+                                  gpu::ShuffleMode::XOR)
+        .getShuffleResult();
+  if (width < 32)
+    return arith::TruncIOp::create(
+        b, type, shuffle(arith::ExtUIOp::create(b, word, value), distance));
+  Value halves = LLVM::BitcastOp::create(b, VectorType::get(2, word), value);
+  return LLVM::BitcastOp::create(b, type, shuffle(halves, distance));
+}
+
+Value ThreadEmitter::combineTeam(Combiner combiner, Type element, Value value,
+                                 int64_t team, int64_t stride) {
+  for (int64_t distance = stride; distance < std::min(stride * team, kWarpSize);
+       distance *= 2)
+    value = combine(combiner, element, value, shuffle(value, distance));
+  int64_t warpStride = std::max<int64_t>(stride / kWarpSize, 1);
+  int64_t warps = stride * team / kWarpSize / warpStride;
+  if (warps <= 1)
+    return value;
+
+  // Each warp now holds one value for each team that it takes part in.
+  int64_t teams = std::min(stride, kWarpSize);
+  int64_t bytes =
+      threadsPerBlock / kWarpSize * teams * getStoredBytes(value.getType());
+  if (exchange || loopDepth)
+    emitBarrier();
+  if (!exchange)
+    exchange = createShared(bytes);
+  if (cast<LLVM::LLVMArrayType>(exchange.getType()).getNumElements() <
+      uint64_t(bytes))
+    exchange.setGlobalType(LLVM::LLVMArrayType::get(b.getI8Type(), bytes));
+
+  const Integers &integers = getIntegers();
+  Value base = LLVM::AddressOfOp::create(b, exchange);
+  Value warp = integers.div(getThreadId(), kWarpSize);
+  Value lane = integers.rem(getThreadId(), kWarpSize);
+  auto getIndex = [&](Value someWarp) {
+    return integers.add(integers.mul(someWarp, teams),
+                        integers.rem(lane, teams));
+  };
+  {
+    OpBuilder::InsertionGuard restore(b);
+    if (teams < kWarpSize)
+      b.setInsertionPointToStart(
+          scf::IfOp::create(b, integers.less(lane, teams)).thenBlock());
+    storeVector(base, getIndex(warp), value);
+  }
+  emitBarrier();
+
+  Value rank = integers.rem(integers.div(warp, warpStride), warps);
+  Value firstWarp = integers.sub(warp, integers.mul(rank, warpStride));
+  Value result;
+  for (int64_t i : llvm::seq(warps)) {
+    Value part =
+        loadVector(base, getIndex(integers.add(firstWarp, i * warpStride)),
+                   value.getType());
+    result = result ? combine(combiner, element, result, part) : part;
+  }
+  return result;
+}

@@ -1,0 +1,120 @@
+//===- ThreadEmitter.h - Emits the code of one GPU thread -----------------===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_GPU_THREADEMITTER_H
+#define NVPRIMS_LIB_KERNELGEN_GPU_THREADEMITTER_H
+
+#include "KernelGen/BodyEmitter.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace mlir::nvprims {
+
+/// Some axes of a kernel as a row of vectors, whose lanes lie along the last.
+struct VectorSpace {
+  Value count(const Kernel &kernel, const Integers &integers,
+              ValueRange symbols) const;
+
+  SmallVector<unsigned> axes;
+  int64_t lanes = 1;
+};
+
+/// What the launch of a GPU function has made sure of.
+struct LaunchGuarantees {
+  /// Vectors are whole, and as aligned as getVectorAlignment says.
+  bool aligned = false;
+  /// Every index fits in 31 bits.
+  bool smallIndices = false;
+};
+
+/// The parameters of a GPU function, in their order.
+struct ThreadParameters {
+  ValueRange buffers, symbols, scratch;
+  /// As abi::KernelInfo describes them.
+  Value faultReport, faultLatch, faultBase;
+};
+
+/// A thread that falls past the end of its work does not branch around it. It
+/// repeats the last vector, and is not *live*: it stores nothing and raises no
+/// fault. So loads need no predicate, and every thread reaches every barrier.
+class ThreadEmitter final : public BodyEmitter {
+public:
+  /// A place in the loops, with all that has been computed there.
+  struct Point {
+    State state;
+    /// Null stands for true, and for all lanes.
+    Value live, mask;
+    std::optional<unsigned> laneAxis;
+  };
+
+  ThreadEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
+                ThreadParameters parameters, LaunchGuarantees guarantees,
+                int64_t threadsPerBlock);
+
+  ImplicitLocOpBuilder &getBuilder() { return b; }
+  Value getScratch(unsigned index) const { return parameters.scratch[index]; }
+  Value getThreadId();
+  Value getBlockId();
+  Value getNumBlocks();
+  Value count(const VectorSpace &space);
+  Value getExtent(unsigned axis);
+
+  Point getPoint() const { return {getState(), live, mask, laneAxis}; }
+  void goTo(const Point &point);
+  /// Returns `position`, or the last before `end` in a thread that then is not
+  /// live. `overruns` is false if it is known to lie before `end`.
+  Value clamp(Value position, Value end, bool overruns);
+  /// Binds the axes of `space` to its vector `position`.
+  void bindVector(const VectorSpace &space, Value position);
+  /// Binds `axis` to its vector `position`.
+  void bindVector(unsigned axis, Value position, int64_t lanes);
+  /// Whether `count` is not known to be a multiple of `step`.
+  static bool leavesRest(Value count, int64_t step);
+
+  /// Emits the streams that `roots` need, other than those that are or may
+  /// depend on one of `except`.
+  void emitLoads(ArrayRef<const Node *> roots,
+                 ArrayRef<const Node *> except = {});
+  /// Runs `body` in live threads where `condition`, which may be null, holds.
+  void emitIfLive(Value condition, function_ref<void()> body);
+  void emitLiveStores(ArrayRef<const Store *> stores, Value condition = {});
+  void emitAtomicAdds(ArrayRef<const Store *> stores);
+  /// Returns `value` in the live lanes, and `otherwise` in the rest.
+  Value selectLive(Value value, Value otherwise);
+  /// Emits a loop that carries `values`, and returns to the current point.
+  void emitLoop(Value begin, Value end, Value step, SmallVector<Value> &values,
+                function_ref<void(Value, SmallVector<Value> &)> body);
+
+  /// Returns at least `bytes` of shared memory that nothing else uses.
+  Value allocateShared(int64_t bytes);
+  void emitBarrier();
+  /// Access a vector of register values whose `index` counts such vectors.
+  Value loadVector(Value base, Value index, Type type);
+  void storeVector(Value base, Value index, Value value);
+  /// Combines `value` over `team` threads that lie `stride` apart, and gives
+  /// the result to each. All threads of the block must call it.
+  Value combineTeam(Combiner combiner, Type element, Value value, int64_t team,
+                    int64_t stride);
+
+private:
+  void emitFault(int64_t fault) override;
+  unsigned getAlignment(unsigned buffer, const Poly &index,
+                        int64_t lanes) override;
+  Value narrow(Value f32, Type element, NanBits nans) override;
+  Value round(Value f32, Type element, NanBits nans) override;
+
+  LLVM::GlobalOp createShared(int64_t bytes);
+  Value shuffle(Value value, int64_t distance);
+  Value both(Value lhs, Value rhs);
+
+  ThreadParameters parameters;
+  LaunchGuarantees guarantees;
+  int64_t threadsPerBlock;
+  Value live, mask;
+  std::optional<unsigned> laneAxis;
+  /// Where the warps of a team meet. It grows to the largest use.
+  LLVM::GlobalOp exchange;
+  unsigned numShared = 0, loopDepth = 0;
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_KERNELGEN_GPU_THREADEMITTER_H

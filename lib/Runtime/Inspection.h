@@ -1,0 +1,33 @@
+//===- Inspection.h - Looks into modules and device memory ----------------===//
+//
+// Exported for the Python package, which calls them through ctypes, and for the
+// tools. They are not installed and may change with any version.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVPRIMS_LIB_RUNTIME_INSPECTION_H
+#define NVPRIMS_LIB_RUNTIME_INSPECTION_H
+
+#include "nvprims-c/Runtime.h"
+
+extern "C" {
+
+/// Returns the device, functions and calls of abi::ModuleInfo as JSON that
+/// lives as long as `module`. Keys are the names of the fields, enumerations
+/// are their numbers, and abi::kDynamic is null. The key "stages" lists the
+/// compiler's, as in {"name": "parse", "seconds": 0.01}.
+NVPRIMS_API const char *nvprimsModuleDescribe(const NvprimsModule *module);
+
+/// Copies host memory into new memory on the device, for nvprimsResultFree.
+NVPRIMS_API NvprimsError *nvprimsInstanceUpload(NvprimsInstance *instance,
+                                                const void *source,
+                                                int64_t bytes, void **copy);
+/// Waits for the device, and copies from it to host memory.
+NVPRIMS_API NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
+                                                  const void *source,
+                                                  int64_t bytes,
+                                                  void *destination);
+
+} // extern "C"
+
+#endif // NVPRIMS_LIB_RUNTIME_INSPECTION_H
