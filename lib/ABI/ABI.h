@@ -158,6 +158,8 @@ struct KernelInfo {
   int64_t threadsPerBlock = 0;
 };
 
+inline constexpr int64_t kNumFaultParameters = 3;
+
 struct ModuleInfo {
   enum class Device : int64_t { Cpu, Cuda };
   Device device = Device::Cpu;

@@ -5,7 +5,6 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
-#include "llvm/Support/raw_ostream.h"
 
 #include <algorithm>
 #include <cmath>
@@ -97,22 +96,6 @@ std::strong_ordering operator<=>(const Poly &lhs, const Poly &rhs) {
         return a.coefficient != b.coefficient ? a.coefficient <=> b.coefficient
                                               : compareAtoms(a, b);
       });
-}
-
-llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const Poly &poly) {
-  if (poly.getTerms().empty())
-    return os << 0;
-  auto printTerm = [&](const Term &term) {
-    os << term.coefficient;
-    for (const Atom *atom : term.atoms) {
-      if (atom->kind == Atom::Kind::Quotient)
-        os << "*((" << atom->lhs << ")/(" << atom->rhs << "))";
-      else
-        os << '*' << "sknid"[static_cast<int>(atom->kind)] << atom->number;
-    }
-  };
-  llvm::interleave(poly.getTerms(), os, printTerm, "+");
-  return os;
 }
 
 } // namespace mlir::nvprims
@@ -296,6 +279,31 @@ Poly PolyContext::floorDiv(const Poly &numerator, const Poly &denominator) {
   if (inner && inner->kind == Atom::Kind::Quotient)
     return quotient + floorDiv(inner->lhs, inner->rhs * denominator);
   return quotient + Poly(getAtom(Atom::Kind::Quotient, 0, rest, denominator));
+}
+
+Poly PolyContext::evaluate(AffineExpr expr, ArrayRef<Poly> dims,
+                           ArrayRef<Poly> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return dims[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return symbols[symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Poly lhs = evaluate(binary.getLHS(), dims, symbols);
+  Poly rhs = evaluate(binary.getRHS(), dims, symbols);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::Mod:
+    return lhs - rhs * floorDiv(lhs, getName(rhs));
+  case AffineExprKind::CeilDiv:
+    return ceilDiv(lhs, getName(rhs));
+  default:
+    return floorDiv(lhs, getName(rhs));
+  }
 }
 
 Poly PolyContext::substitute(

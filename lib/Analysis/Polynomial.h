@@ -11,7 +11,7 @@
 #ifndef NVPRIMS_LIB_ANALYSIS_POLYNOMIAL_H
 #define NVPRIMS_LIB_ANALYSIS_POLYNOMIAL_H
 
-#include "mlir/Support/LLVM.h"
+#include "mlir/IR/AffineExpr.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
@@ -75,8 +75,6 @@ private:
   SmallVector<Term, 2> terms;
 };
 
-llvm::raw_ostream &operator<<(llvm::raw_ostream &os, const Poly &poly);
-
 struct Atom {
   enum class Kind {
     /// A size or stride that is known only at run time.
@@ -114,6 +112,8 @@ public:
   Poly ceilDiv(const Poly &numerator, const Poly &denominator) {
     return floorDiv(numerator + denominator - 1, denominator);
   }
+
+  Poly evaluate(AffineExpr expr, ArrayRef<Poly> dims, ArrayRef<Poly> symbols);
 
   /// Rebuilds `poly` in this context. `replace` is asked about each atom, and
   /// about the parts of the names and quotients that it leaves alone.

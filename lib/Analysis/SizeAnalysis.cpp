@@ -144,36 +144,11 @@ std::optional<Poly> SizeAnalysis::evaluateIndexOp(Operation *op) {
     return context.floorDiv(operands[0], operands[1]);
   if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
     unsigned dims = apply.getMap().getNumDims();
-    return evaluate(apply.getMap().getResult(0),
-                    ArrayRef(operands).take_front(dims),
-                    ArrayRef(operands).drop_front(dims));
+    return context.evaluate(apply.getMap().getResult(0),
+                            ArrayRef(operands).take_front(dims),
+                            ArrayRef(operands).drop_front(dims));
   }
   return std::nullopt;
-}
-
-Poly SizeAnalysis::evaluate(AffineExpr expr, ArrayRef<Poly> dims,
-                            ArrayRef<Poly> symbols) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return dims[dim.getPosition()];
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
-    return symbols[symbol.getPosition()];
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  Poly lhs = evaluate(binary.getLHS(), dims, symbols);
-  Poly rhs = evaluate(binary.getRHS(), dims, symbols);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return lhs + rhs;
-  case AffineExprKind::Mul:
-    return lhs * rhs;
-  case AffineExprKind::Mod:
-    return lhs - rhs * context.floorDiv(lhs, context.getName(rhs));
-  case AffineExprKind::CeilDiv:
-    return context.ceilDiv(lhs, context.getName(rhs));
-  default:
-    return context.floorDiv(lhs, context.getName(rhs));
-  }
 }
 
 void SizeAnalysis::visitSizeRule(Operation *op) {
@@ -184,8 +159,8 @@ void SizeAnalysis::visitSizeRule(Operation *op) {
   });
   for (const SizeRule::Constraint &stated : rule.getConstraints()) {
     Constraint constraint{
-        stated.kind, resolve(evaluate(stated.lhs, {}, symbols)),
-        resolve(evaluate(stated.rhs, {}, symbols)), op, stated.message};
+        stated.kind, resolve(context.evaluate(stated.lhs, {}, symbols)),
+        resolve(context.evaluate(stated.rhs, {}, symbols)), op, stated.message};
     if (stated.kind != ConstraintKind::Equal || !tryUnify(constraint))
       constraints[op].push_back(constraint);
   }
@@ -193,9 +168,10 @@ void SizeAnalysis::visitSizeRule(Operation *op) {
     SmallVector<Poly> sizes;
     for (auto [size, stated] :
          llvm::zip(result.sizes, getTensorType(value).getShape()))
-      sizes.push_back(ShapedType::isStatic(stated)
-                          ? Poly(stated)
-                          : context.getName(evaluate(size, {}, symbols)));
+      sizes.push_back(
+          ShapedType::isStatic(stated)
+              ? Poly(stated)
+              : context.getName(context.evaluate(size, {}, symbols)));
     known[value] = sizes;
   }
 }

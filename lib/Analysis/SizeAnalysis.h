@@ -49,7 +49,6 @@ private:
   void visit(Operation *op);
   void visitSizeRule(Operation *op);
   std::optional<Poly> evaluateIndexOp(Operation *op);
-  Poly evaluate(AffineExpr expr, ArrayRef<Poly> dims, ArrayRef<Poly> symbols);
   void addLeaves(Value value);
   bool tryReplace(const Poly &leaf, const Poly &other, Constraint reason);
   bool tryUnify(const Constraint &equality);

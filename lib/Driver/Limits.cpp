@@ -3,7 +3,7 @@
 #include "Limits.h"
 
 #include "Dialect/NVPrims/IR/SizeRule.h"
-#include "KernelGen/ModuleInterface.h"
+#include "KernelGen/Host/ModuleInterface.h"
 #include "Source.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Support/CheckedArithmetic.h"

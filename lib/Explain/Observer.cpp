@@ -1,16 +1,18 @@
 //===- Observer.cpp - Fills in an explanation as the passes run -----------===//
 //
-// Fusion and code generation say what they decide in remarks. Ops are given
-// numbered locations beforehand, by which each remark finds its step.
+// The steps are read from the IR after fusion, and their schedules from the IR
+// before emission. Ops are given numbered locations, by which a launch, or a
+// remark of the fusion pass, finds its step.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Explanation.h"
 
-#include "KernelGen/ModuleInterface.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
-#include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
+#include "nvprims/Dialect/NVKernel/IR/NVKernel.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -22,9 +24,12 @@ using namespace mlir::nvprims;
 using Step = Explanation::Step;
 
 static constexpr StringLiteral kFusePass = "nvprims-fuse";
+static constexpr StringLiteral kEmitPass = "nvprims-emit-kernels";
 
 /// Whether `op` computes nothing of its own.
 static bool isFree(Operation *op) {
+  if (isa<tensor::InsertSliceOp>(op))
+    return false;
   return op->hasTrait<Rearranges>() || op->hasTrait<OpTrait::ConstantLike>() ||
          isa<FullOp, FromIndexOp, CallOnceOp>(op) ||
          !isa_and_present<NVPrimsDialect, nvtensor::NVTensorDialect>(
@@ -120,6 +125,9 @@ static Step describe(Operation *op) {
 
   // The pieces of a cat are written in place.
   step.bytes = step.kind == Step::Kind::Other ? 0 : getBytesMoved(op);
+  if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+    step.bytes = llvm::transformOptional(
+        getBytes(insert.getSource()), [](int64_t bytes) { return 2 * bytes; });
   llvm::raw_string_ostream types(step.resultTypes);
   llvm::interleaveComma(op->getResultTypes(), types, [&](Type type) {
     std::string text = llvm::formatv("{0}", type);
@@ -133,9 +141,11 @@ namespace {
 
 class Observer : public PassInstrumentation {
 public:
-  Observer(Explanation &explanation, MLIRContext *context)
-      : explanation(explanation),
-        handler(context, [this](Diagnostic &d) { return takeRemark(d); }) {}
+  /// Why the op at a location is not fused into a reader.
+  using Refusals = std::vector<std::pair<Location, std::string>>;
+
+  Observer(Explanation &explanation, std::shared_ptr<Refusals> refusals)
+      : explanation(explanation), refusals(std::move(refusals)) {}
 
   void runBeforePass(Pass *pass, Operation *op) override;
   void runAfterPass(Pass *pass, Operation *op) override;
@@ -149,19 +159,34 @@ private:
   std::string describeChange(Operation *module);
   Location tag(Operation *op);
   void addSteps(FunctionOpInterface function, bool runsOnce);
-  LogicalResult takeRemark(Diagnostic &diagnostic);
+  void addSchedules(ModuleOp module);
   Step *findStep(Location loc);
 
   Explanation &explanation;
-  ScopedDiagnosticHandler handler;
+  /// These come before their steps exist.
+  std::shared_ptr<Refusals> refusals;
   std::chrono::steady_clock::time_point start;
   bool fused = false;
   Census before;
   std::optional<OperationFingerPrint> fingerprint;
   unsigned numTags = 0;
   DenseMap<Location, Place> places;
-  /// These come before their steps exist.
-  std::vector<std::pair<Location, std::string>> refusals;
+};
+
+/// Belongs to the context, which outlives the observer.
+struct RefusalStreamer : remark::detail::MLIRRemarkStreamerBase {
+  void streamOptimizationRemark(const remark::detail::Remark &remark) override {
+    llvm::StringMap<std::string> fields;
+    for (const auto &field : remark.getArgs())
+      fields[field.key] = field.val;
+    refusals->emplace_back(remark.getLocation(),
+                           llvm::formatv("'{0}' is not fused into '{1}': {2}",
+                                         fields["Producer"], fields["User"],
+                                         fields["Reason"]));
+  }
+
+  std::shared_ptr<Observer::Refusals> refusals =
+      std::make_shared<Observer::Refusals>();
 };
 
 } // namespace
@@ -206,6 +231,8 @@ void Observer::runBeforePass(Pass *pass, Operation *op) {
     return;
   if (pass->getArgument() == kFusePass) {
     op->walk([&](Operation *inner) { tag(inner); });
+  } else if (pass->getArgument() == kEmitPass) {
+    addSchedules(cast<ModuleOp>(op));
   } else if (!fused) {
     before = count(op);
     fingerprint.emplace(op);
@@ -229,11 +256,9 @@ void Observer::runAfterPass(Pass *pass, Operation *op) {
   op->walk([&](CallOnceOp call) { once.insert(call.getCallee()); });
   for (auto function : op->getRegion(0).getOps<FunctionOpInterface>())
     addSteps(function, once.contains(function.getName()));
-  for (auto &[loc, reason] : refusals)
+  for (auto &[loc, reason] : *refusals)
     if (Step *step = findStep(loc))
       step->refusals.insert(reason);
-  op->setAttr(ModuleInterface::kExplainAttrName,
-              UnitAttr::get(op->getContext()));
 }
 
 void Observer::addSteps(FunctionOpInterface function, bool runsOnce) {
@@ -270,26 +295,27 @@ Step *Observer::findStep(Location loc) {
               .steps[found->second.second];
 }
 
-LogicalResult Observer::takeRemark(Diagnostic &diagnostic) {
-  if (diagnostic.getSeverity() != DiagnosticSeverity::Remark)
-    return failure();
-  std::string text = diagnostic.str();
-  if (!fused) {
-    refusals.emplace_back(diagnostic.getLocation(), text);
-    return success();
-  }
-  StringRef schedule = text;
-  if (!schedule.consume_front("#nvprims.schedule<"))
-    return failure();
-  if (Step *step = findStep(diagnostic.getLocation()))
-    step->schedules.push_back(schedule.drop_back().str());
-  return success();
+void Observer::addSchedules(ModuleOp module) {
+  SymbolTable kernels(module);
+  module.walk([&](nvkernel::LaunchOp launch) {
+    Step *step = findStep(launch.getLoc());
+    if (!step)
+      return;
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    os << kernels.lookup<nvkernel::KernelOp>(launch.getKernel())
+              .getScheduleAttr();
+    step->schedules.push_back(
+        StringRef(text).split('<').second.drop_back().str());
+  });
 }
 
 void Explanation::observe(PassManager &pm) {
-  for (Pass &pass : pm.getPasses())
-    if (pass.getArgument() == kFusePass)
-      (void)pass.initializeOptions("explain=true",
-                                   [](const Twine &) { return failure(); });
-  pm.addInstrumentation(std::make_unique<Observer>(*this, pm.getContext()));
+  auto streamer = std::make_unique<RefusalStreamer>();
+  pm.addInstrumentation(std::make_unique<Observer>(*this, streamer->refusals));
+  remark::RemarkCategories categories;
+  categories.missed = kFusePass.str();
+  std::ignore = remark::enableOptimizationRemarks(
+      *pm.getContext(), std::move(streamer),
+      std::make_unique<remark::RemarkEmittingPolicyAll>(), categories);
 }

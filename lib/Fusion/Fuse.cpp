@@ -4,6 +4,7 @@
 #include "Fusion/FusionPlan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "nvprims/Fusion/Passes.h"
@@ -87,10 +88,28 @@ struct FusePass : nvprims::impl::FusePassBase<FusePass> {
     function->walk([&](Block *block) {
       if (!isa<FusionOp>(block->getParentOp()) &&
           block->getParent()->hasOneBlock() && block->mightHaveTerminator())
-        plans.emplace_back(block, planFusion(*block, sizes, explain));
+        plans.emplace_back(block, planFusion(*block, sizes));
     });
+    if (explain || getContext().getRemarkEngine())
+      for (auto &[block, plan] : plans)
+        for (const FusionPlan::Refusal &refusal : plan.refusals)
+          report(refusal);
     for (auto &[block, plan] : plans)
       applyFusionPlan(*block, plan);
+  }
+
+  void report(const FusionPlan::Refusal &refusal) {
+    auto [producer, user, notMerged, notInlined] = refusal;
+    StringRef from = producer->getName().getStringRef();
+    StringRef into = user->getName().getStringRef();
+    std::string reason = (notMerged + ", and " + notInlined).str();
+    remark::missed(producer->getLoc(),
+                   remark::RemarkOpts::name("NotFused").category(getArgument()))
+        << remark::metric("Producer", from) << remark::metric("User", into)
+        << remark::reason("{0}", reason);
+    if (explain)
+      emitRemark(producer->getLoc())
+          << "'" << from << "' is not fused into '" << into << "': " << reason;
   }
 };
 } // namespace

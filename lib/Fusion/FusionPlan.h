@@ -17,11 +17,16 @@ struct FusionPlan {
   SmallVector<Step> steps;
   /// The ops of no step. Each kernel that needs one gets a copy.
   DenseSet<Operation *> copied;
+
+  /// A tensor that passes through memory, and why either way to fuse fails.
+  struct Refusal {
+    Operation *producer, *user;
+    StringRef notMerged, notInlined;
+  };
+  SmallVector<Refusal> refusals;
 };
 
-/// With `explain`, emits a remark for each tensor that passes through memory
-/// from one kernel to another.
-FusionPlan planFusion(Block &block, SizeAnalysis &sizes, bool explain);
+FusionPlan planFusion(Block &block, SizeAnalysis &sizes);
 
 /// Rewrites `block` as `plan` says.
 void applyFusionPlan(Block &block, const FusionPlan &plan);

@@ -106,7 +106,11 @@ void Outliner::outline(ArrayRef<Operation *> ops) {
   operands.clear();
   for (Operation *op : ops)
     copy(op);
-  Location loc = results.back().getLoc();
+  // The first place is the one that an error names.
+  SmallVector<Location> places = {results.back().getLoc()};
+  for (Operation &op : *body)
+    places.push_back(op.getLoc());
+  Location loc = builder.getFusedLoc(places);
   OpBuilder inside(loc.getContext());
   inside.setInsertionPointToEnd(body);
   YieldOp::create(inside, loc, llvm::map_to_vector(results, [&](Value result) {

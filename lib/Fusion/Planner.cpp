@@ -90,7 +90,7 @@ class Planner {
 public:
   Planner(Block &block, SizeAnalysis &sizes) : block(block), sizes(sizes) {}
 
-  FusionPlan run(bool explain);
+  FusionPlan run();
 
 private:
   bool isFusedCat(CatOp cat);
@@ -485,7 +485,7 @@ StringRef Planner::tryInline(unsigned node) {
   return "";
 }
 
-FusionPlan Planner::run(bool explain) {
+FusionPlan Planner::run() {
   for (Operation &op : block)
     addOp(&op);
   for (bool fromColumns : {false, true}) {
@@ -507,17 +507,14 @@ FusionPlan Planner::run(bool explain) {
     if (group.ops.back() != block.getTerminator())
       plan.steps.push_back({group.ops, group.isFusible});
     for (unsigned number : group.outputs)
-      if (const Edge &edge = edges[number]; explain && group.isFusible)
-        emitRemark(edge.source.getLoc())
-            << "'" << edge.source.getDefiningOp()->getName()
-            << "' is not fused into '" << edge.user->getName()
-            << "': " << edge.refusal << ", and " << refusal;
+      if (const Edge &edge = edges[number]; group.isFusible)
+        plan.refusals.push_back(
+            {edge.source.getDefiningOp(), edge.user, edge.refusal, refusal});
   }
   std::ranges::reverse(plan.steps);
   return plan;
 }
 
-FusionPlan nvprims::planFusion(Block &block, SizeAnalysis &sizes,
-                               bool explain) {
-  return Planner(block, sizes).run(explain);
+FusionPlan nvprims::planFusion(Block &block, SizeAnalysis &sizes) {
+  return Planner(block, sizes).run();
 }

@@ -1,18 +1,17 @@
-//===- BodyEmitter.cpp - Emits a kernel's nodes at one point of its loops -===//
+//===- BodyEmitter.cpp - Emits a kernel's ops at one point of its loops ---===//
 
 #include "KernelGen/BodyEmitter.h"
 
 #include "Conversion/Elementwise/Elementwise.h"
-#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
-#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
-using Kind = Node::Kind;
+using namespace mlir::nvkernel;
 
 static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
@@ -25,33 +24,47 @@ static Value createSteps(ImplicitLocOpBuilder &b, Type element, int64_t lanes) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), steps));
 }
 
-/// Whether `node` gives one of its operands, up to the sign.
-static bool needsNoRounding(const Node *node) {
-  return node->applies<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>();
+/// Whether `value` is one of its operands, up to the sign.
+static bool needsNoRounding(Value value) {
+  return matchApply<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(value);
 }
 
 static llvm::BitVector findShortNans(const Kernel &kernel) {
-  llvm::BitVector found(kernel.nodes.size());
-  for (const auto &node : kernel.nodes) {
-    bool passesOn =
-        node->kind == Kind::Reduce || needsNoRounding(node.get()) ||
-        node->applies<AddOp, SubOp, MulOp, DivOp, ReciprocalOp, SqrtOp, RsqrtOp,
-                      ExpOp, ErfOp, TanhOp, ConvertElementTypeOp>();
-    auto constant = dyn_cast_or_null<FloatAttr>(node->constant);
-    found[node->id] =
-        node->type.isInteger() || node->kind == Kind::Random ||
-        (constant && !constant.getValue().isNaN()) ||
-        (node->kind == Kind::Load && node->type.isBF16()) ||
-        (passesOn && llvm::all_of(node->operands, [&](const Node *operand) {
-           return found.test(operand->id);
+  auto passesOn = [](Value value) {
+    return needsNoRounding(value) ||
+           matchApply<AddOp, SubOp, MulOp, DivOp, ReciprocalOp, SqrtOp, RsqrtOp,
+                      ExpOp, ErfOp, TanhOp, ConvertElementTypeOp>(value);
+  };
+  auto makesNone = [](Value value) {
+    auto constant = value.getDefiningOp<LiteralOp>();
+    return !isa<FloatType>(value.getType()) ||
+           (constant &&
+            !cast<FloatAttr>(constant.getValue()).getValue().isNaN());
+  };
+  llvm::BitVector found(kernel.getValues().size());
+  for (auto [id, value] : llvm::enumerate(kernel.getValues())) {
+    Operation *op = value.getDefiningOp();
+    bool follows = passesOn(value);
+    if (isa<ReduceOp>(op))
+      follows = llvm::all_of(op->getRegion(0).front().without_terminator(),
+                             [&](Operation &inner) {
+                               return passesOn(inner.getResult(0)) ||
+                                      makesNone(inner.getResult(0));
+                             });
+    found[id] =
+        makesNone(value) || isa<RandomOp>(op) ||
+        (isa<LoadOp>(op) && value.getType().isBF16()) ||
+        (follows && llvm::all_of(kernel.getInputs(value), [&](Value input) {
+           return found.test(kernel.getId(input));
          }));
   }
   return found;
 }
 
-NanBits BodyEmitter::getNanBits(const Node *node) const {
-  return keepsNanPayloads() && hasShortNans.test(node->id) ? NanBits::HighHalf
-                                                           : NanBits::Any;
+NanBits BodyEmitter::getNanBits(Value source) const {
+  return keepsNanPayloads() && hasShortNans.test(kernel.getId(source))
+             ? NanBits::HighHalf
+             : NanBits::Any;
 }
 
 BodyEmitter::BodyEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
@@ -61,8 +74,8 @@ BodyEmitter::BodyEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
       laneIndexType(kernel.hasSmallIndices() ? b.getI32Type() : indexType),
       hasShortNans(findShortNans(kernel)) {
   state.positions.resize(kernel.axes.size());
-  state.values.resize(kernel.nodes.size());
-  state.unrounded.resize(kernel.nodes.size());
+  state.values.resize(kernel.getValues().size());
+  state.unrounded.resize(kernel.getValues().size());
 }
 
 Type BodyEmitter::getLaneType(Type element, int64_t lanes) {
@@ -124,7 +137,7 @@ Value BodyEmitter::getAtomValue(const Atom *atom) {
   case Atom::Kind::Axis:
     return state.positions[atom->number];
   case Atom::Kind::Data:
-    return emit(kernel.nodes[atom->number].get());
+    return emit(kernel.indices.getValue(atom));
   case Atom::Kind::Size:
   case Atom::Kind::Integer:
     return symbols[atom->number];
@@ -159,7 +172,7 @@ Value BodyEmitter::emitLaneIndices(const Poly &index) {
 
 /// Returns where an operation under `guard` takes place, or null for
 /// everywhere. With `lanes` that is a vector, if it differs between lanes.
-Value BodyEmitter::getActiveLanes(const Node *guard, bool lanes) {
+Value BodyEmitter::getActiveLanes(Value guard, bool lanes) {
   Value mask = lanes ? state.mask : Value();
   if (!guard)
     return mask;
@@ -168,12 +181,10 @@ Value BodyEmitter::getActiveLanes(const Node *guard, bool lanes) {
   return arith::AndIOp::create(b, mask, emitLanes(guard));
 }
 
-void BodyEmitter::emitFaultIf(Value condition, const Node *check,
+void BodyEmitter::emitFaultIf(Value condition, Operation *check, Value guard,
                               abi::Fault fault) {
-  if (!check->checks)
-    return;
-  const Node *guard = check->guard;
-  bool lanes = isVector(condition) || (guard && hasLanes(guard->axes));
+  bool lanes =
+      isVector(condition) || (guard && hasLanes(kernel.getAxesOf(guard)));
   if (lanes)
     condition = spread(condition);
   if (Value active = getActiveLanes(guard, lanes))
@@ -185,105 +196,103 @@ void BodyEmitter::emitFaultIf(Value condition, const Node *check,
   auto branch = scf::IfOp::create(b, condition);
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(branch.thenBlock());
-  int64_t number = llvm::count_if(kernel.getChecks(), [&](const Node *other) {
-    return other->id <= check->id;
-  });
+  ArrayRef<Operation *> checks = kernel.getChecks();
+  int64_t number = llvm::find(checks, check) - checks.begin() + 1;
   emitFault(number << abi::kFaultBits | fault);
 }
 
 //===----------------------------------------------------------------------===//
-// Nodes
+// Values
 //===----------------------------------------------------------------------===//
 
-void BodyEmitter::bind(const Node *node, Value value) {
-  state.values[node->id] = value;
+void BodyEmitter::bind(Value source, Value emitted) {
+  state.values[kernel.getId(source)] = emitted;
 }
 
-void BodyEmitter::hoist(ArrayRef<const Node *> roots) {
-  llvm::BitVector needed(kernel.nodes.size());
-  for (const Node *root : roots)
-    needed.set(root->id);
-  for (const auto &node : llvm::reverse(kernel.nodes))
-    if (needed[node->id] && !state.values[node->id])
-      for (const Node *input : node->inputs)
-        needed.set(input->id);
+void BodyEmitter::hoist(ArrayRef<Value> roots) {
+  ArrayRef<Value> values = kernel.getValues();
+  llvm::BitVector needed(values.size());
+  for (Value root : roots)
+    needed.set(kernel.getId(root));
+  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
+    if (!state.values[id])
+      for (Value input : kernel.getInputs(values[id]))
+        needed.set(kernel.getId(input));
 
-  auto isKnown = [&](const Node *node) { return !!state.values[node->id]; };
-  for (unsigned id : needed.set_bits()) {
-    const Node *node = kernel.nodes[id].get();
-    if (node->kind != Kind::Reduce && node->kind != Kind::Scan &&
-        (node->axes & ~state.bound) == 0 && llvm::all_of(node->inputs, isKnown))
-      emit(node);
-  }
-}
-
-Value BodyEmitter::emitLanes(const Node *node) { return spread(emit(node)); }
-
-Value BodyEmitter::emit(const Node *node) {
-  if (Value known = state.values[node->id])
-    return known;
-  Value value = emitUnrounded(node);
-  if (node->kind == Kind::Load)
-    value = fromBits(value, node->type);
-  else if (node->kind == Kind::Elementwise &&
-           getComputeType(node->type) != node->type && !needsNoRounding(node))
-    value = round(value, node->type, getNanBits(node));
-  return state.values[node->id] = value;
-}
-
-static TypedAttr getRegisterAttr(TypedAttr attr) {
-  Type type = getRegisterType(attr.getType());
-  if (type == attr.getType())
-    return attr;
-  if (auto number = dyn_cast<FloatAttr>(attr))
-    return FloatAttr::get(type, number.getValueAsDouble());
-  return IntegerAttr::get(type, cast<IntegerAttr>(attr).getValue());
-}
-
-Value BodyEmitter::emitUnrounded(const Node *node) {
-  if (Value known = state.unrounded[node->id])
-    return known;
-  bool lanes = hasLanes(kernel.getAxesOf(node->index));
-  auto compute = [&]() -> Value {
-    switch (node->kind) {
-    case Kind::Constant:
-      return arith::ConstantOp::create(b, getRegisterAttr(node->constant));
-    case Kind::Index:
-      // A size may be too wide for the type of the indices.
-      if (node->axes == 0 && node->inputs.empty())
-        return Integers(b, node->type).evaluate(node->index, symbols);
-      return lanes ? Integers(b, getLaneType(node->type, state.lanes))
-                         .get(emitLaneIndices(node->index))
-                   : Integers(b, node->type).get(emitIndex(node->index));
-    case Kind::InRange:
-      return emitInRange(node);
-    case Kind::Checked:
-      return emitChecked(node);
-    case Kind::Load:
-      return emitLoad(node->buffer, node->index, node->guard);
-    case Kind::Elementwise:
-      return emitPointwise(node);
-    case Kind::Random:
-      return emitRandom(node);
-    case Kind::Reduce:
-    case Kind::Scan:
-      break;
-    }
-    llvm_unreachable("the schedule binds reductions and scans");
+  auto isKnown = [&](Value value) {
+    return !!state.values[kernel.getId(value)];
   };
-  Value value = compute();
-  return state.unrounded[node->id] = value;
+  for (unsigned id : needed.set_bits())
+    if (!values[id].getDefiningOp<CombiningOpInterface>() &&
+        (kernel.getAxesOf(values[id]) & ~state.bound) == 0 &&
+        llvm::all_of(kernel.getInputs(values[id]), isKnown))
+      emit(values[id]);
 }
 
-Value BodyEmitter::emitInRange(const Node *node) {
+Value BodyEmitter::emitLanes(Value source) { return spread(emit(source)); }
+
+Value BodyEmitter::emit(Value source) {
+  unsigned id = kernel.getId(source);
+  if (auto check = source.getDefiningOp<CheckedIndexOp>();
+      check && !state.values[id])
+    emitChecked(check);
+  if (Value known = state.values[id])
+    return known;
+  Type type = source.getType();
+  Value value = state.unrounded[id] = emitUnrounded(source);
+  if (source.getDefiningOp<LoadOp>())
+    value = fromBits(value, type);
+  else if (source.getDefiningOp<ApplyOp>() && isNarrowFloat(type) &&
+           !needsNoRounding(source))
+    value = round(value, type, getNanBits(source));
+  return state.values[id] = value;
+}
+
+Value BodyEmitter::emitUnrounded(Value source) {
+  return TypeSwitch<Operation *, Value>(source.getDefiningOp())
+      .Case([&](LiteralOp op) { return emitConstant(op.getValue(), 1); })
+      .Case([&](IndexOp op) { return emitNumber(op); })
+      .Case([&](InRangeOp op) { return emitInRange(op); })
+      .Case([&](LoadOp op) {
+        return emitLoad(getBufferNumber(op), kernel.getIndex(op),
+                        op.getGuard());
+      })
+      .Case([&](ApplyOp op) { return emitPointwise(op); })
+      .Case([&](RandomOp op) { return emitRandom(op); })
+      .DefaultUnreachable("the schedule binds reductions and scans");
+}
+
+Value BodyEmitter::emitConstant(TypedAttr value, int64_t lanes) {
+  Type type = getRegisterType(value.getType());
+  if (auto number = dyn_cast<IntegerAttr>(value))
+    value = IntegerAttr::get(type, number.getValue());
+  else if (type != value.getType())
+    value = FloatAttr::get(type, cast<FloatAttr>(value).getValueAsDouble());
+  if (lanes != 1)
+    value = SplatElementsAttr::get(VectorType::get(lanes, type), value);
+  return arith::ConstantOp::create(b, value);
+}
+
+Value BodyEmitter::emitNumber(IndexOp number) {
+  const Poly &index = kernel.getIndex(number);
+  // A size may be too wide for the type of the indices.
+  if (number.getMap().getNumDims() == 0)
+    return Integers(b, number.getType()).evaluate(index, symbols);
+  if (!hasLanes(kernel.getAxesOf(index)))
+    return Integers(b, number.getType()).get(emitIndex(index));
+  return Integers(b, getLaneType(number.getType(), state.lanes))
+      .get(emitLaneIndices(index));
+}
+
+Value BodyEmitter::emitInRange(InRangeOp test) {
+  const Poly &index = kernel.getIndex(test), &limit = kernel.getLimit(test);
   // A bound that is a multiple of the lanes never falls between them.
-  std::optional<Poly> stride = getLaneStride(node->index);
-  if (stride == 0 ||
-      (stride == 1 && startsAtMultiple(node->index, state.lanes) &&
-       node->limit.divideExactly(state.lanes)))
-    return integers.below(emitIndex(node->index), emitIndex(node->limit));
+  std::optional<Poly> stride = getLaneStride(index);
+  if (stride == 0 || (stride == 1 && startsAtMultiple(index, state.lanes) &&
+                      limit.divideExactly(state.lanes)))
+    return integers.below(emitIndex(index), emitIndex(limit));
   return Integers(b, getLaneType(laneIndexType, state.lanes))
-      .below(emitLaneIndices(node->index), emitLaneIndices(node->limit));
+      .below(emitLaneIndices(index), emitLaneIndices(limit));
 }
 
 bool BodyEmitter::startsAtMultiple(const Poly &index, int64_t factor) const {
@@ -291,28 +300,34 @@ bool BodyEmitter::startsAtMultiple(const Poly &index, int64_t factor) const {
   return state.lanes % factor == 0 && (index - lane).divideExactly(factor);
 }
 
-Value BodyEmitter::emitPointwise(const Node *node) {
+Value BodyEmitter::emitPointwise(ApplyOp apply) {
   auto operands = llvm::map_to_vector(
-      node->operands, [&](const Node *operand) { return emit(operand); });
+      apply.getInputs(), [&](Value operand) { return emit(operand); });
   if (llvm::any_of(operands, isVector))
     for (Value &operand : operands)
       operand = spread(operand);
-  return emitElementwise(b, *node->op, node->operands.back()->type, node->type,
+  return emitElementwise(b, apply.getPrimitive(),
+                         apply.getInputs().back().getType(), apply.getType(),
                          operands, [&](Value isZero) {
-                           emitFaultIf(isZero, node,
-                                       abi::Fault::DivisionByZero);
+                           if (apply.getChecked())
+                             emitFaultIf(isZero, apply, apply.getGuard(),
+                                         abi::Fault::DivisionByZero);
                          });
 }
 
-Value BodyEmitter::emitChecked(const Node *node) {
-  int64_t lanes = hasLanes(node->axes) ? state.lanes : 1;
+void BodyEmitter::emitChecked(CheckedIndexOp check) {
+  int64_t lanes =
+      hasLanes(kernel.getAxesOf(check.getPosition())) ? state.lanes : 1;
   auto fit = [&](Value value) { return lanes == 1 ? value : spread(value); };
   Integers wide(b, getLaneType(b.getI64Type(), lanes));
-  Value index = wide.get(fit(emit(node->operands[0])));
-  Value isBad = arith::CmpIOp::create(b, arith::CmpIPredicate::uge, index,
-                                      wide.get(fit(emitIndex(node->limit))));
-  emitFaultIf(isBad, node, abi::Fault::IndexOutOfRange);
-  return arith::SelectOp::create(b, isBad, wide.get(0), index);
+  Value index = wide.get(fit(emit(check.getInput())));
+  Value limit = wide.get(fit(emitIndex(kernel.getLimit(check))));
+  Value isBad =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::uge, index, limit);
+  emitFaultIf(isBad, check, check.getGuard(), abi::Fault::IndexOutOfRange);
+  bind(check.getPosition(),
+       arith::SelectOp::create(b, isBad, wide.get(0), index));
+  bind(check.getValid(), wide.below(index, limit));
 }
 
 /// Returns, as one vector, the words of `blocks` blocks from `first` on.
@@ -331,23 +346,26 @@ static Value emitWords(ImplicitLocOpBuilder &b, Value seed, int64_t offset,
   return vector::InterleaveOp::create(b, even, odd);
 }
 
-Value BodyEmitter::emitRandom(const Node *node) {
-  Value seed = emit(node->operands[0]);
+Value BodyEmitter::emitRandom(RandomOp random) {
+  Value seed = emit(random.getSeed());
+  const Poly &index = kernel.getIndex(random);
+  int64_t offset = random.getOffsetAttr().getInt();
+  Type type = random.getType();
   Integers scalars(b, b.getI64Type());
-  std::optional<Poly> stride = getLaneStride(node->index);
-  bool isDouble = node->type.isF64();
+  std::optional<Poly> stride = getLaneStride(index);
+  bool isDouble = type.isF64();
 
   // Consecutive lanes use all four words of each block.
   if (stride == 1 && !isDouble && state.lanes >= 4) {
     // Lanes before a padded or joined piece have negative positions.
-    Value first = scalars.get(emitIndex(node->index));
+    Value first = scalars.get(emitIndex(index));
     Value block = arith::ShRSIOp::create(b, first, scalars.get(2));
-    Value words = emitWords(b, seed, node->offset, block, state.lanes / 4);
-    if (startsAtMultiple(node->index, 4))
-      return emitUniform(b, node->type, words);
+    Value words = emitWords(b, seed, offset, block, state.lanes / 4);
+    if (startsAtMultiple(index, 4))
+      return emitUniform(b, type, words);
     // They start within a block, and so end in one more.
-    Value last = emitWords(b, seed, node->offset,
-                           scalars.add(block, state.lanes / 4), 1);
+    Value last =
+        emitWords(b, seed, offset, scalars.add(block, state.lanes / 4), 1);
     auto skip = [&](int64_t count) -> Value {
       return vector::ShuffleOp::create(
           b, words, last,
@@ -357,14 +375,13 @@ Value BodyEmitter::emitRandom(const Node *node) {
     for (int64_t count : {1, 2, 3})
       chosen = arith::SelectOp::create(
           b, scalars.equal(scalars.rem(first, 4), count), skip(count), chosen);
-    return emitUniform(b, node->type, chosen);
+    return emitUniform(b, type, chosen);
   }
 
   Integers wide(b, getLaneType(b.getI64Type(), stride == 0 ? 1 : state.lanes));
-  Value word = wide.mul(stride == 0 ? emitIndex(node->index)
-                                    : emitLaneIndices(node->index),
+  Value word = wide.mul(stride == 0 ? emitIndex(index) : emitLaneIndices(index),
                         isDouble ? 2 : 1);
-  auto words = emitPhilox(b, seed, node->offset, wide.div(word, 4));
+  auto words = emitPhilox(b, seed, offset, wide.div(word, 4));
   auto choose = [&](int64_t bit, Value ifClear, Value ifSet) -> Value {
     Value isClear = wide.equal(
         arith::AndIOp::create(b, word, wide.get(bit)).getResult(), 0);
@@ -372,74 +389,6 @@ Value BodyEmitter::emitRandom(const Node *node) {
   };
   Value even = choose(2, words[0], words[2]);
   Value odd = choose(2, words[1], words[3]);
-  return isDouble ? emitUniform(b, node->type, even, odd)
-                  : emitUniform(b, node->type, choose(1, even, odd));
-}
-
-//===----------------------------------------------------------------------===//
-// Reductions
-//===----------------------------------------------------------------------===//
-
-Value BodyEmitter::getIdentity(Combiner combiner, Type element, int64_t lanes) {
-  Type type = getRegisterType(element);
-  bool isMax = combiner == Combiner::Max;
-  TypedAttr value;
-  if (combiner == Combiner::Sum || combiner == Combiner::Prod) {
-    value = getElementAttr(type, combiner == Combiner::Prod ? 1 : 0);
-  } else if (isa<FloatType>(type)) {
-    value = getElementAttr(type, isMax ? -HUGE_VAL : HUGE_VAL);
-  } else {
-    unsigned width = type.getIntOrFloatBitWidth();
-    bool isUnsigned = element.isUnsignedInteger() || width == 1;
-    APInt least =
-        isUnsigned ? APInt::getZero(width) : APInt::getSignedMinValue(width);
-    value = IntegerAttr::get(type, isMax ? least : ~least);
-  }
-  if (lanes != 1)
-    value = SplatElementsAttr::get(VectorType::get(lanes, type), value);
-  return arith::ConstantOp::create(b, value);
-}
-
-Value BodyEmitter::combine(Combiner combiner, Type element, Value lhs,
-                           Value rhs) {
-  using Predicate = arith::CmpFPredicate;
-  bool isMax = combiner == Combiner::Max;
-  if (isa<FloatType>(element) && (isMax || combiner == Combiner::Min)) {
-    // The first select is one instruction, and keeps a NaN in `lhs`. Unlike
-    // nvprims.maximum, this need not order the two zeros.
-    Value wins = arith::CmpFOp::create(
-        b, isMax ? Predicate::OGT : Predicate::OLT, rhs, lhs);
-    Value best = arith::SelectOp::create(b, wins, rhs, lhs);
-    Value isNan = arith::CmpFOp::create(b, Predicate::UNO, rhs, rhs);
-    return arith::SelectOp::create(b, isNan, rhs, best);
-  }
-  constexpr std::array names = {
-      AddOp::getOperationName(), MulOp::getOperationName(),
-      MaximumOp::getOperationName(), MinimumOp::getOperationName()};
-  return emitElementwise(
-      b, OperationName(names[static_cast<size_t>(combiner)], b.getContext()),
-      element, element, {lhs, rhs}, /*onDivisionByZero=*/nullptr);
-}
-
-Value BodyEmitter::accumulate(const Node *node, Value accumulator) {
-  Value combined = combine(node->combiner, node->type, accumulator,
-                           emitLanes(node->operands[0]));
-  // Idle lanes of a parallel axis are never stored.
-  if (!state.mask || !hasLanes(kernel.getAxisSet(/*reduced=*/true)))
-    return combined;
-  return arith::SelectOp::create(b, state.mask, combined, accumulator);
-}
-
-Value BodyEmitter::combineLanes(Combiner combiner, Type element, Value value) {
-  if (!isVector(value))
-    return value;
-  auto type = cast<VectorType>(value.getType());
-  for (int64_t half = type.getNumElements() / 2; half > 0; half /= 2) {
-    auto take = [&](int64_t first) -> Value {
-      return vector::ShuffleOp::create(
-          b, value, value, llvm::to_vector(llvm::seq(first, first + half)));
-    };
-    value = combine(combiner, element, take(0), take(half));
-  }
-  return vector::ExtractOp::create(b, value, 0);
+  return isDouble ? emitUniform(b, type, even, odd)
+                  : emitUniform(b, type, choose(1, even, odd));
 }

@@ -1,4 +1,4 @@
-//===- BodyEmitter.h - Emits a kernel's nodes at one point of its loops ---===//
+//===- BodyEmitter.h - Emits a kernel's ops at one point of its loops -----===//
 
 #ifndef NVPRIMS_LIB_KERNELGEN_BODYEMITTER_H
 #define NVPRIMS_LIB_KERNELGEN_BODYEMITTER_H
@@ -12,14 +12,18 @@
 namespace mlir::nvprims {
 
 /// The part of code generation that all schedules and targets share. A schedule
-/// builds loops and says where each axis stands. This turns nodes into arith,
+/// builds loops and says where each axis stands. This turns its ops into arith,
 /// math and vector ops and LLVM loads and stores there.
 ///
-/// One axis may have *lanes*: consecutive positions computed at once. Nodes
-/// that differ between lanes are vectors, and all others are scalars. Values
+/// One axis may have *lanes*: consecutive positions computed at once. Values
+/// that differ between lanes are vectors, and all others are scalars. They
 /// have the types of getRegisterType().
 class BodyEmitter {
 public:
+  using Values = SmallVector<Value>;
+  /// Reductions or scans, whose results count as one tuple.
+  using Combined = ArrayRef<nvkernel::CombiningOpInterface>;
+
   /// What is known at the current point.
   struct State {
     SmallVector<Value> positions;
@@ -28,7 +32,7 @@ public:
     AxisSet laneAxis = 0;
     int64_t lanes = 1;
     Value mask;
-    /// By node id.
+    /// By Kernel::getId.
     SmallVector<Value> values;
     /// The 16-bit floats among `values` before rounding, or as loaded bits.
     SmallVector<Value> unrounded;
@@ -67,30 +71,32 @@ public:
   void bindLanes(unsigned axis, Value first, int64_t lanes, Value mask = {});
   /// Returns the mask of the lanes from `first` that lie before `end`.
   Value createMask(Value first, Value end, int64_t lanes);
-  /// Gives a node its value. The schedule does so for Reduce and Scan nodes,
-  /// and for those that it has kept.
-  void bind(const Node *node, Value value);
+  /// Says what stands for a value of the kernel. The schedule does so for
+  /// reductions and scans, and for what it has kept.
+  void bind(Value source, Value emitted);
+  void bind(Combined ops, ValueRange tuple);
 
   /// Emits the parts of `roots` that can be computed here already.
-  void hoist(ArrayRef<const Node *> roots);
-  Value emit(const Node *node);
+  void hoist(ArrayRef<Value> roots);
+  Value emit(Value source);
   /// As emit(), but a vector wherever there are lanes.
-  Value emitLanes(const Node *node);
+  Value emitLanes(Value source);
   /// Evaluates `index` for the first lane.
   Value emitIndex(const Poly &index);
-  /// Emits stores of the modes Set and Add. All values are computed first.
-  void emitStores(ArrayRef<const Store *> stores);
-  /// Sets the element of `store` to `value`, which need not be rounded.
-  void emitStore(const Store &store, Value value);
+  /// All values are computed before the first is stored.
+  void emitStores(const Stores &stores);
 
-  /// Returns the value that `combiner` ignores, in `lanes` lanes.
-  Value getIdentity(Combiner combiner, Type element, int64_t lanes);
-  Value combine(Combiner combiner, Type element, Value lhs, Value rhs);
-  /// Combines the operand of a Reduce or Scan node into `accumulator`, in the
-  /// lanes that are not masked.
-  Value accumulate(const Node *node, Value accumulator);
-  /// Combines the lanes of `value` into a scalar.
-  Value combineLanes(Combiner combiner, Type element, Value value);
+  /// Returns the tuple that the combiners ignore, in `lanes` lanes.
+  Values getIdentity(Combined ops, int64_t lanes);
+  /// Returns their inputs at this point.
+  Values emitTerms(Combined ops);
+  Values combine(Combined ops, ValueRange lhs, ValueRange rhs);
+  /// Combines their inputs into `tuple`, in the lanes that are not masked.
+  Values accumulate(Combined ops, ValueRange tuple);
+  /// Combines the lanes of `tuple` into scalars.
+  Values combineLanes(Combined ops, Values tuple);
+  /// Chooses between two tuples. A null `condition` is true.
+  Values select(Value condition, ValueRange onTrue, ValueRange onFalse);
 
   /// Returns `element` for one lane, else a vector of it.
   static Type getLaneType(Type element, int64_t lanes);
@@ -128,26 +134,29 @@ private:
   Value spread(Value value);
   Value getAtomValue(const Atom *atom);
   Value emitLaneIndices(const Poly &index);
-  Value getActiveLanes(const Node *guard, bool lanes);
-  void emitFaultIf(Value condition, const Node *check, abi::Fault fault);
+  Value getActiveLanes(Value guard, bool lanes);
+  void emitFaultIf(Value condition, Operation *check, Value guard,
+                   abi::Fault fault);
 
-  Value emitUnrounded(const Node *node);
-  Value emitPointwise(const Node *node);
-  Value emitInRange(const Node *node);
-  Value emitChecked(const Node *node);
-  Value emitRandom(const Node *node);
-  Value emitLoad(unsigned buffer, const Poly &index, const Node *guard);
+  Value emitUnrounded(Value source);
+  Value emitConstant(TypedAttr value, int64_t lanes);
+  Value emitNumber(nvkernel::IndexOp number);
+  Value emitPointwise(nvkernel::ApplyOp apply);
+  Value emitInRange(nvkernel::InRangeOp test);
+  void emitChecked(nvkernel::CheckedIndexOp check);
+  Value emitRandom(nvkernel::RandomOp random);
+  Value emitLoad(unsigned buffer, const Poly &index, Value guard);
   Value loadLanes(unsigned buffer, const Poly &index, Value mask);
-  void storeBits(const Store &store, Value bits);
+  void storeBits(nvkernel::StoreOp store, Value bits);
   Value fromBits(Value bits, Type element);
   Value toBits(Value value, Type element, NanBits nans = NanBits::Any);
-  NanBits getNanBits(const Node *node) const;
+  NanBits getNanBits(Value source) const;
 
   SmallVector<Value> buffers, symbols;
   Integers integers;
   /// The element type of vectors of indices.
   Type laneIndexType;
-  /// The nodes, by id, whose NaNs can only have come from bf16.
+  /// The values, by id, whose NaNs can only have come from bf16.
   llvm::BitVector hasShortNans;
   State state;
 };

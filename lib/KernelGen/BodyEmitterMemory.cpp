@@ -10,6 +10,7 @@
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
+using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
 /// Up to this stride, masked loads and a shuffle beat a gather.
@@ -88,8 +89,7 @@ void BodyEmitter::storeScratch(Value base, Value index, Value value) {
 }
 
 /// Returns the bits of an element, or of one for each lane.
-Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index,
-                            const Node *guard) {
+Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index, Value guard) {
   Type element = kernel.buffers[buffer].elementType;
   Value condition = guard ? emit(guard) : Value();
   if (condition && isa<VectorType>(condition.getType()))
@@ -163,24 +163,25 @@ Value BodyEmitter::loadLanes(unsigned buffer, const Poly &index, Value mask) {
                                      ValueRange(createZero(b, type)), width);
 }
 
-void BodyEmitter::storeBits(const Store &store, Value bits) {
-  Type element = kernel.buffers[store.buffer].elementType;
-  Value base = buffers[store.buffer];
+void BodyEmitter::storeBits(StoreOp store, Value bits) {
+  unsigned buffer = getBufferNumber(store);
+  const Poly &index = kernel.getIndex(store);
+  Type element = kernel.buffers[buffer].elementType;
+  Value base = buffers[buffer];
   unsigned width = getByteWidth(element);
   bits = spread(bits);
-  Value active = getActiveLanes(store.guard, /*lanes=*/true);
-  if (state.lanes != 1 && getLaneStride(store.index) != 1) {
-    Value addresses = getAddress(base, element, emitLaneIndices(store.index));
+  Value active = getActiveLanes(store.getGuard(), /*lanes=*/true);
+  if (state.lanes != 1 && getLaneStride(index) != 1) {
+    Value addresses = getAddress(base, element, emitLaneIndices(index));
     Integers masks(b, getLaneType(b.getI1Type(), state.lanes));
     LLVM::masked_scatter::create(b, bits, addresses,
                                  active ? spread(active) : masks.get(1), width);
     return;
   }
 
-  Value address = getAddress(base, element, emitIndex(store.index));
+  Value address = getAddress(base, element, emitIndex(index));
   unsigned alignment =
-      state.lanes == 1 ? width
-                       : getAlignment(store.buffer, store.index, state.lanes);
+      state.lanes == 1 ? width : getAlignment(buffer, index, state.lanes);
   if (active && isa<VectorType>(active.getType())) {
     LLVM::MaskedStoreOp::create(b, bits, address, active, alignment);
     return;
@@ -195,31 +196,26 @@ void BodyEmitter::storeLanes(Value bits, Value address, unsigned alignment) {
   LLVM::StoreOp::create(b, bits, address, alignment);
 }
 
-void BodyEmitter::emitStore(const Store &store, Value value) {
-  storeBits(store, toBits(value, kernel.buffers[store.buffer].elementType));
-}
-
-void BodyEmitter::emitStores(ArrayRef<const Store *> stores) {
-  SmallVector<std::pair<const Store *, Value>> pending;
-  for (const Store *store : stores) {
-    const Node *node = store->value;
-    Value value = emit(node), raw = state.unrounded[node->id];
-    if (store->mode == Store::Mode::Add) {
-      Value old = emitLoad(store->buffer, store->index, store->guard);
-      value = combine(Combiner::Sum, node->type,
-                      spread(fromBits(old, node->type)), spread(value));
-    } else if (raw && node->kind == Node::Kind::Load) {
-      pending.emplace_back(store, raw);
-      continue;
-    } else if (raw) {
+void BodyEmitter::emitStores(const Stores &stores) {
+  Values pending;
+  for (StoreOp store : stores) {
+    Value source = store.getValue();
+    Type type = source.getType();
+    Value value = emit(source), raw = state.unrounded[kernel.getId(source)];
+    if (store.getAccumulate()) {
+      Value old = emitLoad(getBufferNumber(store), kernel.getIndex(store),
+                           store.getGuard());
+      value = emitElementwise(
+          b, OperationName(AddOp::getOperationName(), b.getContext()), type,
+          type, {spread(fromBits(old, type)), spread(value)}, nullptr);
+      pending.push_back(toBits(value, type));
+    } else if (raw && source.getDefiningOp<LoadOp>()) {
+      pending.push_back(raw);
+    } else {
       // Narrowing rounds by itself.
-      value = raw;
+      pending.push_back(toBits(raw ? raw : value, type, getNanBits(source)));
     }
-    pending.emplace_back(store, toBits(value, node->type,
-                                       store->mode == Store::Mode::Add
-                                           ? NanBits::Any
-                                           : getNanBits(node)));
   }
-  for (auto [store, bits] : pending)
-    storeBits(*store, bits);
+  for (auto [store, bits] : llvm::zip(stores, pending))
+    storeBits(store, bits);
 }

@@ -1,31 +1,48 @@
 nvprims_library(NVPrimsModuleInterface
-  ModuleInterface.cpp
+  Host/ModuleInterface.cpp
+  Host/Slots.cpp
   LINK NVPrimsABI NVPrimsDialect)
 
 nvprims_library(NVPrimsKernelGen
-  AxisOrder.cpp
   BodyEmitter.cpp
   BodyEmitterMemory.cpp
-  CPU/ConvertToVector.cpp
+  BodyEmitterTuples.cpp
+  CPU/CpuLaunches.cpp
+  CPU/CpuSchedule.cpp
   CPU/KernelEmitter.cpp
   CPU/MemoryHints.cpp
   CPU/Reductions.cpp
-  CPU/Schedule.cpp
-  Host/Arena.cpp
-  Host/Buffers.cpp
-  Host/Calls.cpp
-  Host/ControlFlow.cpp
-  Host/HostFunction.cpp
-  Host/Launches.cpp
-  Host/Layouts.cpp
-  Host/LikelySizes.cpp
-  Host/Scalars.cpp
-  Host/Strides.cpp
+  GPU/GpuLaunches.cpp
+  GPU/GpuSchedule.cpp
+  GPU/PointwiseMappings.cpp
+  GPU/ReductionMapping.cpp
+  GPU/ThreadEmitter.cpp
+  Host/ConvertNVKernelToGpu.cpp
+  Host/HostConverter.cpp
+  Host/LowerHost.cpp
+  Host/LowerToLLVM.cpp
+  Indices.cpp
   Integers.cpp
   Kernel.cpp
-  KernelBuilder.cpp
-  LowerToLLVM.cpp
-  NodeBuilder.cpp
+  Outline/AssignLayouts.cpp
+  Outline/Calls.cpp
+  Outline/ControlFlow.cpp
+  Outline/ElementBuilder.cpp
+  Outline/KernelBuilder.cpp
+  Outline/Launches.cpp
+  Outline/OutlineKernels.cpp
+  Outline/Placement.cpp
+  Outline/Scalars.cpp
+  Outline/Strides.cpp
+  ScalarBuilder.cpp
+  Schedule.cpp
+  Transforms/ChooseSchedules.cpp
+  Transforms/DeduplicateKernels.cpp
+  Transforms/EmitKernels.cpp
+  Transforms/MakeReductionsOnline.cpp
+  Transforms/OrderAxes.cpp
+  Transforms/PlanMemory.cpp
+  Transforms/SpecializeKernels.cpp
+  Transforms/SplitEpilogues.cpp
   DEPENDS NVPrimsKernelGenPassesIncGen
-  LINK NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface NVTensorDialect)
-add_subdirectory(GPU)
+  LINK NVKernelDialect NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface)

@@ -1,4 +1,4 @@
-//===- Kernel.cpp - A fused group as scalar operations over a loop nest ---===//
+//===- Kernel.cpp - What follows from the ops of a kernel -----------------===//
 
 #include "KernelGen/Kernel.h"
 
@@ -6,21 +6,112 @@
 #include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
+using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
-int64_t Node::getCost() const {
-  switch (kind) {
-  case Kind::Constant:
-    return 0;
-  case Kind::Elementwise:
-    return getInstructionCost(*op);
-  case Kind::Random:
-    return getInstructionCost(
-        OperationName("nvprims.philox_rand_like", type.getContext()));
-  default:
-    return 1;
+Kernel::Kernel(KernelOp op) : op(op), indices(op) {
+  ValueRange symbols = op.getSymbols();
+  numSymbols = symbols.size();
+  for (auto [number, symbol] : llvm::enumerate(symbols))
+    indices.addSymbol(symbol,
+                      llvm::is_contained(op.getSignedSymbols(), number));
+  auto read = [&](std::optional<AffineMap> map) {
+    return map ? indices.read(*map, symbols) : SmallVector<Poly>();
+  };
+  bounds = read(op.getBounds());
+  SmallVector<Poly> spans = read(op.getSpans());
+  const Poly *span = spans.begin();
+  for (Value buffer : op.getBuffers()) {
+    auto type = cast<MemRefType>(buffer.getType());
+    buffers.push_back({type.getElementType(),
+                       type.hasStaticShape() ? type.getDimSize(0) : *span++});
   }
+  for (Operation &inner : *op.getBody())
+    visit(&inner);
 }
+
+void Kernel::visit(Operation *inner) {
+  Facts found;
+  if (auto indexed = dyn_cast<IndexedOpInterface>(inner))
+    found.polys = indices.read(indexed.getMap(), indexed.getMapOperands());
+  if (auto axis = dyn_cast<AxisOp>(inner)) {
+    found.axes = AxisSet{1} << axes.size();
+    axes.push_back({indices.addAxis(axis, found.polys[0]).getAtom(),
+                    axis.getKind() != AxisKind::Parallel});
+    serial |= axis.getKind() == AxisKind::Serial;
+    facts[inner] = std::move(found);
+    return;
+  }
+
+  if (auto check = dyn_cast<CheckedIndexOp>(inner))
+    indices.addChecked(check.getPosition(), found.polys[0]);
+  if (auto apply = dyn_cast<ApplyOp>(inner);
+      apply ? apply.getChecked() : isa<CheckedIndexOp>(inner))
+    checks.push_back(inner);
+  for (const Poly &poly : found.polys)
+    found.axes |= getAxesOf(poly);
+  for (Value input : inner->getOperands()) {
+    if (isa<BlockArgument>(input) || input.getDefiningOp<AxisOp>())
+      continue;
+    const Facts &before = get(input);
+    found.inputs.push_back(input);
+    found.axes |= before.axes;
+    found.stage = std::max(found.stage, before.stage);
+    found.needsAllRows |= before.needsAllRows;
+  }
+  AxisSet parallel = getAxisSet(/*reduced=*/false);
+  if (auto combining = dyn_cast<CombiningOpInterface>(inner)) {
+    AxisSet combined = getCombinedAxes(combining);
+    found.axes = parallel | getAxisSet(/*reduced=*/true);
+    if (isa<ReduceOp>(inner)) {
+      found.axes &= ~combined;
+      found.needsAllRows |= combined == parallel;
+      found.stage += combined == parallel ? 0 : 1;
+    }
+  }
+  numStages = std::max(numStages, found.stage);
+  found.firstId = values.size();
+  llvm::append_range(values, inner->getResults());
+  facts[inner] = std::move(found);
+}
+
+AxisSet Kernel::getCombinedAxes(CombiningOpInterface combining) const {
+  AxisSet set = 0;
+  for (Value axis : combining.getAxes())
+    set |= getAxesOf(axis);
+  return set;
+}
+
+StringRef Kernel::findObstacle() const {
+  AxisSet parallel = getAxisSet(/*reduced=*/false);
+  AxisSet reduced = getAxisSet(/*reduced=*/true);
+  for (auto combining : getOps<CombiningOpInterface>()) {
+    AxisSet combined = getCombinedAxes(combining);
+    if (reduced == 0 || isa<ScanOp>(combining) != serial ||
+        (combined != reduced && (serial || combined != parallel)))
+      return "a scan must be over all serial axes, and a reduction over all "
+             "reduced axes or all parallel ones";
+    for (Value input : combining.getInputs())
+      if (get(input).needsAllRows)
+        return "what is reduced over the parallel axes can only be stored";
+  }
+  for (StoreOp store : getOps<StoreOp>()) {
+    const Facts &known = get(store);
+    if (store.getAccumulate() && (!serial || store.getPer() != Per::Element))
+      return "only a store for each step of a serial axis may accumulate";
+    if (known.needsAllRows != (store.getPer() == Per::Column) ||
+        (known.needsAllRows && (known.axes & parallel) != 0))
+      return "just what is reduced over the parallel axes is stored per column";
+    if (store.getPer() == Per::Row &&
+        (reduced == 0 || (known.axes & reduced) != 0))
+      return "a store per row needs reduced axes, and may depend on none";
+  }
+  return "";
+}
+
+//===----------------------------------------------------------------------===//
+// Axes
+//===----------------------------------------------------------------------===//
 
 SmallVector<unsigned> Kernel::getAxes(bool reduced) const {
   SmallVector<unsigned> positions;
@@ -48,7 +139,7 @@ AxisSet Kernel::getAxesOf(const Poly &index) const {
     if (atom->kind == Atom::Kind::Axis)
       set |= AxisSet{1} << atom->number;
     else if (atom->kind == Atom::Kind::Data)
-      set |= nodes[atom->number]->axes;
+      set |= getAxesOf(indices.getValue(atom));
   });
   return set;
 }
@@ -62,180 +153,134 @@ std::optional<Poly> Kernel::getStride(const Poly &index, unsigned axis) const {
   return stride;
 }
 
-unsigned Kernel::getNumStages() const {
-  unsigned stages = 0;
-  for (const auto &node : nodes)
-    stages = std::max(stages, node->stage);
-  return stages;
-}
-
-SmallVector<const Node *> Kernel::getReductions(unsigned stage) const {
-  SmallVector<const Node *> reductions;
-  for (const auto &node : nodes)
-    if (node->kind == Node::Kind::Reduce && node->stage == stage + 1)
-      reductions.push_back(node.get());
-  return reductions;
-}
-
-SmallVector<const Store *> Kernel::getStores(unsigned stage) const {
-  SmallVector<const Store *> due;
-  for (const Store &store : stores)
-    if (store.perElement && store.stage == stage)
-      due.push_back(&store);
-  return due;
-}
-
-SmallVector<const Node *> Kernel::getRoots(unsigned stage) const {
-  SmallVector<const Node *> roots;
-  for (const Node *reduction : getReductions(stage))
-    roots.push_back(reduction->operands[0]);
-  for (const Store *store : getStores(stage))
-    llvm::append_range(roots, store->inputs);
-  return roots;
-}
-
-/// Whether computing `node` again is about as quick as reading a kept copy: it
-/// is at most one cheap step away from values that need no work.
-static bool isTrivial(const Node *node,
-                      function_ref<bool(const Node *)> isAtHand) {
-  if (node->getCost() > 1 || node->kind == Node::Kind::Checked)
-    return false;
-  auto perElement = llvm::make_filter_range(
-      node->inputs, [&](const Node *in) { return !isAtHand(in); });
-  return perElement.empty() || (llvm::hasSingleElement(perElement) &&
-                                (*perElement.begin())->inputs.empty());
-}
-
-SmallVector<std::pair<const Node *, unsigned>>
-Kernel::getCarriedNodes(bool loads) const {
-  AxisSet reduced = getAxisSet(/*reduced=*/true);
-  auto isPerRow = [&](const Node *node) { return !(node->axes & reduced); };
-  SmallVector<std::pair<const Node *, unsigned>> carried;
-  SmallVector<std::optional<unsigned>> firstPass(nodes.size());
-  llvm::BitVector isCarried(nodes.size());
-  for (unsigned stage : llvm::seq_inclusive(0U, getNumStages())) {
-    llvm::BitVector seen(nodes.size());
-    SmallVector<const Node *> worklist = getRoots(stage);
-    while (!worklist.empty()) {
-      const Node *node = worklist.pop_back_val();
-      if (isPerRow(node) || seen[node->id] || isCarried[node->id])
-        continue;
-      seen.set(node->id);
-      unsigned first = firstPass[node->id].value_or(stage);
-      firstPass[node->id] = first;
-      bool worthKeeping = !isTrivial(node, isPerRow) ||
-                          (loads && node->kind == Node::Kind::Load);
-      if (first < stage && worthKeeping && node->kind != Node::Kind::Checked) {
-        carried.emplace_back(node, first);
-        isCarried.set(node->id);
-      } else {
-        llvm::append_range(worklist, node->inputs);
-      }
-    }
-  }
-  return carried;
-}
-
-bool Kernel::has(Node::Kind kind) const {
-  return llvm::any_of(nodes, [&](auto &node) { return node->kind == kind; });
-}
-
-bool Kernel::has(Store::Mode mode) const {
-  return llvm::any_of(stores, [&](auto &store) { return store.mode == mode; });
-}
-
-int64_t Kernel::getCost() const {
-  auto cost = static_cast<int64_t>(stores.size());
-  AxisSet innermost = AxisSet{1} << (axes.size() - 1);
-  for (const auto &node : nodes)
-    if ((node->axes & innermost) != 0 || node->kind == Node::Kind::Reduce)
-      cost += node->getCost();
-  return cost;
-}
-
-SmallVector<const Node *> Kernel::getChecks() const {
-  SmallVector<const Node *> checks;
-  for (const auto &node : nodes)
-    if (node->checks)
-      checks.push_back(node.get());
-  return checks;
-}
-
 bool Kernel::hasSmallIndices() const {
   auto isSmall = [](const Poly &size) {
     return size.getConstant().value_or(INT64_MAX) < INT32_MAX;
   };
-  return numSymbols == 0 && llvm::all_of(tensorSizes, isSmall) &&
+  return numSymbols == 0 && llvm::all_of(bounds, isSmall) &&
+         isSmall(getNumRows()) && isSmall(getRowLength()) &&
          llvm::all_of(buffers,
                       [&](const auto &buffer) { return isSmall(buffer.span); });
 }
 
-/// Lists `operands`, `guard` and the nodes that `index` reads.
-static SmallVector<const Node *, 3>
-collectInputs(const Kernel &kernel, ArrayRef<const Node *> operands,
-              const Node *guard, const Poly &index) {
-  SmallVector<const Node *, 3> inputs(operands);
-  if (guard)
-    inputs.push_back(guard);
-  index.walk([&](const Atom *atom) {
-    if (atom->kind == Atom::Kind::Data)
-      inputs.push_back(kernel.nodes[atom->number].get());
+//===----------------------------------------------------------------------===//
+// Passes over a row
+//===----------------------------------------------------------------------===//
+
+SmallVector<Value> nvprims::getResults(ArrayRef<CombiningOpInterface> ops) {
+  SmallVector<Value> results;
+  for (Operation *op : ops)
+    llvm::append_range(results, op->getResults());
+  return results;
+}
+
+Combinings Kernel::getReductions(unsigned stage) const {
+  Combinings found;
+  for (ReduceOp reduce : getOps<ReduceOp>())
+    if (!get(reduce).needsAllRows && get(reduce).stage == stage + 1)
+      found.push_back(reduce);
+  return found;
+}
+
+Combinings Kernel::getColumnReductions(std::optional<unsigned> stage) const {
+  Combinings found;
+  for (ReduceOp reduce : getOps<ReduceOp>())
+    if (get(reduce).needsAllRows && (!stage || get(reduce).stage == stage))
+      found.push_back(reduce);
+  return found;
+}
+
+Combinings Kernel::getScans() const {
+  return llvm::to_vector_of<CombiningOpInterface>(getOps<ScanOp>());
+}
+
+Stores Kernel::getStores(Per per) const {
+  return llvm::filter_to_vector(
+      getOps<StoreOp>(), [&](StoreOp store) { return store.getPer() == per; });
+}
+
+Stores Kernel::getStores(unsigned stage) const {
+  return llvm::filter_to_vector(getStores(Per::Element), [&](StoreOp store) {
+    return get(store).stage == stage;
   });
+}
+
+SmallVector<Value> Kernel::getInputs(const Stores &stores) const {
+  SmallVector<Value> inputs;
+  for (StoreOp store : stores)
+    llvm::append_range(inputs, get(store).inputs);
   return inputs;
 }
 
-void Kernel::update(Node &node) const {
-  node.inputs = collectInputs(*this, node.operands, node.guard, node.index);
-  node.axes = getAxesOf(node.index);
-  node.stage = 0;
-  for (const Node *input : node.inputs) {
-    node.axes |= input->axes;
-    node.stage = std::max(node.stage, input->stage);
-  }
-  if (node.kind == Node::Kind::Reduce) {
-    node.axes = getAxisSet(/*reduced=*/false);
-    ++node.stage;
-  } else if (node.kind == Node::Kind::Scan) {
-    node.axes = getAxisSet(/*reduced=*/false) | getAxisSet(/*reduced=*/true);
-  }
+SmallVector<Value> Kernel::getRoots(unsigned stage) const {
+  SmallVector<Value> roots;
+  for (const Combinings &ops :
+       {getReductions(stage), getColumnReductions(stage)})
+    for (Operation *reduce : ops)
+      llvm::append_range(roots, get(reduce).inputs);
+  llvm::append_range(roots, getInputs(getStores(stage)));
+  return roots;
 }
 
-void Kernel::update(Store &store) const {
-  store.inputs = collectInputs(*this, store.value, store.guard, store.index);
-  store.stage = 0;
-  for (const Node *input : store.inputs)
-    store.stage = std::max(store.stage, input->stage);
+static int64_t countInstructions(Operation *op) {
+  if (auto apply = dyn_cast<ApplyOp>(op))
+    return getInstructionCost(apply.getPrimitive());
+  if (isa<RandomOp>(op))
+    return getInstructionCost(
+        OperationName(PhiloxRandLikeOp::getOperationName(), op->getContext()));
+  if (!isa<CombiningOpInterface>(op))
+    return isa<LiteralOp, CombinedOp, AxisOp>(op) ? 0 : 1;
+  int64_t cost = 0;
+  for (Operation &inner : op->getRegion(0).front())
+    cost += countInstructions(&inner);
+  return cost;
 }
 
-void Kernel::print(llvm::raw_ostream &os) const {
-  auto printId = [&](const Node *node) { os << " %" << node->id; };
-  auto printGuard = [&](const Node *guard) {
-    if (guard)
-      os << " if %" << guard->id;
-    os << '\n';
+int64_t Kernel::getCost() const {
+  int64_t cost = 0;
+  AxisSet innermost = AxisSet{1} << (axes.size() - 1);
+  for (Operation &inner : op->getRegion(0).front())
+    if (isa<ReduceOp>(inner) ||
+        (!get(&inner).needsAllRows &&
+         (isa<StoreOp>(inner) || (get(&inner).axes & innermost) != 0)))
+      cost += countInstructions(&inner);
+  return cost;
+}
+
+SmallVector<std::pair<Value, unsigned>>
+Kernel::getCarriedValues(bool loads) const {
+  AxisSet reduced = getAxisSet(/*reduced=*/true);
+  auto varies = [&](Value value) { return (getAxesOf(value) & reduced) != 0; };
+  // What is one cheap step from values that need no work is computed again.
+  auto isWorthKeeping = [&](Value value) {
+    Operation *source = value.getDefiningOp();
+    auto inputs = llvm::filter_to_vector(getInputs(value), varies);
+    return !isa<CheckedIndexOp>(source) &&
+           (countInstructions(source) > 1 || inputs.size() > 1 ||
+            (inputs.size() == 1 && !getInputs(inputs[0]).empty()) ||
+            (loads && isa<LoadOp>(source)));
   };
-  os << "symbols " << numSymbols << (serial ? " serial" : "")
-     << (hasSmallIndices() ? " small\n" : "\n");
-  for (const Axis &axis : axes)
-    os << (axis.reduced ? "reduce " : "parallel ") << axis.getExtent() << '\n';
-  for (const KernelBuffer &buffer : buffers)
-    os << "buffer " << buffer.elementType << ' ' << buffer.span << '\n';
-  for (const auto &node : nodes) {
-    os << '%' << node->id << " = " << static_cast<int>(node->kind) << ' '
-       << static_cast<int>(node->combiner) << ' ' << node->type << ' '
-       << node->buffer << ' ' << node->offset << " [" << node->index << ", "
-       << node->limit << ']';
-    if (node->op)
-      os << ' ' << *node->op;
-    if (node->constant)
-      os << ' ' << node->constant;
-    llvm::for_each(node->operands, printId);
-    printGuard(node->guard);
+  SmallVector<std::pair<Value, unsigned>> carried;
+  SmallVector<std::optional<unsigned>> firstPass(values.size());
+  llvm::BitVector isCarried(values.size());
+  for (unsigned stage : llvm::seq_inclusive(0U, numStages)) {
+    llvm::BitVector seen(values.size());
+    SmallVector<Value> worklist = getRoots(stage);
+    while (!worklist.empty()) {
+      Value value = worklist.pop_back_val();
+      unsigned id = getId(value);
+      if (!varies(value) || seen[id] || isCarried[id])
+        continue;
+      seen.set(id);
+      unsigned first = firstPass[id].value_or(stage);
+      firstPass[id] = first;
+      if (first < stage && isWorthKeeping(value)) {
+        carried.emplace_back(value, first);
+        isCarried.set(id);
+      } else {
+        llvm::append_range(worklist, getInputs(value));
+      }
+    }
   }
-  for (const Store &store : stores) {
-    os << "store " << static_cast<int>(store.mode) << ' ' << store.perElement
-       << ' ' << store.buffer << " [" << store.index << ']';
-    printId(store.value);
-    printGuard(store.guard);
-  }
+  return carried;
 }

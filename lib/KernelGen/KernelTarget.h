@@ -1,50 +1,62 @@
-//===- KernelTarget.h - What host code needs from a device ----------------===//
+//===- KernelTarget.h - Emits kernels and their launches for one device ---===//
 
 #ifndef NVPRIMS_LIB_KERNELGEN_KERNELTARGET_H
 #define NVPRIMS_LIB_KERNELGEN_KERNELTARGET_H
 
 #include "KernelGen/Integers.h"
-#include "KernelGen/Kernel.h"
-#include "KernelGen/ModuleInterface.h"
+#include "KernelGen/Schedule.h"
 
 namespace mlir::nvprims {
 
-/// The place in a host function where a kernel is to run.
-class LaunchSite {
-public:
-  virtual ~LaunchSite() = default;
+/// The launch of a kernel, which is being replaced.
+struct LaunchSite {
+  LaunchSite(nvkernel::LaunchOp launch, const Kernel &kernel);
+  /// Frees the scratch memory, and erases the launch.
+  ~LaunchSite();
 
-  virtual ImplicitLocOpBuilder &getBuilder() = 0;
-  /// The NvprimsContext of the call.
-  virtual Value getContext() = 0;
-  /// Returns the address of slots that hold `values`, pointers and i64s, until
-  /// the next call of this.
-  virtual Value storeSlots(ValueRange values) = 0;
-  /// Returns device memory for this kernel's launches alone. `bytes` is an i64.
-  virtual Value allocateScratch(Value bytes) = 0;
+  /// Passes the code more memory, which serves this launch alone.
+  void addScratch(Value bytes);
+  /// Returns `count`, or 0 where the rows are empty and nothing else is stored.
+  /// There may be far too many of them to visit.
+  Value countUnlessEmpty(Value count) const;
+
+  nvkernel::LaunchOp launch;
+  const Kernel &kernel;
+  ImplicitLocOpBuilder b;
+  Integers integers;
+  /// The buffers, the symbols and the scratch memory.
+  SmallVector<Value> arguments;
 };
 
 class KernelTarget {
 public:
   virtual ~KernelTarget() = default;
 
-  /// Generates code for `kernel`, unless an equal one has it already, and runs
-  /// it at `site`. `buffers` are pointers and `symbols` are i64s. A dynamic
-  /// extent may turn out to be zero, and so may a static reduction extent.
-  virtual void launch(const Kernel &kernel, ValueRange buffers,
-                      ValueRange symbols, LaunchSite &site) = 0;
+  /// Emits a scheduled kernel, and replaces its launches by runs of that code.
+  /// A dynamic extent may turn out to be zero, and so may a static one of a
+  /// row.
+  virtual LogicalResult emit(const Kernel &kernel,
+                             ArrayRef<nvkernel::LaunchOp> launches) = 0;
+
+protected:
+  explicit KernelTarget(ModuleOp module);
+
+  /// Refuses a kernel whose own schedule says less than `schedule`.
+  static LogicalResult checkIsWhole(const Kernel &kernel,
+                                    const Schedule &schedule);
+  /// Returns a name that no other function has.
+  std::string createName(const Kernel &kernel);
+  /// Returns the types that a function receives `arguments` as.
+  static SmallVector<Type> getParameterTypes(ValueRange arguments);
+
+  ModuleOp module;
+
+private:
+  unsigned numFunctions = 0;
 };
 
-/// Returns `count`, or 0 where the rows of `kernel` are empty and it stores
-/// nothing else. There may be far too many of them to visit.
-Value countUnlessEmpty(Value count, const Kernel &kernel,
-                       const Integers &integers, ValueRange symbols);
-
-/// Replaces each function of the module by a host function that plans its
-/// buffers, calls libraries and launches kernels through `target`. The result
-/// uses the arith, scf and LLVM dialects. The caller finishes `interface`.
-LogicalResult lowerToHostFunctions(ModuleInterface &interface,
-                                   KernelTarget &target);
+std::unique_ptr<KernelTarget> createCpuTarget(ModuleOp module);
+std::unique_ptr<KernelTarget> createGpuTarget(ModuleOp module);
 
 } // namespace mlir::nvprims
 

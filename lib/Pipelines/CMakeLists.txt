@@ -4,7 +4,6 @@ nvprims_library(NVPrimsPipelines
   LINK
   NVPrimsKernelGen
   NVPrimsFusion
-  NVPrimsGpuKernelGen
   NVPrimsExpandMath
   NVPrimsReference
   NVPrimsTransforms

@@ -11,7 +11,6 @@
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
-#include "nvprims/KernelGen/GPU/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 
 using namespace mlir;
@@ -44,17 +43,55 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createFusePass());
 }
 
+/// Each pass leaves alone what it has done already, so a pipeline takes the
+/// output of any earlier stage.
+static void addScheduling(OpPassManager &pm, StringRef target,
+                          unsigned vectorBits) {
+  pm.addPass(createAssignLayoutsPass());
+  pm.addPass(createOutlineKernelsPass({target.str()}));
+  pm.addPass(createOrderAxesPass());
+  pm.addPass(createSpecializeKernelsPass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createDeduplicateKernelsPass());
+  pm.addPass(createChooseSchedulesPass({vectorBits}));
+  pm.addPass(createMakeReductionsOnlinePass());
+}
+
+void nvprims::buildKernelPipeline(OpPassManager &pm,
+                                  const KernelPipelineOptions &options) {
+  buildGraphPipeline(pm, options.target == "cuda" ? Epilogues::InKernels
+                                                  : Epilogues::InLibraries);
+  addScheduling(pm, options.target, options.vectorBits);
+}
+
+void nvprims::buildCodeGeneration(OpPassManager &pm, StringRef target,
+                                  unsigned vectorBits) {
+  addScheduling(pm, target, vectorBits);
+  pm.addPass(createEmitKernelsPass());
+  pm.addPass(createPlanMemoryPass());
+  pm.addPass(createLowerHostPass());
+}
+
+void nvprims::buildGpuLaunchPipeline(OpPassManager &pm) {
+  buildGraphPipeline(pm, Epilogues::InKernels);
+  addScheduling(pm, "cuda", /*vectorBits=*/0);
+  pm.addPass(createEmitKernelsPass());
+  pm.addPass(createPlanMemoryPass());
+  pm.addPass(createConvertNVKernelToGpuPass());
+  pm.addPass(createCSEPass());
+}
+
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {
   buildGraphPipeline(pm);
-  pm.addPass(createConvertNVPrimsToVectorPass({options.vectorBits}));
+  buildCodeGeneration(pm, "cpu", options.vectorBits);
   pm.addPass(createExpandMathPass());
   pm.addPass(createLowerToLLVMPass());
 }
 
 void nvprims::buildCudaSimPipeline(OpPassManager &pm) {
   buildGraphPipeline(pm, Epilogues::InKernels);
-  pm.addPass(createConvertNVPrimsToGpuPass());
+  buildCodeGeneration(pm, "cuda");
   pm.addPass(createLowerToLLVMPass());
   pm.addPass(createKernelsToNVVMPass());
 }

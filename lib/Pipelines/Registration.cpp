@@ -17,11 +17,11 @@
 #include "nvprims/Conversion/NVPrimsToLinalg/Passes.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/CudaBinary/Passes.h"
+#include "nvprims/Dialect/NVKernel/IR/NVKernel.h"
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
-#include "nvprims/KernelGen/GPU/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 #include "nvprims/Pipelines/Pipelines.h"
 
@@ -32,8 +32,8 @@ void nvprims::registerDialects(DialectRegistry &registry) {
       .insert<affine::AffineDialect, arith::ArithDialect,
               cf::ControlFlowDialect, scf::SCFDialect, tensor::TensorDialect>();
   registry.insert<gpu::GPUDialect, math::MathDialect, vector::VectorDialect>();
-  registry.insert<func::FuncDialect, nvprims::NVPrimsDialect,
-                  nvtensor::NVTensorDialect>();
+  registry.insert<func::FuncDialect, nvkernel::NVKernelDialect,
+                  nvprims::NVPrimsDialect, nvtensor::NVTensorDialect>();
   func::registerInlinerExtension(registry);
 }
 
@@ -46,6 +46,20 @@ void nvprims::registerPasses() {
   registerNVPrimsToLinalgPasses();
   registerFusionPasses();
   registerKernelGenPasses();
+  PassPipelineRegistration<GraphPipelineOptions>(
+      "nvprims-graph-pipeline", "Rewrite, decompose and fuse",
+      [](OpPassManager &pm, const GraphPipelineOptions &options) {
+        buildGraphPipeline(pm, options.epilogues);
+      });
+  PassPipelineRegistration<KernelPipelineOptions>(
+      "nvprims-kernel-pipeline", "Compile to scheduled kernels, in nvkernel",
+      buildKernelPipeline);
+  PassPipelineRegistration<CpuPipelineOptions>(
+      "convert-nvprims-to-vector",
+      "From fusions to vector kernels and host functions",
+      [](OpPassManager &pm, const CpuPipelineOptions &options) {
+        buildCodeGeneration(pm, "cpu", options.vectorBits);
+      });
   PassPipelineRegistration<CpuPipelineOptions>(
       "nvprims-cpu-pipeline", "Compile for a CPU, to the LLVM dialect",
       buildCpuPipeline);
@@ -54,7 +68,14 @@ void nvprims::registerPasses() {
       "Compile with no rewrite or fusion, through linalg",
       buildReferencePipeline);
   registerCudaBinaryPasses();
-  registerGpuKernelGenPasses();
+  PassPipelineRegistration<>(
+      "convert-nvprims-to-gpu",
+      "From fusions to GPU kernels and host functions",
+      [](OpPassManager &pm) { buildCodeGeneration(pm, "cuda"); });
+  PassPipelineRegistration<>(
+      "nvprims-gpu-launch-pipeline",
+      "Compile for another runtime, to gpu.launch_func on memrefs",
+      buildGpuLaunchPipeline);
   PassPipelineRegistration<CudaPipelineOptions>(
       "nvprims-cuda-pipeline",
       "Compile for a GPU, to the LLVM dialect and a gpu.binary",

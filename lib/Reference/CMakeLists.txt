@@ -1,5 +1,5 @@
 nvprims_library(NVPrimsReference
-  HostFunction.cpp
+  CallingConvention.cpp
   ReferencePipeline.cpp
   UpstreamPipelines.cpp
   LINK NVPrimsModuleInterface NVPrimsToLinalg)

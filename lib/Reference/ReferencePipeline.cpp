@@ -8,9 +8,9 @@
 
 #include "Reference/ReferencePipeline.h"
 
+#include "CallingConvention.h"
 #include "Conversion/NVPrimsToLinalg/Preparation.h"
 #include "Dialect/NVPrims/IR/NestedModules.h"
-#include "HostFunction.h"
 #include "UpstreamPipelines.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

@@ -21,7 +21,7 @@ static PyObject *guarded(PyObject *self, PyObject *argument) noexcept {
       Object error =
           Object::steal(PyLong_FromVoidPtr(runtime::captureException()));
       Object exception =
-          Object::import("nvprims._library").attr("to_exception")(error);
+          Object::import("nvprims._calling.native").attr("to_exception")(error);
       PyErr_SetObject(reinterpret_cast<PyObject *>(Py_TYPE(exception.get())),
                       exception.get());
     }
@@ -71,7 +71,7 @@ static Object reportFaults(const Object &plan, const Object &) {
   return none();
 }
 
-/// Returns the members of an `_executable.Executable`.
+/// Returns the members of a Python `Executable`.
 static Object linkPlan(const Object &, const Object &linked) {
   static std::array<PyMethodDef, 3> methods = {
       {{"run", guarded<run>, METH_O, nullptr},

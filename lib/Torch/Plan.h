@@ -1,7 +1,7 @@
 //===- Plan.h - How a compiled function meets PyTorch ---------------------===//
 //
-// The classes of python/nvprims/_plan.py, which says what each field means, in
-// a form that a call can read without the interpreter lock.
+// The classes of python/nvprims/_calling/plan.py, which says what each field
+// means, in a form that a call can read without the interpreter lock.
 //
 //===----------------------------------------------------------------------===//
 
@@ -54,7 +54,7 @@ struct Argument {
 };
 
 struct Plan {
-  /// Reads a `_plan.Linked`.
+  /// Reads a Python `Linked`.
   explicit Plan(const Object &linked);
 
   std::shared_ptr<runtime::Module> module;

@@ -3,7 +3,7 @@
 `torch.compile(model, backend="nvprims")` needs no import of this package.
 """
 
-from ._backend import backend
+from ._dynamo.backend import backend
 from ._errors import CompileError
 from ._explain import Explanation, explain
 from ._export import aot_compile, export

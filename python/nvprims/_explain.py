@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch.fx import GraphModule
 
-from . import _library, _torch
-from ._backend import compile_captured
+from . import _torch
+from ._calling import native
+from ._dynamo.backend import compile_captured
+from ._importing.program import Program
 from ._options import Options
-from ._program import Program
 
 
 @dataclass
@@ -56,7 +57,7 @@ def _explain_graph(title: str, program: Program | None) -> Graph:
     if program is None:
         return Graph(title, "The whole graph runs on ATen.\n", "", [f"all of {title}"])
     target = program.options.target_for(program.device.type)
-    text, svg = _library.explain(program.mlir, target, _library.chip_of(program.device))
+    text, svg = native.explain(program.mlir, target, native.chip_of(program.device))
     return Graph(title, text, svg, program.fallbacks)
 
 

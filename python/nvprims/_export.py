@@ -8,13 +8,15 @@ from typing import Any
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
 
-from . import _library, _syntax, _torch
-from ._decompositions import decompositions
+from . import _torch
+from ._calling import native
+from ._dynamo.decompositions import decompositions
 from ._errors import CompileError, Unsupported
-from ._importer import Importer, fake_tensors
-from ._lowerings import LOWERINGS, ON_HOST
+from ._importing import syntax
+from ._importing.importer import Importer, fake_tensors
+from ._importing.lowerings import LOWERINGS, ON_HOST
+from ._importing.value import Value
 from ._options import Options
-from ._value import Value
 
 
 class _Function(torch.nn.Module):
@@ -87,7 +89,7 @@ def export(
     text, _, importer = _to_mlir(model, example_inputs, dynamic_shapes, fallback=True)
     # Each blob starts with its alignment, 64.
     blobs = ",\n".join(
-        f'  {_syntax.resource_name(i)}: "0x40000000{_syntax.hex_elements(tensor)}"'
+        f'  {syntax.resource_name(i)}: "0x40000000{syntax.hex_elements(tensor)}"'
         for i, tensor in enumerate(importer.builder.resources)
     )
     return f"{text}{{-# dialect_resources: {{ builtin: {{\n{blobs}\n}} }} #-}}\n" if blobs else text
@@ -111,5 +113,5 @@ def aot_compile(
     if needed := list(externs):
         raise CompileError(f"a library cannot call PyTorch, which {needed[0]} needs")
     target = target or importer.device.type
-    chip = chip or _library.chip_of(importer.device)
-    _library.compile_to_library(text, importer.builder.resources, target, chip, Path(path))
+    chip = chip or native.chip_of(importer.device)
+    native.compile_to_library(text, importer.builder.resources, target, chip, Path(path))

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from . import _library
-from ._executable import link
-from ._plan import Argument, Plan, Slot
+from ._calling import native
+from ._calling.executable import link
+from ._calling.plan import Argument, Plan, Slot
 
 # As abi::ModuleInfo::Device and abi::ValueInfo::Kind number them.
 _CPU = _TENSOR = 0
@@ -20,7 +20,7 @@ def _fits(argument: Any, info: Mapping[str, Any], device: torch.device) -> bool:
         return isinstance(argument, int)
     return (
         isinstance(argument, torch.Tensor)
-        and (argument.dtype, argument.device) == (_library.DTYPES[info["dtype"]], device)
+        and (argument.dtype, argument.device) == (native.DTYPES[info["dtype"]], device)
         and argument.ndim == len(info["sizes"])
         and all(own in (None, size) for own, size in zip(info["sizes"], argument.shape))
     )
@@ -30,7 +30,7 @@ def _describe(info: Mapping[str, Any], device: torch.device) -> str:
     if info["kind"] != _TENSOR:
         return "an integer"
     sizes = ", ".join("?" if size is None else str(size) for size in info["sizes"])
-    return f"{_library.DTYPES[info['dtype']]} of shape [{sizes}] on {device}"
+    return f"{native.DTYPES[info['dtype']]} of shape [{sizes}] on {device}"
 
 
 def load(path: str | os.PathLike[str]) -> Callable[..., Any]:
@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str]) -> Callable[..., Any]:
     The result takes the flattened inputs of `@main`, or of the library's first function. It
     returns one tensor, or a tuple of them.
     """
-    module = _library.load_module(Path(path).absolute())
+    module = native.load_module(Path(path).absolute())
     description = module.describe()
     names = [function["name"] for function in description["functions"]]
     index = names.index("main") if "main" in names else 0

@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from unittest import mock
 
 import torch
-from nvprims import _cudagraphs, _importer, _library
+from nvprims._calling import cudagraphs, native
+from nvprims._importing import importer
 from torch._inductor import cudagraph_trees
 
 _handles = itertools.count(1)
@@ -21,22 +22,22 @@ class Stream:
         self.handle = next(_handles)
 
     def __enter__(self):
-        self._outer = _library.bridge().set_stream(self.handle)
+        self._outer = native.bridge().set_stream(self.handle)
         _current.append(self)
 
     def __exit__(self, *_):
-        _library.bridge().set_stream(self._outer)
+        native.bridge().set_stream(self._outer)
         _current.pop()
 
     def fall_behind(self):
         """Puts off all work from here on, until something waits for it."""
-        _library.bridge().pause_stream(self.handle)
+        native.bridge().pause_stream(self.handle)
 
     def query(self):
-        return not _library.bridge().stream_is_behind(self.handle)
+        return not native.bridge().stream_is_behind(self.handle)
 
     def synchronize(self):
-        _library.bridge().synchronize_stream(self.handle)
+        native.bridge().synchronize_stream(self.handle)
 
     def wait_stream(self, other):
         other.synchronize()
@@ -48,18 +49,18 @@ class Graph:
 
     def replay(self):
         Graph.replays += 1
-        _library.bridge().replay(self.recording)
+        native.bridge().replay(self.recording)
 
 
 @contextmanager
 def capture(graph, stream=None, **_):
     stream = stream or Stream()
     with stream, mock.patch.object(Graph, "is_capturing", True):
-        _library.bridge().begin_capture(stream.handle)
+        native.bridge().begin_capture(stream.handle)
         try:
             yield
         finally:
-            graph.recording = _library.bridge().end_capture(stream.handle)
+            graph.recording = native.bridge().end_capture(stream.handle)
 
 
 def _tensor_in(metadata, storage):
@@ -107,7 +108,7 @@ def simulated_cuda():
             "disable_conv_cache_emptying": nothing,
             "static_input": allocate_in_pool,
         },
-        _cudagraphs: {"_find_gpu": _importer.find_device},
+        cudagraphs: {"_find_gpu": importer.find_device},
     }
     with ExitStack() as stack:
         for owner, members in patches.items():

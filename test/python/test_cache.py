@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from harness import compile_strictly
-from nvprims import _cache
+from nvprims._calling import cache
 from torch._dynamo.utils import counters
 from torch.testing import assert_close
 
@@ -44,7 +44,7 @@ def test_frozen_weights_are_not_part_of_an_entry():
 def test_another_option_or_compiler_misses(monkeypatch):
     assert not hits_when_checked(layer())
     assert not hits_when_checked(layer(), freezing=True)
-    monkeypatch.setattr(_cache, "version", lambda: "another build")
+    monkeypatch.setattr(cache, "version", lambda: "another build")
     assert not hits_when_checked(layer())
 
 

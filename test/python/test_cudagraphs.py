@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 import torch
 from harness import compile_strictly
-from nvprims._cudagraphs import MAX_RECORDINGS, Capture, Replayer, find_obstacle
+from nvprims._calling.cudagraphs import MAX_RECORDINGS, Capture, Replayer, find_obstacle
 from simulated_cuda import Graph, simulated_cuda
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx

@@ -8,7 +8,8 @@ from unittest import mock
 import pytest
 import torch
 from harness import ROOT, TOOLS, compile_strictly
-from nvprims import _compiled_graph, _toolkit
+from nvprims._calling import toolkit
+from nvprims._dynamo import compiled_graph
 
 sys.path.insert(0, str(ROOT / "tools" / "gpu-bundle"))
 from gpu_benchmark import ELEMENTS
@@ -33,8 +34,8 @@ def graphs_of(name):
 
     workload = WORKLOADS[name]
     with (
-        mock.patch.object(_compiled_graph, "compile_program", record),
-        mock.patch.object(_compiled_graph, "link", link),
+        mock.patch.object(compiled_graph, "compile_program", record),
+        mock.patch.object(compiled_graph, "link", link),
         torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
         mock.patch("torch.randn", torch.empty),
         pytest.raises(Compiled),
@@ -66,11 +67,11 @@ def test_assembles_with_wide_accesses_and_no_spills(name):
 
 
 def test_finds_a_toolkit_among_the_wheels(tmp_path):
-    assert _toolkit.find_wheel_toolkit([str(tmp_path)]) is None
+    assert toolkit.find_wheel_toolkit([str(tmp_path)]) is None
     folder = tmp_path / "nvidia" / "cu13"
     (folder / "nvvm" / "libdevice").mkdir(parents=True)
     (folder / "nvvm" / "libdevice" / "libdevice.10.bc").touch()
-    assert _toolkit.find_wheel_toolkit(["/nowhere", str(tmp_path)]) == folder
+    assert toolkit.find_wheel_toolkit(["/nowhere", str(tmp_path)]) == folder
 
 
 def test_kernel_with_hundreds_of_operands_assembles():

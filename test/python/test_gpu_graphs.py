@@ -136,8 +136,9 @@ class Cases(GpuCase):
         program = f"""
 import sys, torch
 from unittest import mock
-from nvprims import _cudagraphs, _importer
-_cudagraphs._find_gpu = _importer.find_device
+from nvprims._calling import cudagraphs
+from nvprims._importing import importer
+cudagraphs._find_gpu = importer.find_device
 name = "torch._inductor.cudagraph_trees"
 assert name not in sys.modules
 options = dict(cudagraphs=True, target={self.target!r})

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 import torch
 import torch.nn.functional as F
 from gpu_case import GpuCase
-from nvprims import _library, backend
+from nvprims import backend
+from nvprims._calling import native
 from test_gpu_graphs import Folded
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -194,21 +195,24 @@ class OnSimulator(Cases, unittest.TestCase):
 
     def compile_for_cuda(self, function, inputs, on_cpu=()):
         """Traces on fake CUDA tensors, as far as that goes without a GPU: not through autograd."""
-        from nvprims import _decompositions, _executable, _options, _program, _torch
+        from nvprims import _options, _torch
+        from nvprims._calling import executable
+        from nvprims._dynamo import decompositions
+        from nvprims._importing.program import import_graph
         from torch._subclasses.fake_tensor import FakeTensorMode
         from torch.fx.experimental.proxy_tensor import make_fx
 
-        table = _decompositions.decompositions()
+        table = decompositions.decompositions()
         with FakeTensorMode(), _torch.enable_python_dispatcher(), torch.no_grad():
             devices = ("cpu" if i in on_cpu else "cuda" for i in range(len(inputs)))
             fakes = [torch.empty(x.shape, dtype=x.dtype, device=d) for x, d in zip(inputs, devices)]
             graph = make_fx(torch.func.functionalize(function), table)(*fakes)
-        program = _program.import_graph(graph, _options.Options(fallback=False))
+        program = import_graph(graph, _options.Options(fallback=False))
         self.assertEqual(program.device.type, "cuda")
         # Compiled code has no argument that a real call would have to move to the GPU.
         self.assertFalse({argument.source for argument in program.plan.arguments} & {*on_cpu})
-        module = _library.compile_module(program.mlir, self.target, None, None)
-        run = _executable.link(program.plan, module, torch.device("cpu")).run
+        module = native.compile_module(program.mlir, self.target, None, None)
+        run = executable.link(program.plan, module, torch.device("cpu")).run
         return lambda *args: run([*args])
 
     def test_triton_kernel_gets_eagers_tensors(self):

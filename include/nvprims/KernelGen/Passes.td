@@ -1,30 +1,127 @@
-//===- Passes.td - Kernel and host code generation ------------------------===//
+//===- Passes.td - From fusions to kernels and host code ------------------===//
 
 include "mlir/Pass/PassBase.td"
 
-def ConvertNVPrimsToVectorPass
-    : Pass<"convert-nvprims-to-vector", "::mlir::ModuleOp"> {
-  let summary = "Generate vector kernels, and a host function that runs them";
+def SplitEpiloguesPass : Pass<"nvprims-split-epilogues"> {
+  let summary = "Takes epilogues out of convolutions and matmuls";
+  let description = [{
+    A GPU's libraries fuse few epilogues, so generated kernels apply them. Only
+    the bias of a matmul stays.
+  }];
+  let dependentDialects = ["::mlir::nvprims::NVPrimsDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+class KernelPass<string name, list<string> dialects = []>
+    : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = dialects # ["::mlir::arith::ArithDialect",
+                                      "::mlir::nvkernel::NVKernelDialect",
+                                      "::mlir::scf::SCFDialect"];
+}
+
+def AssignLayoutsPass : KernelPass<"nvprims-assign-layouts"> {
+  let summary = "Chooses the order in memory of each intermediate's axes";
+  let description = [{
+    A tensor is stored as the conv or matmul that reads it wants, and otherwise
+    as the tensors that it is computed from are. An op whose results are not all
+    row-major gets `nvkernel.layouts`, unless it has them already.
+  }];
+}
+
+def OutlineKernelsPass : KernelPass<"nvprims-outline-kernels"> {
+  let summary = "Turns functions on tensors into host programs and kernels";
   let description = [{
     Takes functions of fusions, library ops and shape ops. A primitive outside a
-    fusion becomes a kernel of its own.
+    fusion becomes a kernel of its own. Each tensor is computed where a result,
+    a `cat` or an update wants it, and shape ops only change strides.
   }];
   let options = [
-    Option<"vectorBits", "vector-bits", "unsigned", "0",
-           "The width of a vector register, or 0 for the host's">,
-  ];
-  let dependentDialects = [
-    "::mlir::LLVM::LLVMDialect",
-    "::mlir::arith::ArithDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::nvprims::NVPrimsDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect",
+    Option<"target", "target", "std::string", [{"cpu"}], "`cpu` or `cuda`">,
   ];
 }
 
+def OrderAxesPass : KernelPass<"nvprims-order-axes"> {
+  let summary = "Fits the axes of each kernel to its accesses";
+  let description = [{
+    Splits an axis where that removes the division that a reshape left. Then
+    sorts the axes by stride, and joins neighbours that every index walks as one.
+  }];
+}
+
+def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
+  let summary = "Copies kernels for the likely values of their symbols";
+  let description = [{
+    A dynamic axis is scheduled as a long one. Where the likely sizes make the
+    innermost axis at most 256 long, or a reduction's rows fewer than eight, the
+    kernel gets a copy for just those sizes, and each call picks one. A kernel
+    that has a schedule is left alone.
+  }];
+}
+
+def DeduplicateKernelsPass : KernelPass<"nvprims-deduplicate-kernels"> {
+  let summary = "Keeps one of the kernels that differ only in name and location";
+}
+
+def ChooseSchedulesPass : KernelPass<"nvprims-choose-schedules"> {
+  let summary = "Gives each kernel a whole schedule for the module's target";
+  let description = [{
+    A kernel that has a schedule keeps it, with the numbers that it leaves open
+    filled in. One that cannot be honoured is an error that says why.
+  }];
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "0",
+           "The width of a CPU's vector register, or 0 for the host's">,
+  ];
+}
+
+def MakeReductionsOnlinePass : KernelPass<"nvprims-make-reductions-online"> {
+  let summary = "Saves a pass over each row of a softmax or a variance";
+  let description = [{
+    In kernels whose schedule is `online`, sums that measure from a row's
+    maximum or mean become reductions of tuples that need neither in advance.
+  }];
+}
+
+def EmitKernelsPass : KernelPass<"nvprims-emit-kernels", [
+    "::mlir::LLVM::LLVMDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"]> {
+  let summary = "Generates the code of each scheduled kernel";
+  let description = [{
+    A kernel becomes one or more `llvm.func`s of vector code, or `gpu.func`s in
+    one `gpu.module`, marked with their `nvprims.schedule`. Each launch becomes
+    `nvkernel.run` ops and their scratch memory.
+
+    A GPU kernel that needs aligned vectors or 32-bit indices has a fallback
+    whose name ends in `_unaligned` or `_i64`, and each launch picks the one that
+    its arguments allow.
+  }];
+}
+
+def PlanMemoryPass : KernelPass<"nvprims-plan-memory"> {
+  let summary = "Frees memory after its last use, and packs it into an arena";
+  let description = [{
+    Allocations of static size become offsets into one. Each takes the lowest
+    that is free, so memory is used again while it is still in the cache.
+  }];
+}
+
+def LowerHostPass : KernelPass<"nvprims-lower-host",
+                               ["::mlir::LLVM::LLVMDialect"]> {
+  let summary = "Turns host programs into calls of the nvprims runtime";
+}
+
+def ConvertNVKernelToGpuPass : KernelPass<"convert-nvkernel-to-gpu", [
+    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect"]> {
+  let summary = "Turns host programs into `gpu.launch_func` on memrefs";
+  let description = [{
+    Takes the place of `--nvprims-lower-host` for a host with
+    [its own runtime](embedding.md#your-own-gpu-runtime).
+  }];
+}
+
 def LowerToLLVMPass : Pass<"nvprims-lower-to-llvm", "::mlir::ModuleOp"> {
-  let summary = "Finish host functions and CPU kernels in the LLVM dialect";
+  let summary = "Finishes host functions and CPU kernels in the LLVM dialect";
   let description = [{
     Applies upstream's patterns for scf, cf, arith, math and 1-d vectors in one
     conversion, which is quicker than their passes in turn.

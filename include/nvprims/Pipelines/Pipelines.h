@@ -8,10 +8,32 @@
 
 namespace mlir::nvprims {
 
+/// What applies the residual and the activation after a matmul or convolution.
+enum class Epilogues { InLibraries, InKernels };
+
 struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
   Option<unsigned> vectorBits{
       *this, "vector-bits",
       llvm::cl::desc("The width of a vector register, or 0 for the host's"),
+      llvm::cl::init(0)};
+};
+
+struct GraphPipelineOptions : PassPipelineOptions<GraphPipelineOptions> {
+  Option<Epilogues> epilogues{
+      *this, "target",
+      llvm::cl::desc("The device whose libraries will be called"),
+      llvm::cl::values(clEnumValN(Epilogues::InLibraries, "cpu", "oneDNN"),
+                       clEnumValN(Epilogues::InKernels, "cuda", "NVIDIA's")),
+      llvm::cl::init(Epilogues::InLibraries)};
+};
+
+struct KernelPipelineOptions : PassPipelineOptions<KernelPipelineOptions> {
+  Option<std::string> target{*this, "target", llvm::cl::desc("cpu or cuda"),
+                             llvm::cl::init("cpu")};
+  Option<unsigned> vectorBits{
+      *this, "vector-bits",
+      llvm::cl::desc(
+          "The width of a CPU's vector register, or 0 for the host's"),
       llvm::cl::init(0)};
 };
 
@@ -28,13 +50,24 @@ struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
       llvm::cl::init(false)};
 };
 
-/// What applies the residual and the activation after a matmul or convolution.
-enum class Epilogues { InLibraries, InKernels };
-
 /// The graph rewrites, then decomposition and fusion. What remains is
 /// `nvprims.fusion` regions, library ops and the shape ops between them.
 void buildGraphPipeline(OpPassManager &pm,
                         Epilogues epilogues = Epilogues::InLibraries);
+
+/// The graph pipeline, then host programs and scheduled kernels in the
+/// `nvkernel` dialect.
+void buildKernelPipeline(OpPassManager &pm,
+                         const KernelPipelineOptions &options);
+
+/// From fusions to vector kernels or `gpu.func`s, and host functions that run
+/// them. The result still has arith, math, scf and vector ops.
+void buildCodeGeneration(OpPassManager &pm, StringRef target,
+                         unsigned vectorBits = 0);
+
+/// The kernel pipeline for a GPU, then a `gpu.module` and functions on memrefs
+/// that launch its kernels. Only upstream dialects remain.
+void buildGpuLaunchPipeline(OpPassManager &pm);
 
 /// The graph pipeline, then vector kernels and a host function for each
 /// function, in the LLVM dialect.

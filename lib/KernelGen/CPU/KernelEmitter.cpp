@@ -3,7 +3,6 @@
 #include "KernelGen/CPU/KernelEmitter.h"
 
 #include "Conversion/Elementwise/Elementwise.h"
-#include "KernelGen/AxisOrder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -11,15 +10,15 @@
 
 using namespace mlir;
 using namespace mlir::nvprims;
-using namespace mlir::nvprims::cpu;
+using namespace mlir::nvkernel;
 
 KernelEmitter::KernelEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
-                             const Schedule &schedule, ValueRange buffers,
+                             const CpuSchedule &schedule, ValueRange buffers,
                              ValueRange symbols, Value scratch)
     : BodyEmitter(b, kernel, buffers, symbols, b.getI64Type()),
       schedule(schedule), integers(getIntegers()), buffers(buffers),
-      symbols(symbols), partition(kernel, schedule, integers, symbols),
-      layout(kernel, schedule, partition, integers), scratch(scratch) {}
+      symbols(symbols), shares(kernel, schedule, integers, symbols),
+      layout(kernel, schedule, shares, integers), scratch(scratch) {}
 
 Value KernelEmitter::allocate(Type element, Value count) {
   return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
@@ -27,7 +26,7 @@ Value KernelEmitter::allocate(Type element, Value count) {
                                 kCacheLineBytes);
 }
 
-Value KernelEmitter::getScratch(const void *owner) {
+Value KernelEmitter::getScratch(Value owner) {
   return getAddress(scratch, b.getI8Type(), layout.offsets.at(owner));
 }
 
@@ -105,7 +104,7 @@ SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
   SmallVector<unsigned> axes = kernel.getAxes(/*reduced=*/false);
   SmallVector<Range> ranges(axes.size());
   for (size_t i : llvm::reverse(llvm::seq(axes.size()))) {
-    Value tiles = partition.tiles[i];
+    Value tiles = shares.tiles[i];
     Value tile = i == 0 && getConstantIntValue(tiles) != 1
                      ? item
                      : integers.rem(item, tiles);
@@ -172,14 +171,14 @@ static void transposeVectors(ImplicitLocOpBuilder &b,
 }
 
 /// Rows that lay a power of two apart would compete for the same cache sets.
-static int64_t getTilePitch(const Schedule &schedule) {
+static int64_t getTilePitch(const CpuSchedule &schedule) {
   return schedule.tile.back() + schedule.registerLanes;
 }
 
 /// Reads `load` in vectors along `axis`, and stores it in `tile` so that the
 /// lane axis is consecutive.
-void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
-                             Range rows, Range columns) {
+void KernelEmitter::fillTile(Value load, Value tile, unsigned axis, Range rows,
+                             Range columns) {
   int64_t side = schedule.registerLanes, width = getTilePitch(schedule);
   bool hasTail = !kernel.axes.back().getExtent().divideExactly(side);
   emitLoop(columns, side, [&](Value column) {
@@ -194,7 +193,7 @@ void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
         bindAxis(schedule.laneAxis, position);
         bindLanes(axis, row, side, mask);
         square.push_back(emit(load));
-        prefetchSquare(load);
+        prefetchSquare(load.getDefiningOp<LoadOp>());
       }
       transposeVectors(b, square);
       Value corner =
@@ -207,23 +206,22 @@ void KernelEmitter::fillTile(const Node *load, Value tile, unsigned axis,
 }
 
 void KernelEmitter::emitTranspose(Value item,
-                                  const DenseMap<const Node *, Value> &tiles) {
-  TransposedLoads transposed = findTransposedLoads(kernel);
+                                  const DenseMap<Value, Value> &tiles) {
   SmallVector<Range> ranges = bindItem(item);
-  Range rows = ranges[transposed.axis], columns = ranges.back();
-  for (const Node *load : transposed.loads)
-    fillTile(load, tiles.at(load), transposed.axis, rows, columns);
+  Range rows = ranges[schedule.tileAxis], columns = ranges.back();
+  for (Value load : schedule.tiledLoads)
+    fillTile(load, tiles.at(load), schedule.tileAxis, rows, columns);
 
   emitLoop(rows, 1, [&](Value row) {
-    bindAxis(transposed.axis, row);
+    bindAxis(schedule.tileAxis, row);
     hoist(kernel.getRoots(0));
     Value start = integers.sub(
         integers.mul(integers.sub(row, rows.first), getTilePitch(schedule)),
         columns.first);
     emitLaneLoop(columns, {}, [&](Value column, ValueRange) {
-      for (const Node *load : transposed.loads)
+      for (Value load : schedule.tiledLoads)
         bind(load, loadScratch(tiles.at(load), integers.add(start, column),
-                               load->type, schedule.lanes));
+                               load.getType(), schedule.lanes));
       prefetchAhead(0);
       emitStores(kernel.getStores(0));
       return Values();
@@ -238,19 +236,17 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
   LLVM::StoreOp::create(b, Integers(b, i32).get(0), faults);
   // A static kernel has elements, so what no axis changes can be computed once.
   if (kernel.numSymbols == 0)
-    for (const Store &store : kernel.stores)
-      hoist(store.inputs);
+    hoist(kernel.getInputs(Stores(kernel.getOps<StoreOp>())));
 
   overflowsCaches = emitOverflowsCaches();
   Range tasks{begin, end};
   if (schedule.kind == ScheduleKind::Pointwise) {
     emitLoop(tasks, 1, [&](Value item) { emitPointwise(item); });
   } else if (schedule.kind == ScheduleKind::Transpose) {
-    DenseMap<const Node *, Value> tiles;
-    TransposedLoads transposed = findTransposedLoads(kernel);
-    int64_t size = schedule.tile[transposed.axis] * getTilePitch(schedule);
-    for (const Node *load : transposed.loads)
-      tiles[load] = allocate(load->type, integers.get(size));
+    DenseMap<Value, Value> tiles;
+    int64_t size = schedule.tile[schedule.tileAxis] * getTilePitch(schedule);
+    for (Value load : schedule.tiledLoads)
+      tiles[load] = allocate(load.getType(), integers.get(size));
     emitLoop(tasks, 1, [&](Value item) { emitTranspose(item, tiles); });
   } else if (schedule.split) {
     emitLoop(tasks, 1, [&](Value task) { emitSplitTask(launch, task); });

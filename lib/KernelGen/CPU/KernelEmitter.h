@@ -4,36 +4,36 @@
 #define NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H
 
 #include "KernelGen/BodyEmitter.h"
-#include "KernelGen/CPU/Schedule.h"
+#include "KernelGen/CPU/CpuSchedule.h"
 
-namespace mlir::nvprims::cpu {
+namespace mlir::nvprims {
 
 inline constexpr unsigned kCacheLineBytes = 64;
 
 /// Lays out the scratch memory of a kernel: one array for each of its carried
 /// values, partial results or column sums.
 struct ScratchLayout {
-  /// Byte offsets, by the Node or Store that owns the array.
-  DenseMap<const void *, Value> offsets;
+  /// Byte offsets, by the value that the array holds.
+  DenseMap<Value, Value> offsets;
   /// Null if there is no array.
   Value bytes;
 
-  ScratchLayout(const Kernel &kernel, const Schedule &schedule,
-                const Partition &partition, const Integers &integers);
+  ScratchLayout(const Kernel &kernel, const CpuSchedule &schedule,
+                const WorkShares &shares, const Integers &integers);
 };
 
 /// Returns how many functions the kernel has, which run one after another.
-unsigned getNumLaunches(const Kernel &kernel, const Schedule &schedule);
+unsigned getNumLaunches(const Kernel &kernel, const CpuSchedule &schedule);
 
 /// Returns how many tasks the function `launch` has.
-Value getNumTasks(const Schedule &schedule, const Partition &partition,
+Value getNumTasks(const CpuSchedule &schedule, const WorkShares &shares,
                   unsigned launch);
 
 /// Emits the body of one function of a kernel, at the start of that function.
 class KernelEmitter : public BodyEmitter {
 public:
   KernelEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
-                const Schedule &schedule, ValueRange buffers,
+                const CpuSchedule &schedule, ValueRange buffers,
                 ValueRange symbols, Value scratch);
 
   /// Runs tasks [begin, end) of `launch`, and returns a fault or zero as an
@@ -41,7 +41,6 @@ public:
   Value emitTasks(unsigned launch, Value begin, Value end);
 
 private:
-  using Values = SmallVector<Value>;
   using LoopBody = function_ref<Values(Value position, ValueRange carried)>;
   /// A range [first, end) of positions along an axis.
   struct Range {
@@ -52,7 +51,7 @@ private:
   bool keepsNanPayloads() const override;
 
   Value allocate(Type element, Value count);
-  Value getScratch(const void *owner);
+  Value getScratch(Value owner);
   Value getExtent(unsigned axis);
   /// Emits a loop, each step of which has a Scope of its own.
   Values emitLoop(Range range, int64_t step, ValueRange initial, LoopBody body);
@@ -66,16 +65,23 @@ private:
   SmallVector<Range> bindItem(Value item);
 
   void emitPointwise(Value item);
-  void emitTranspose(Value item, const DenseMap<const Node *, Value> &tiles);
-  void fillTile(const Node *load, Value tile, unsigned axis, Range rows,
+  void emitTranspose(Value item, const DenseMap<Value, Value> &tiles);
+  void fillTile(Value load, Value tile, unsigned axis, Range rows,
                 Range columns);
 
+  /// Access `lanes` lanes of a tuple, with each member in an array of its own.
+  Values loadTuple(Combined ops, function_ref<Value(Value)> getArray,
+                   Value index, int64_t lanes);
+  void storeTuple(Combined ops, function_ref<Value(Value)> getArray,
+                  Value index, ValueRange tuple);
+  /// Combines, in order, the tuples that `tasks` left `stride` apart.
+  Values combineTasks(Combined ops, Range tasks, Value stride, Value offset,
+                      int64_t lanes);
   void bindRow(Value item);
   Range bindBlock(Value block, Value &scratchIndex);
   Values emitPass(unsigned stage, Range blocks);
-  Values emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
+  Values emitElement(unsigned stage, Combined accumulated,
                      ValueRange accumulators, Value scratchIndex);
-  void emitRowStores();
   void emitRow(Value item);
   void emitSplitTask(unsigned stage, Value task);
   void emitRowTasks(Range tasks);
@@ -86,27 +92,27 @@ private:
   void prefetch(unsigned buffer, const Poly &index, int64_t count,
                 Prefetch kind);
   /// Returns the loads of consecutive lanes that the pass `stage` makes.
-  SmallVector<const Node *> getStreamedLoads(unsigned stage);
+  SmallVector<nvkernel::LoadOp> getStreamedLoads(unsigned stage);
   void prefetchAhead(unsigned stage);
   void prefetchGatheredRows();
   void prefetchColumns(unsigned stage);
-  void prefetchSquare(const Node *load);
+  void prefetchSquare(nvkernel::LoadOp load);
   void prefetchRow(unsigned stage);
   /// Returns whether results would be evicted before they are read, or null if
   /// they never are.
   Value emitOverflowsCaches();
   void storeLanes(Value bits, Value address, unsigned alignment) override;
 
-  const Schedule &schedule;
+  const CpuSchedule &schedule;
   const Integers &integers;
   SmallVector<Value> buffers, symbols;
-  Partition partition;
+  WorkShares shares;
   ScratchLayout layout;
   Value scratch, faults, overflowsCaches;
-  /// This task's array for each carried Node and each column sum's Store.
-  DenseMap<const void *, Value> rowArrays;
+  /// This task's array for each carried value and each column's result.
+  DenseMap<Value, Value> rowArrays;
 };
 
-} // namespace mlir::nvprims::cpu
+} // namespace mlir::nvprims
 
 #endif // NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H

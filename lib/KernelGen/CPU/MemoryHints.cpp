@@ -10,7 +10,7 @@
 
 using namespace mlir;
 using namespace mlir::nvprims;
-using namespace mlir::nvprims::cpu;
+using namespace mlir::nvkernel;
 
 /// A smaller tensor is likely to be in the L2 cache already.
 constexpr int64_t kLeastPrefetchedBytes = 512 << 10;
@@ -49,31 +49,32 @@ void KernelEmitter::prefetch(unsigned buffer, const Poly &index, int64_t count,
         /*cache=*/1);
 }
 
-SmallVector<const Node *> KernelEmitter::getStreamedLoads(unsigned stage) {
-  SmallVector<const Node *> loads;
-  llvm::SetVector<const Node *> needed(llvm::from_range,
-                                       kernel.getRoots(stage));
+SmallVector<LoadOp> KernelEmitter::getStreamedLoads(unsigned stage) {
+  SmallVector<LoadOp> loads;
+  llvm::SetVector<Value> needed(llvm::from_range, kernel.getRoots(stage));
   for (size_t i = 0; i < needed.size(); ++i) {
-    const Node *node = needed[i];
+    Value value = needed[i];
     if (llvm::any_of(schedule.carried, [&](auto kept) {
-          return kept.first == node && kept.second < stage;
+          return kept.first == value && kept.second < stage;
         }))
       continue;
-    if (node->kind == Node::Kind::Load && node->inputs.empty() &&
-        kernel.getStride(node->index, schedule.laneAxis) == 1)
-      loads.push_back(node);
-    else if (node->kind != Node::Kind::Reduce)
-      needed.insert_range(node->inputs);
+    auto load = value.getDefiningOp<LoadOp>();
+    if (load && kernel.getInputs(value).empty() &&
+        kernel.getStride(kernel.getIndex(load), schedule.laneAxis) == 1)
+      loads.push_back(load);
+    else if (!value.getDefiningOp<ReduceOp>())
+      needed.insert_range(kernel.getInputs(value));
   }
   return loads;
 }
 
 /// The hardware stops at the end of each page.
 void KernelEmitter::prefetchAhead(unsigned stage) {
-  for (const Node *load : getStreamedLoads(stage))
-    if (!isSmall(kernel.buffers[load->buffer]))
-      prefetch(load->buffer,
-               load->index + kBytesAhead / getByteWidth(load->type),
+  for (LoadOp load : getStreamedLoads(stage))
+    if (!isSmall(kernel.buffers[getBufferNumber(load)]))
+      prefetch(getBufferNumber(load),
+               kernel.getIndex(load) +
+                   kBytesAhead / getByteWidth(load.getType()),
                schedule.lanes, Prefetch::IntoL1);
 }
 
@@ -83,18 +84,18 @@ void KernelEmitter::prefetchGatheredRows() {
   if (kernel.axes.size() < 2)
     return;
   Poly lane(kernel.axes.back().atom);
-  for (const auto &node : kernel.nodes) {
-    if (node->kind != Node::Kind::Load || isSmall(kernel.buffers[node->buffer]))
+  for (LoadOp load : kernel.getOps<LoadOp>()) {
+    if (isSmall(kernel.buffers[getBufferNumber(load)]))
       continue;
-    for (const Term &term : node->index.getTerms()) {
+    for (const Term &term : kernel.getIndex(load).getTerms()) {
       const Atom *data = Poly(term).getAtom();
       if (!data || data->kind != Atom::Kind::Data ||
           data->lhs != kernel.axes.back().getExtent())
         continue;
-      Poly start = node->index - Poly(data);
+      Poly start = kernel.getIndex(load) - Poly(data);
       if (auto step = kernel.getStride(start, kernel.axes.size() - 2);
           step && *step != 0 && kernel.getStride(start, schedule.laneAxis) == 0)
-        prefetch(node->buffer, start + *step + lane, schedule.lanes,
+        prefetch(getBufferNumber(load), start + *step + lane, schedule.lanes,
                  Prefetch::IntoL1);
     }
   }
@@ -108,20 +109,25 @@ void KernelEmitter::prefetchColumns(unsigned stage) {
     if (step.getConstant().value_or(INT64_MAX) > 2 * schedule.lanes)
       prefetch(buffer, index + step * kRowsAhead, schedule.lanes, kind);
   };
-  for (const Node *load : getStreamedLoads(stage))
-    prefetchBelow(load->buffer, load->index, Prefetch::IntoL1);
-  for (const Store *store : kernel.getStores(stage))
+  for (LoadOp load : getStreamedLoads(stage))
+    prefetchBelow(getBufferNumber(load), kernel.getIndex(load),
+                  Prefetch::IntoL1);
+  for (StoreOp store : kernel.getStores(stage))
     if (!kernel.serial &&
-        kernel.getStride(store->index, schedule.laneAxis) == 1)
-      prefetchBelow(store->buffer, store->index, Prefetch::ForWriting);
+        kernel.getStride(kernel.getIndex(store), schedule.laneAxis) == 1)
+      prefetchBelow(getBufferNumber(store), kernel.getIndex(store),
+                    Prefetch::ForWriting);
 }
 
 /// Each line of a transposed tile lies in another page.
-void KernelEmitter::prefetchSquare(const Node *load) {
-  std::optional<Poly> step = kernel.getStride(load->index, schedule.laneAxis);
-  if (step && load->inputs.empty() && !isSmall(kernel.buffers[load->buffer]))
-    prefetch(load->buffer,
-             load->index + *step * (kSquaresAhead * schedule.registerLanes),
+void KernelEmitter::prefetchSquare(LoadOp load) {
+  std::optional<Poly> step =
+      kernel.getStride(kernel.getIndex(load), schedule.laneAxis);
+  if (step && kernel.getInputs(load).empty() &&
+      !isSmall(kernel.buffers[getBufferNumber(load)]))
+    prefetch(getBufferNumber(load),
+             kernel.getIndex(load) +
+                 *step * (kSquaresAhead * schedule.registerLanes),
              schedule.registerLanes, Prefetch::IntoL1);
 }
 
@@ -130,22 +136,23 @@ void KernelEmitter::prefetchSquare(const Node *load) {
 void KernelEmitter::prefetchRow(unsigned stage) {
   unsigned later = kernel.getNumStages();
   later -= kernel.getRoots(later).empty() ? 1 : 0;
-  SmallVector<const Node *> loads = getStreamedLoads(0);
-  llvm::erase_if(loads, [&](const Node *load) {
-    return isSmall(kernel.buffers[load->buffer]);
+  SmallVector<LoadOp> loads = getStreamedLoads(0);
+  llvm::erase_if(loads, [&](LoadOp load) {
+    return isSmall(kernel.buffers[getBufferNumber(load)]);
   });
   double bytes = 0;
-  for (const Node *load : loads)
-    bytes += kernel.getExtent(kernel.getAxes(/*reduced=*/true)).estimate() *
-             static_cast<double>(getByteWidth(load->type));
+  for (LoadOp load : loads)
+    bytes += kernel.getRowLength().estimate() *
+             static_cast<double>(getByteWidth(load.getType()));
   if (later == 0 || schedule.split || bytes > kMaxRowBytesInL2)
     return prefetchAhead(stage);
 
   unsigned rows = kernel.getAxes(/*reduced=*/false).back();
   for (auto [number, load] : llvm::enumerate(loads))
-    if (auto step = kernel.getStride(load->index, rows);
+    if (auto step = kernel.getStride(kernel.getIndex(load), rows);
         step && *step != 0 && stage == 1 + number % later)
-      prefetch(load->buffer, load->index + *step, schedule.lanes,
+      prefetch(getBufferNumber(load), kernel.getIndex(load) + *step,
+               schedule.lanes,
                bytes <= kMaxRowBytesInL1 ? Prefetch::IntoL1 : Prefetch::IntoL2);
 }
 

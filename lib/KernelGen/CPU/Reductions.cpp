@@ -14,51 +14,45 @@
 
 using namespace mlir;
 using namespace mlir::nvprims;
-using namespace mlir::nvprims::cpu;
-
-static SmallVector<const Store *> getColumnSums(const Kernel &kernel) {
-  SmallVector<const Store *> sums;
-  for (const Store &store : kernel.stores)
-    if (store.mode == Store::Mode::SumOverRows)
-      sums.push_back(&store);
-  return sums;
-}
+using namespace mlir::nvkernel;
 
 /// The lanes of a finished reduction: one for each column, or one for a row.
-static int64_t getResultLanes(const Schedule &schedule) {
+static int64_t getResultLanes(const CpuSchedule &schedule) {
   return schedule.hasReducedLanes() ? 1 : schedule.lanes;
 }
 
-ScratchLayout::ScratchLayout(const Kernel &kernel, const Schedule &schedule,
-                             const Partition &partition,
+ScratchLayout::ScratchLayout(const Kernel &kernel, const CpuSchedule &schedule,
+                             const WorkShares &shares,
                              const Integers &integers) {
-  auto add = [&](const void *owner, const Node *node, Value perTask) {
-    Value size = integers.mul(integers.mul(partition.tasks, perTask),
-                              getByteWidth(getRegisterType(node->type)));
+  auto add = [&](Value owner, Value perTask) {
+    Value size = integers.mul(integers.mul(shares.tasks, perTask),
+                              getByteWidth(getRegisterType(owner.getType())));
     offsets[owner] = bytes ? bytes : integers.get(0);
     bytes = integers.add(
         offsets[owner],
         integers.mul(integers.ceilDiv(size, abi::kAlignment), abi::kAlignment));
   };
   if (!schedule.carriesOnStack)
-    for (auto [node, stage] : schedule.carried)
-      add(node, node, partition.paddedRow);
-  for (const Store *sum : getColumnSums(kernel))
-    add(sum, sum->value, partition.paddedRow);
-  for (const auto &node : kernel.nodes)
-    if (schedule.split && node->kind == Node::Kind::Reduce)
-      add(node.get(), node.get(), integers.get(getResultLanes(schedule)));
+    for (auto [value, stage] : schedule.carried)
+      add(value, shares.paddedRow);
+  for (Value result : getResults(kernel.getColumnReductions()))
+    add(result, shares.paddedRow);
+  if (schedule.split)
+    for (unsigned stage : llvm::seq(kernel.getNumStages()))
+      for (Value result : getResults(kernel.getReductions(stage)))
+        add(result, integers.get(getResultLanes(schedule)));
 }
 
-unsigned cpu::getNumLaunches(const Kernel &kernel, const Schedule &schedule) {
+unsigned nvprims::getNumLaunches(const Kernel &kernel,
+                                 const CpuSchedule &schedule) {
   if (schedule.split)
     return kernel.getNumStages() + 1;
   return schedule.kind == ScheduleKind::RowAndColumn ? 2 : 1;
 }
 
-Value cpu::getNumTasks(const Schedule &schedule, const Partition &partition,
-                       unsigned launch) {
-  return launch == 0 || schedule.split ? partition.tasks : partition.blocks;
+Value nvprims::getNumTasks(const CpuSchedule &schedule,
+                           const WorkShares &shares, unsigned launch) {
+  return launch == 0 || schedule.split ? shares.tasks : shares.blocks;
 }
 
 void KernelEmitter::bindRow(Value item) {
@@ -77,72 +71,79 @@ KernelEmitter::Range KernelEmitter::bindBlock(Value block,
   SmallVector<unsigned> outer = kernel.getAxes(/*reduced=*/true);
   outer.pop_back();
   Value run = outer.empty() ? integers.get(0)
-                            : integers.div(block, partition.blocksPerRun);
+                            : integers.div(block, shares.blocksPerRun);
   bindAxes(outer, run);
-  scratchIndex = integers.mul(run, partition.paddedRun);
-  Value first = integers.mul(
-      integers.sub(block, integers.mul(run, partition.blocksPerRun)),
-      schedule.block);
-  return {first, integers.min(integers.add(first, schedule.block),
-                              partition.runLength)};
+  scratchIndex = integers.mul(run, shares.paddedRun);
+  Value first =
+      integers.mul(integers.sub(block, integers.mul(run, shares.blocksPerRun)),
+                   schedule.block);
+  return {first,
+          integers.min(integers.add(first, schedule.block), shares.runLength)};
 }
 
 KernelEmitter::Values
-KernelEmitter::emitElement(unsigned stage, ArrayRef<const Node *> accumulated,
-                           ValueRange accumulators, Value scratchIndex) {
+KernelEmitter::loadTuple(Combined ops, function_ref<Value(Value)> getArray,
+                         Value index, int64_t lanes) {
+  return llvm::map_to_vector(getResults(ops), [&](Value result) {
+    return loadScratch(getArray(result), index, result.getType(), lanes);
+  });
+}
+
+void KernelEmitter::storeTuple(Combined ops,
+                               function_ref<Value(Value)> getArray, Value index,
+                               ValueRange tuple) {
+  for (auto [result, value] : llvm::zip(getResults(ops), tuple))
+    storeScratch(getArray(result), index, value);
+}
+
+KernelEmitter::Values KernelEmitter::combineTasks(Combined ops, Range tasks,
+                                                  Value stride, Value offset,
+                                                  int64_t lanes) {
+  return emitLoop(
+      tasks, 1, getIdentity(ops, lanes), [&](Value task, ValueRange totals) {
+        Value index = integers.add(integers.mul(task, stride), offset);
+        auto getArray = [&](Value result) { return getScratch(result); };
+        return combine(ops, totals, loadTuple(ops, getArray, index, lanes));
+      });
+}
+
+KernelEmitter::Values KernelEmitter::emitElement(unsigned stage,
+                                                 Combined accumulated,
+                                                 ValueRange accumulators,
+                                                 Value scratchIndex) {
   int64_t lanes = schedule.lanes;
-  for (auto [node, made] : schedule.carried)
+  for (auto [value, made] : schedule.carried)
     if (made < stage)
-      bind(node,
-           loadScratch(rowArrays.at(node), scratchIndex, node->type, lanes));
-  for (auto [node, made] : schedule.carried)
+      bind(value, loadScratch(rowArrays.at(value), scratchIndex,
+                              value.getType(), lanes));
+  for (auto [value, made] : schedule.carried)
     if (made == stage)
-      storeScratch(rowArrays.at(node), scratchIndex, emitLanes(node));
+      storeScratch(rowArrays.at(value), scratchIndex, emitLanes(value));
+  Values results = accumulate(accumulated, accumulators);
 
-  Values results;
-  for (auto [node, accumulator] : llvm::zip(accumulated, accumulators)) {
-    results.push_back(accumulate(node, accumulator));
-    if (node->kind == Node::Kind::Scan)
-      bind(node, results.back());
+  Combinings columns = kernel.getColumnReductions(stage);
+  auto getArray = [&](Value result) { return rowArrays.at(result); };
+  for (CombiningOpInterface column : columns) {
+    Values before = loadTuple(column, getArray, scratchIndex, lanes);
+    storeTuple(column, getArray, scratchIndex,
+               combine(column, before, emitTerms(column)));
   }
-
-  SmallVector<const Store *> stores;
-  for (const Store *store : kernel.getStores(stage)) {
-    if (store->mode != Store::Mode::SumOverRows) {
-      stores.push_back(store);
-      continue;
-    }
-    Value sums = rowArrays.at(store);
-    Type type = store->value->type;
-    Value before = loadScratch(sums, scratchIndex, type, lanes);
-    storeScratch(sums, scratchIndex,
-                 combine(Combiner::Sum, type, before, emitLanes(store->value)));
-  }
-  emitStores(stores);
+  emitStores(kernel.getStores(stage));
   return results;
 }
 
 /// Emits the pass `stage` over `blocks`, and returns its reductions' results.
 KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
-  SmallVector<const Node *> roots = kernel.getRoots(stage);
+  SmallVector<Value> roots = kernel.getRoots(stage);
   if (roots.empty())
     return {};
-  SmallVector<const Node *> accumulated = kernel.getReductions(stage);
-  for (const auto &node : kernel.nodes)
-    if (node->kind == Node::Kind::Scan)
-      accumulated.push_back(node.get());
-  Values identities = llvm::map_to_vector(accumulated, [&](const Node *node) {
-    return getIdentity(node->combiner, node->type, schedule.lanes);
-  });
+  Combinings accumulated =
+      kernel.serial ? kernel.getScans() : kernel.getReductions(stage);
+  Values identities = getIdentity(accumulated, schedule.lanes);
 
   hoist(roots);
   // A scan must carry on from one block to the next.
-  bool restarts = !kernel.serial && getConstantIntValue(partition.blocks) != 1;
-  auto addTo = [&](ValueRange totals, Values parts) {
-    for (auto [node, part, total] : llvm::zip(accumulated, parts, totals))
-      part = combine(node->combiner, node->type, total, part);
-    return parts;
-  };
+  bool restarts = !kernel.serial && getConstantIntValue(shares.blocks) != 1;
   auto emitBlock = [&](Value block, ValueRange totals) {
     Value runStart;
     Range range = bindBlock(block, runStart);
@@ -163,65 +164,56 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
     Values results = schedule.hasReducedLanes()
                          ? emitLaneLoop(range, initial, emitStep)
                          : emitLoop(range, 1, initial, emitStep);
-    return restarts ? addTo(totals, results) : results;
+    return restarts ? combine(accumulated, totals, results) : results;
   };
   auto emitGroup = [&](Value first, ValueRange totals) {
     Value end = integers.min(integers.add(first, schedule.group), blocks.end);
-    return addTo(totals, emitLoop({first, end}, 1, identities, emitBlock));
+    return combine(accumulated, totals,
+                   emitLoop({first, end}, 1, identities, emitBlock));
   };
   Values results = schedule.group != 0 && !accumulated.empty()
                        ? emitLoop(blocks, schedule.group, identities, emitGroup)
                        : emitLoop(blocks, 1, identities, emitBlock);
-  if (schedule.hasReducedLanes())
-    for (auto [node, result] : llvm::zip(accumulated, results))
-      result = combineLanes(node->combiner, node->type, result);
-  return results;
-}
-
-void KernelEmitter::emitRowStores() {
-  SmallVector<const Store *> stores;
-  for (const Store &store : kernel.stores)
-    if (!store.perElement)
-      stores.push_back(&store);
-  emitStores(stores);
+  return schedule.hasReducedLanes() ? combineLanes(accumulated, results)
+                                    : results;
 }
 
 void KernelEmitter::emitRow(Value item) {
   bindRow(item);
-  for (unsigned stage : llvm::seq_inclusive(0U, kernel.getNumStages())) {
-    Values results = emitPass(stage, {integers.get(0), partition.blocks});
-    for (auto [node, result] : llvm::zip(kernel.getReductions(stage), results))
-      bind(node, result);
-  }
-  emitRowStores();
+  for (unsigned stage : llvm::seq_inclusive(0U, kernel.getNumStages()))
+    bind(kernel.getReductions(stage),
+         emitPass(stage, {integers.get(0), shares.blocks}));
+  emitStores(kernel.getStores(Per::Row));
 }
 
 void KernelEmitter::emitRowTasks(Range tasks) {
-  auto getRowArray = [&](const void *owner, Type type, Value task) {
-    return getAddress(getScratch(owner), getRegisterType(type),
-                      integers.mul(task, partition.paddedRow));
+  auto getRowArray = [&](Value owner, Value task) {
+    return getAddress(getScratch(owner), getRegisterType(owner.getType()),
+                      integers.mul(task, shares.paddedRow));
   };
   // No other thread uses the array of this thread's first task.
-  for (auto [node, stage] : schedule.carried)
-    rowArrays[node] = schedule.carriesOnStack
-                          ? allocate(node->type, partition.paddedRow)
-                          : getRowArray(node, node->type, tasks.first);
+  for (auto [value, stage] : schedule.carried)
+    rowArrays[value] = schedule.carriesOnStack
+                           ? allocate(value.getType(), shares.paddedRow)
+                           : getRowArray(value, tasks.first);
 
+  Combinings columns = kernel.getColumnReductions();
   emitLoop(tasks, 1, [&](Value task) {
-    for (const Store *sum : getColumnSums(kernel)) {
-      Type type = sum->value->type;
-      Value sums = rowArrays[sum] = getRowArray(sum, type, task);
-      emitLoop({integers.get(0), partition.paddedRow}, schedule.lanes,
+    for (Value result : getResults(columns))
+      rowArrays[result] = getRowArray(result, task);
+    if (!columns.empty())
+      emitLoop({integers.get(0), shares.paddedRow}, schedule.lanes,
                [&](Value index) {
-                 storeScratch(sums, index,
-                              getIdentity(Combiner::Sum, type, schedule.lanes));
+                 storeTuple(
+                     columns,
+                     [&](Value result) { return rowArrays.at(result); }, index,
+                     getIdentity(columns, schedule.lanes));
                });
-    }
-    if (getConstantIntValue(partition.itemsPerTask) == 1)
+    if (getConstantIntValue(shares.itemsPerTask) == 1)
       return emitRow(task);
-    Value first = integers.mul(task, partition.itemsPerTask);
-    Value end = integers.min(integers.add(first, partition.itemsPerTask),
-                             partition.items);
+    Value first = integers.mul(task, shares.itemsPerTask);
+    Value end =
+        integers.min(integers.add(first, shares.itemsPerTask), shares.items);
     emitLoop({first, end}, 1, [&](Value item) { emitRow(item); });
   });
 }
@@ -230,21 +222,13 @@ void KernelEmitter::emitRowTasks(Range tasks) {
 void KernelEmitter::emitColumnTotals(Value block) {
   Value runStart;
   Range range = bindBlock(block, runStart);
+  Combinings columns = kernel.getColumnReductions();
   emitLaneLoop(range, {}, [&](Value position, ValueRange) {
-    Value column = integers.add(runStart, position);
-    for (const Store *sum : getColumnSums(kernel)) {
-      Type type = sum->value->type;
-      auto addTask = [&](Value task, ValueRange total) -> Values {
-        Value index =
-            integers.add(integers.mul(task, partition.paddedRow), column);
-        return {
-            combine(Combiner::Sum, type, total[0],
-                    loadScratch(getScratch(sum), index, type, schedule.lanes))};
-      };
-      emitStore(*sum, emitLoop({integers.get(0), partition.tasks}, 1,
-                               getIdentity(Combiner::Sum, type, schedule.lanes),
-                               addTask)[0]);
-    }
+    bind(columns,
+         combineTasks(columns, {integers.get(0), shares.tasks},
+                      shares.paddedRow, integers.add(runStart, position),
+                      schedule.lanes));
+    emitStores(kernel.getStores(Per::Column));
     return Values();
   });
 }
@@ -252,39 +236,33 @@ void KernelEmitter::emitColumnTotals(Value block) {
 /// Each task first combines what the tasks of its item found in the earlier
 /// passes, and then does its share of this one.
 void KernelEmitter::emitSplitTask(unsigned stage, Value task) {
-  Value item = integers.div(task, partition.splits);
-  Value firstTask = integers.mul(item, partition.splits);
+  Value item = integers.div(task, shares.splits);
+  Value firstTask = integers.mul(item, shares.splits);
   Value share = integers.sub(task, firstTask);
   bindRow(item);
 
   int64_t lanes = getResultLanes(schedule);
-  for (const auto &node : kernel.nodes) {
-    if (node->kind != Node::Kind::Reduce || node->stage > stage)
-      continue;
-    auto addTask = [&](Value other, ValueRange total) -> Values {
-      Value part = loadScratch(getScratch(node.get()),
-                               integers.mul(other, lanes), node->type, lanes);
-      return {combine(node->combiner, node->type, total[0], part)};
-    };
-    Range siblings{firstTask, integers.add(firstTask, partition.splits)};
-    bind(node.get(),
-         emitLoop(siblings, 1, getIdentity(node->combiner, node->type, lanes),
-                  addTask)[0]);
+  for (unsigned earlier : llvm::seq(stage)) {
+    Combinings ops = kernel.getReductions(earlier);
+    bind(ops,
+         combineTasks(ops, {firstTask, integers.add(firstTask, shares.splits)},
+                      integers.get(lanes), integers.get(0), lanes));
   }
 
   auto getBoundary = [&](Value index) {
-    return integers.div(integers.mul(index, partition.blocks),
-                        partition.splits);
+    return integers.div(integers.mul(index, shares.blocks), shares.splits);
   };
   Values results = emitPass(
       stage, {getBoundary(share), getBoundary(integers.add(share, 1))});
-  for (auto [node, result] : llvm::zip(kernel.getReductions(stage), results))
-    storeScratch(getScratch(node), integers.mul(task, lanes), result);
+  storeTuple(
+      kernel.getReductions(stage),
+      [&](Value result) { return getScratch(result); },
+      integers.mul(task, lanes), results);
 
   if (stage == kernel.getNumStages()) {
     auto branch = scf::IfOp::create(b, integers.equal(share, 0));
     OpBuilder::InsertionGuard restore(b);
     b.setInsertionPointToStart(branch.thenBlock());
-    emitRowStores();
+    emitStores(kernel.getStores(Per::Row));
   }
 }

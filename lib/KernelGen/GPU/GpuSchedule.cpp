@@ -7,15 +7,14 @@
 
 #include "KernelGen/GPU/GpuSchedule.h"
 
-#include "KernelGen/GPU/Accumulators.h"
-#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
-#include "nvprims/Dialect/NVPrims/IR/NVPrimsAttrs.h"
+#include "KernelGen/Transforms/Online.h"
 
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::nvprims;
-using Kind = GpuSchedule::Kind;
+using namespace mlir::nvkernel;
+using Kind = ScheduleKind;
 
 constexpr int64_t kMaxLanes = 8;
 /// Independent loads for each thread. With half of the 2048 threads of each
@@ -39,6 +38,9 @@ constexpr int64_t kMinAtomicSteps = 256;
 /// Below this extent most of a tile would be idle.
 constexpr int64_t kMinTiledExtent = 16;
 constexpr int64_t kMaxTileBytes = 40 * 1024;
+/// What a kernel may declare on every chip.
+constexpr int64_t kMaxSharedBytes = 48 * 1024;
+constexpr int64_t kMaxUnroll = 64;
 
 /// The threads that share a row which does not stay in registers.
 constexpr struct {
@@ -58,26 +60,23 @@ static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return llvm::divideCeil(lhs, rhs);
 }
 
-SmallVector<const Node *> nvprims::getStreams(const Kernel &kernel) {
-  SmallVector<const Node *> loads;
+SmallVector<LoadOp> nvprims::getStreams(const Kernel &kernel) {
+  SmallVector<LoadOp> loads(kernel.getOps<LoadOp>());
+  auto countAxes = [&](Value load) {
+    return llvm::popcount(kernel.getAxesOf(load));
+  };
   int most = 0;
-  for (const auto &node : kernel.nodes) {
-    if (node->kind != Node::Kind::Load)
-      continue;
-    loads.push_back(node.get());
-    most = std::max(most, llvm::popcount(node->axes));
-  }
-  llvm::erase_if(loads, [&](const Node *load) {
-    return llvm::popcount(load->axes) < most;
-  });
+  for (LoadOp load : loads)
+    most = std::max(most, countAxes(load));
+  llvm::erase_if(loads, [&](LoadOp load) { return countAxes(load) < most; });
   return loads;
 }
 
 /// Guarded loads are mostly the pieces of a cat, of which one is read.
 static int64_t countStreams(const Kernel &kernel) {
-  SmallVector<const Node *> loads = getStreams(kernel);
+  SmallVector<LoadOp> loads = getStreams(kernel);
   int64_t guarded =
-      llvm::count_if(loads, [](auto *load) { return load->guard; });
+      llvm::count_if(loads, [](LoadOp load) { return !!load.getGuard(); });
   return std::max<int64_t>(loads.size() - guarded + (guarded != 0), 1);
 }
 
@@ -85,102 +84,114 @@ static int64_t countStreams(const Kernel &kernel) {
 static int64_t getFullLanes(const Kernel &kernel, unsigned axis) {
   // A small operand, such as a bias, stays in the cache and does not count.
   std::pair<int, int64_t> widest = {0, 0};
-  auto visit = [&](unsigned buffer, const Poly &index) {
+  auto visit = [&](auto access) {
+    const Poly &index = kernel.getIndex(access);
     if (kernel.getStride(index, axis) == 1)
       widest = std::max(
           widest, {llvm::popcount(kernel.getAxesOf(index)),
-                   int64_t(getByteWidth(kernel.buffers[buffer].elementType))});
+                   getByteWidth(getElementTypeOrSelf(access.getBuffer()))});
   };
-  for (const auto &node : kernel.nodes)
-    if (node->kind == Node::Kind::Load)
-      visit(node->buffer, node->index);
-  for (const Store &store : kernel.stores)
-    visit(store.buffer, store.index);
+  llvm::for_each(kernel.getOps<LoadOp>(), visit);
+  llvm::for_each(kernel.getOps<StoreOp>(), visit);
   int64_t lanes =
       widest.second ? std::min(kMaxAccessBytes / widest.second, kMaxLanes) : 1;
   // One call of Philox gives four words.
-  return kernel.has(Node::Kind::Random) ? std::max<int64_t>(lanes, 4) : lanes;
+  return kernel.has<RandomOp>() ? std::max<int64_t>(lanes, 4) : lanes;
 }
 
-static void chooseLanes(const Kernel &kernel, unsigned axis,
-                        GpuSchedule &schedule) {
-  schedule.laneAxis = axis;
-  schedule.lanes = getFullLanes(kernel, axis);
-  if (std::optional<int64_t> extent =
-          kernel.axes[axis].getExtent().getConstant())
-    schedule.lanes = std::gcd(schedule.lanes, *extent);
+void GpuSchedule::chooseLanes(const Kernel &kernel, unsigned axis) {
+  laneAxis = axis;
+  int64_t extent = kernel.axes[axis].getExtent().getConstant().value_or(0);
+  fill(lanes, std::gcd(getFullLanes(kernel, axis), extent));
 }
 
-static int64_t chooseUnroll(const Kernel &kernel, const GpuSchedule &schedule) {
+static int64_t chooseUnroll(const Kernel &kernel, int64_t lanes) {
   int64_t streams = countStreams(kernel);
   int64_t most = kernel.getCost() > kCostlyElement ? 1 : kLoadsInFlight;
-  int64_t wanted = schedule.lanes == 1 ? 2 * kLoadsInFlight : kLoadsInFlight;
+  int64_t wanted = lanes == 1 ? 2 * kLoadsInFlight : kLoadsInFlight;
   return std::min(roundUpToPower(ceilDiv(wanted, streams)), most);
 }
 
-static std::optional<GpuSchedule> chooseTranspose(const Kernel &kernel) {
-  unsigned inner = kernel.axes.size() - 1;
+void GpuSchedule::chooseTranspose(const Kernel &kernel) {
+  kind = Kind::Transpose;
+  laneAxis = kernel.axes.size() - 1;
+  fill(lanes, std::max<int64_t>(getFullLanes(kernel, laneAxis), 4));
+  int64_t tile = getTileSize(), bytes = 0;
+  fill(unroll, threadsPerBlock == 0
+                   ? 2
+                   : ceilDiv(tile * tile / lanes, threadsPerBlock));
+  fill(threadsPerBlock, roundUpToPower(tile * tile / lanes / unroll));
   auto isLong = [&](unsigned axis) {
     return estimate(kernel.axes[axis].getExtent()) >= kMinTiledExtent;
   };
-  if (!isLong(inner))
-    return std::nullopt;
-
-  GpuSchedule schedule;
-  schedule.kind = Kind::Transpose;
-  schedule.laneAxis = inner;
-  schedule.lanes = std::max<int64_t>(getFullLanes(kernel, inner), 4);
-  int64_t tile = schedule.getTileSize(), bytes = 0;
-  for (const auto &node : kernel.nodes) {
-    std::optional<Poly> stride;
-    if (node->kind == Node::Kind::Load && node->inputs.empty())
-      stride = kernel.getStride(node->index, inner);
-    if (!stride || std::abs(stride->estimate()) <= 2)
+  for (LoadOp load : kernel.getOps<LoadOp>()) {
+    const Poly &index = kernel.getIndex(load);
+    std::optional<Poly> stride = kernel.getStride(index, laneAxis);
+    if (!isLong(laneAxis) || !kernel.getInputs(load).empty() || !stride ||
+        std::abs(stride->estimate()) <= 2)
       continue;
-    for (unsigned axis : llvm::seq(inner)) {
-      int64_t more =
-          tile * (tile + 1) * std::max<int64_t>(getByteWidth(node->type), 4);
-      if (kernel.getStride(node->index, axis) != 1 || !isLong(axis) ||
-          (bytes && axis != schedule.tileAxis) || bytes + more > kMaxTileBytes)
+    for (unsigned axis : llvm::seq(laneAxis)) {
+      int64_t more = tile * (tile + 1) *
+                     std::max<int64_t>(getByteWidth(load.getType()), 4);
+      if (kernel.getStride(index, axis) != 1 || !isLong(axis) ||
+          (bytes && axis != tileAxis) || bytes + more > kMaxTileBytes)
         continue;
-      schedule.tileAxis = axis;
-      schedule.tiledLoads.push_back(node.get());
+      tileAxis = axis;
+      tiledLoads.push_back(load);
       bytes += more;
       break;
     }
   }
-  if (schedule.tiledLoads.empty())
-    return std::nullopt;
-  schedule.unroll = 2;
-  schedule.threadsPerBlock = tile * tile / schedule.lanes / schedule.unroll;
-  return schedule;
 }
 
-static GpuSchedule choosePointwise(const Kernel &kernel) {
-  if (std::optional<GpuSchedule> transpose = chooseTranspose(kernel))
-    return *transpose;
-  GpuSchedule schedule;
-  chooseLanes(kernel, kernel.axes.size() - 1, schedule);
-  Poly elements = kernel.getExtent(kernel.getAxes(/*reduced=*/false));
-  int64_t vectors = elements.getConstant() ? estimate(elements) / schedule.lanes
-                                           : 2 * kThreadsToFill;
-  schedule.unroll = std::min(chooseUnroll(kernel, schedule),
-                             roundUpToPower(vectors / kThreadsToFill));
-  schedule.threadsPerBlock =
-      std::clamp<int64_t>(roundUpToPower(vectors), kWarpSize, 128);
-  return schedule;
+/// On a scatter, the additions are atomic.
+void GpuSchedule::choosePointwise(const Kernel &kernel) {
+  if (kernel.serial) {
+    fill(lanes, 1);
+    fill(unroll, 1);
+    fill(threadsPerBlock, 128);
+  }
+  chooseLanes(kernel, kernel.axes.size() - 1);
+  Poly elements = kernel.getNumRows();
+  int64_t vectors =
+      elements.getConstant() ? estimate(elements) / lanes : 2 * kThreadsToFill;
+  fill(unroll, std::min(chooseUnroll(kernel, lanes),
+                        roundUpToPower(vectors / kThreadsToFill)));
+  fill(threadsPerBlock,
+       std::clamp<int64_t>(roundUpToPower(vectors), kWarpSize, 128));
+}
+
+static int64_t countSteps(const Kernel &kernel) {
+  return kernel.getRowLength().getConstant().value_or(kLongReduction);
+}
+
+static bool mayAddAtomically(const Kernel &kernel) {
+  bool repeatable = kernel.op->getParentOp()->hasAttr(kDeterministicAttrName);
+  return kernel.serial && !kernel.has<ScanOp>() &&
+         llvm::all_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+           Type type = store.getValue().getType();
+           return store.getAccumulate() && (!repeatable || type.isInteger()) &&
+                  llvm::is_contained({4, 8}, getByteWidth(type));
+         });
+}
+
+void GpuSchedule::chooseSerial(const Kernel &kernel) {
+  fill(lanes, 1);
+  fill(threadsPerBlock, kWarpSize);
+  fill(unroll,
+       std::clamp<int64_t>(countSteps(kernel), 1, chooseUnroll(kernel, 1)));
 }
 
 /// Whether `vectors` for each thread can stay in registers between passes.
 static bool fitsInRegisters(const Kernel &kernel, int64_t lanes,
                             int64_t vectors) {
   int64_t words = 0;
-  auto add = [&](Type type) { words += ceilDiv(getByteWidth(type), 4); };
-  for (auto [node, stage] : kernel.getCarriedNodes(/*loads=*/true))
-    add(node->type);
-  for (const Store &store : kernel.stores)
-    if (store.mode == Store::Mode::SumOverRows)
-      add(store.value->type);
+  auto add = [&](Value value) {
+    words += ceilDiv(getByteWidth(value.getType()), 4);
+  };
+  for (auto [value, stage] : kernel.getCarriedValues(/*loads=*/true))
+    add(value);
+  llvm::for_each(getResults(kernel.getColumnReductions()), add);
   words = std::max(words, countStreams(kernel) / 2);
   return words * lanes * vectors <= kRowRegisters;
 }
@@ -201,130 +212,160 @@ chooseHoldingTeam(const Kernel &kernel, int64_t lanes, int64_t vectors) {
   return std::nullopt;
 }
 
-/// Spreads few long rows or columns over more blocks.
-static int64_t chooseSplits(const Kernel &kernel, const GpuSchedule &schedule,
-                            int64_t items, int64_t lanesAlongRow) {
-  Poly length = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
-  bool staticItems = kernel.getExtent(kernel.getAxes(/*reduced=*/false))
-                         .getConstant()
-                         .has_value();
-  int64_t vectors =
-      length.getConstant().value_or(staticItems ? kLongReduction : 0) /
-      lanesAlongRow;
-  int64_t blocks = ceilDiv(items, schedule.threadsPerBlock / schedule.team);
-  // Each block of a later pass combines the partial results again.
-  int64_t splits = std::min({kBlocksToFill / blocks,
-                             vectors / (schedule.team * kVectorsPerSplit),
-                             8 * schedule.team});
-  return splits < 3 || kernel.has(Store::Mode::SumOverRows) ? 1 : splits;
+/// Returns the vectors that each thread of a team takes, or 0 if that varies.
+static int64_t countShare(const Kernel &kernel, const Schedule &schedule) {
+  return ceilDiv(kernel.getRowLength().getConstant().value_or(0),
+                 schedule.team *
+                     (schedule.hasReducedLanes() ? schedule.lanes : 1));
 }
 
-static GpuSchedule chooseRow(const Kernel &kernel) {
-  GpuSchedule schedule;
-  schedule.kind = Kind::Row;
-  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
-  chooseLanes(kernel, reduced.back(), schedule);
-  Poly length = kernel.getExtent(reduced);
-  Poly rows = kernel.getExtent(kernel.getAxes(/*reduced=*/false));
+/// Spreads few long rows or columns over more blocks.
+void GpuSchedule::chooseSplits(const Kernel &kernel, bool isFree,
+                               int64_t items) {
+  fill(unroll,
+       cached ? countShare(kernel, *this) : chooseUnroll(kernel, lanes));
+  bool staticItems = kernel.getNumRows().getConstant().has_value();
+  int64_t vectors = kernel.getRowLength().getConstant().value_or(
+                        staticItems ? kLongReduction : 0) /
+                    (hasReducedLanes() ? lanes : 1);
+  int64_t blocks = ceilDiv(items, std::max<int64_t>(threadsPerBlock / team, 1));
+  // Each block of a later pass combines the partial results again.
+  int64_t best = std::min(
+      {kBlocksToFill / blocks, vectors / (team * kVectorsPerSplit), 8 * team});
+  if (isFree) {
+    split = best >= 3 && !cached && kind != Kind::RowAndColumn;
+    online = !cached && canMakeOnline(kernel);
+  }
+  if (split && splits == 1)
+    splits = std::max<int64_t>(best, 2);
+}
 
-  std::optional<int64_t> team;
-  int64_t vectors = length.getConstant().value_or(0) / schedule.lanes;
-  if (vectors)
-    team = chooseHoldingTeam(kernel, schedule.lanes, vectors);
-  schedule.inRegisters = team.has_value();
-  if (team) {
-    schedule.team = *team;
-    schedule.unroll = ceilDiv(vectors, *team);
-  } else {
+void GpuSchedule::chooseRow(const Kernel &kernel, bool isFree) {
+  chooseLanes(kernel, kernel.getAxes(/*reduced=*/true).back());
+  Poly length = kernel.getRowLength(), rows = kernel.getNumRows();
+  if (isFree) {
+    int64_t vectors = length.getConstant().value_or(0) / lanes;
+    std::optional<int64_t> holding =
+        vectors ? chooseHoldingTeam(kernel, lanes, vectors) : std::nullopt;
     bool mayBeLong = !length.getConstant() && rows.getConstant() &&
                      estimate(rows) < kBlocksToFill;
-    schedule.team = llvm::find_if(kLoopingTeams, [&](auto entry) {
-                      return entry.upToElements >=
-                             (mayBeLong ? kLongReduction : estimate(length));
-                    })->team;
-    schedule.unroll = chooseUnroll(kernel, schedule);
+    const auto *looping = llvm::find_if(kLoopingTeams, [&](auto entry) {
+      return entry.upToElements >=
+             (mayBeLong ? kLongReduction : estimate(length));
+    });
+    cached = holding.has_value();
+    team = holding.value_or(looping->team);
   }
-  int64_t threads = rows.getConstant() ? estimate(rows) * schedule.team : 128;
-  schedule.threadsPerBlock =
-      std::max(schedule.team,
-               std::clamp<int64_t>(roundUpToPower(threads), kWarpSize, 128));
-  if (!schedule.inRegisters)
-    schedule.splits =
-        chooseSplits(kernel, schedule, estimate(rows), schedule.lanes);
-  return schedule;
+  int64_t threads = rows.getConstant() ? estimate(rows) * team : 128;
+  fill(threadsPerBlock,
+       std::max(team,
+                std::clamp<int64_t>(roundUpToPower(threads), kWarpSize, 128)));
+  chooseSplits(kernel, isFree, estimate(rows));
 }
 
-static GpuSchedule chooseColumn(const Kernel &kernel) {
-  GpuSchedule schedule;
-  schedule.kind = Kind::Column;
-  chooseLanes(kernel, kernel.axes.size() - 1, schedule);
-  Poly length = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
-  Poly width = kernel.getExtent(kernel.getAxes(/*reduced=*/false));
-  int64_t columns = ceilDiv(estimate(width), schedule.lanes);
-  int64_t neighbours = std::min(
-      kWarpSize, roundUpToPower(estimate(kernel.axes.back().getExtent()) /
-                                schedule.lanes));
-  bool fillsAlone = columns >= kThreadsToFill && neighbours == kWarpSize &&
-                    length.getConstant() && estimate(length) <= 256;
-  schedule.team =
-      fillsAlone ? 1
-                 : std::min(256 / neighbours,
-                            roundUpToPower(estimate(length) / kLoadsInFlight));
-  schedule.threadsPerBlock =
-      width.getConstant()
-          ? std::clamp<int64_t>(roundUpToPower(columns) * schedule.team,
-                                kWarpSize, 256)
-          : 256;
-
-  int64_t share = ceilDiv(length.getConstant().value_or(0), schedule.team);
-  schedule.inRegisters = share && share <= 8 && share * schedule.lanes <= 32 &&
-                         fitsInRegisters(kernel, schedule.lanes, share);
-  schedule.unroll =
-      schedule.inRegisters ? share : chooseUnroll(kernel, schedule);
-  if (!schedule.inRegisters)
-    schedule.splits = chooseSplits(kernel, schedule, columns, 1);
-  return schedule;
-}
-
-static GpuSchedule chooseSerial(const Kernel &kernel, bool repeatable) {
-  Poly length = kernel.getExtent(kernel.getAxes(/*reduced=*/true));
-  int64_t steps = length.getConstant().value_or(kLongReduction);
-  bool addsAtomically = llvm::all_of(kernel.stores, [&](const Store &store) {
-    return store.mode == Store::Mode::Add &&
-           (!repeatable || store.value->type.isInteger()) &&
-           getByteWidth(store.value->type) >= 4;
-  });
-  GpuSchedule schedule;
-  if (addsAtomically && steps >= kMinAtomicSteps &&
-      !kernel.has(Node::Kind::Scan)) {
-    schedule.threadsPerBlock = 128;
-    return schedule;
+void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
+  chooseLanes(kernel, kernel.getAxes(/*reduced=*/false).back());
+  Poly length = kernel.getRowLength(), width = kernel.getNumRows();
+  int64_t columns = ceilDiv(estimate(width), lanes);
+  if (isFree) {
+    int64_t neighbours = std::min(
+        kWarpSize,
+        roundUpToPower(estimate(kernel.axes.back().getExtent()) / lanes));
+    bool fillsAlone = columns >= kThreadsToFill && neighbours == kWarpSize &&
+                      length.getConstant() && estimate(length) <= 256;
+    team = fillsAlone
+               ? 1
+               : std::min(256 / neighbours,
+                          roundUpToPower(estimate(length) / kLoadsInFlight));
+    int64_t share = countShare(kernel, *this);
+    cached = share && share <= 8 && share * lanes <= 32 &&
+             fitsInRegisters(kernel, lanes, share);
   }
-  schedule.kind = Kind::Serial;
-  schedule.unroll =
-      std::clamp<int64_t>(steps, 1, chooseUnroll(kernel, schedule));
-  return schedule;
+  int64_t threads = width.getConstant() ? roundUpToPower(columns) * team : 256;
+  fill(threadsPerBlock,
+       std::max(team, std::clamp<int64_t>(threads, kWarpSize, 256)));
+  chooseSplits(kernel, isFree, columns);
 }
 
-GpuSchedule nvprims::chooseGpuSchedule(const Kernel &kernel, bool repeatable) {
-  if (kernel.serial)
-    return chooseSerial(kernel, repeatable);
-  if (!kernel.getAxisSet(/*reduced=*/true))
-    return choosePointwise(kernel);
-  GpuSchedule schedule =
-      kernel.axes.back().reduced || kernel.has(Store::Mode::SumOverRows)
-          ? chooseRow(kernel)
-          : chooseColumn(kernel);
-  schedule.online = !schedule.inRegisters && !OnlineGroup::find(kernel).empty();
-  return schedule;
+StringRef GpuSchedule::findFault(const Kernel &kernel) const {
+  if (registerLanes != 0 || tileRows != 0 || tileColumns != 0)
+    return "register_lanes and tiles are for CPUs";
+  if (lanes > 2 * kMaxLanes)
+    return "a thread has at most 16 lanes";
+  if (threadsPerBlock < std::max(team, kWarpSize))
+    return "a block needs a whole warp, and all threads of a row";
+  if (kernel.serial && lanes != 1)
+    return "a scan or a scatter has one lane";
+  if (kind == Kind::Transpose) {
+    if (tiledLoads.empty())
+      return "no load runs across the innermost axis, between axes of at "
+             "least 16 and in a tile that shared memory holds";
+    if (lanes == 1 || threadsPerBlock * unroll != 64 * lanes)
+      return "a transpose needs several lanes, and block * unroll = 64 * lanes";
+    return "";
+  }
+  if (kernel.axes[laneAxis].getExtent().getConstant().value_or(0) % lanes != 0)
+    return "lanes must divide the axis that they lie along";
+  int64_t share = countShare(kernel, *this);
+  if (cached && (share == 0 || share > kMaxUnroll || unroll != share))
+    return "a cached row needs a static length, and a share of `unroll` "
+           "vectors, at most 64, for each thread";
+  // The warps of a team meet in shared memory, for one reduction at a time.
+  for (ReduceOp reduce : kernel.getOps<ReduceOp>()) {
+    int64_t bytes = 0;
+    for (Type type : reduce.getResultTypes())
+      bytes += getByteWidth(type) * lanes;
+    if (kind == Kind::ColumnReduction && team > 1 &&
+        bytes * threadsPerBlock > kMaxSharedBytes)
+      return "its threads would need more than 48 KiB of shared memory";
+  }
+  return "";
 }
 
-GpuSchedule nvprims::getUnalignedSchedule(const GpuSchedule &schedule) {
+FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel) {
+  ScheduleAttr given = KernelOp(kernel.op).getScheduleAttr();
+  GpuSchedule s(given);
+  if (!given) {
+    s.kind = chooseKind(kernel);
+    if (GpuSchedule tiled = s; s.kind == Kind::Pointwise) {
+      tiled.chooseTranspose(kernel);
+      if (!tiled.tiledLoads.empty())
+        return tiled;
+    } else if (mayAddAtomically(kernel) &&
+               countSteps(kernel) >= kMinAtomicSteps) {
+      s.kind = Kind::Pointwise;
+    }
+  } else if (kernel.serial && s.kind == Kind::Pointwise) {
+    if (!mayAddAtomically(kernel))
+      return refuseSchedule(kernel,
+                            "only a scatter-add of 32 or 64 bits may be "
+                            "pointwise, and of floats only if the "
+                            "module need not be deterministic");
+  } else if (StringRef reason = s.findMismatch(kernel); !reason.empty()) {
+    return refuseSchedule(kernel, reason);
+  }
+
+  if (s.kind == Kind::Pointwise)
+    s.choosePointwise(kernel);
+  else if (s.kind == Kind::Transpose)
+    s.chooseTranspose(kernel);
+  else if (s.kind == Kind::Serial)
+    s.chooseSerial(kernel);
+  else if (s.kind == Kind::ColumnReduction)
+    s.chooseColumn(kernel, /*isFree=*/!given);
+  else
+    s.chooseRow(kernel, /*isFree=*/!given);
+  if (StringRef reason = s.findFault(kernel); !reason.empty())
+    return refuseSchedule(kernel, reason);
+  return s;
+}
+
+GpuSchedule GpuSchedule::getUnaligned() const {
   // A reduction keeps its lanes, as they decide the order of its sums.
-  GpuSchedule unaligned = schedule;
-  if (schedule.kind == Kind::Pointwise && schedule.lanes > 1) {
+  GpuSchedule unaligned = *this;
+  if (kind == Kind::Pointwise && lanes > 1) {
     unaligned.lanes = 1;
-    unaligned.unroll = std::min<int64_t>(schedule.unroll, 2);
+    unaligned.unroll = std::min<int64_t>(unroll, 2);
   }
   return unaligned;
 }
@@ -346,16 +387,4 @@ int64_t nvprims::getVectorAlignment(const Kernel &kernel, const Poly &index,
   if (conditions && lanes > 1)
     llvm::append_range(*conditions, dynamicSteps);
   return lanes;
-}
-
-Attribute GpuSchedule::getAttr(const Kernel &kernel,
-                               MLIRContext *context) const {
-  constexpr ScheduleKind kKinds[] = {
-      ScheduleKind::Pointwise, ScheduleKind::Transpose, ScheduleKind::Serial,
-      ScheduleKind::RowReduction, ScheduleKind::ColumnReduction};
-  return ScheduleAttr::get(context,
-                           kernel.has(Store::Mode::SumOverRows)
-                               ? ScheduleKind::RowAndColumn
-                               : kKinds[static_cast<int>(kind)],
-                           lanes, team, inRegisters, splits > 1);
 }

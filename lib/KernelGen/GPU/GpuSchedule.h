@@ -3,7 +3,7 @@
 #ifndef NVPRIMS_LIB_KERNELGEN_GPU_GPUSCHEDULE_H
 #define NVPRIMS_LIB_KERNELGEN_GPU_GPUSCHEDULE_H
 
-#include "KernelGen/Kernel.h"
+#include "KernelGen/Schedule.h"
 
 namespace mlir::nvprims {
 
@@ -11,59 +11,40 @@ inline constexpr int64_t kWarpSize = 32;
 /// The widest access that every chip has.
 inline constexpr int64_t kMaxAccessBytes = 16;
 
-struct GpuSchedule {
-  enum class Kind {
-    /// Neighbouring threads take neighbouring vectors. Additions to memory are
-    /// atomic.
-    Pointwise,
-    /// As Pointwise, with some loads passing through a tile of shared memory.
-    Transpose,
-    /// One thread walks each row in order.
-    Serial,
-    /// The threads of a team are neighbours, and lanes run along the row.
-    Row,
-    /// Neighbouring threads and lanes take neighbouring columns.
-    Column,
-  };
+/// Depends on the kernel alone, so its results are the same on every chip.
+///
+/// A thread loads `unroll` vectors of `lanes` before it uses the first. A
+/// `team` of threads in each of `splits` blocks reduces one row or column.
+/// Where that is `cached`, the `unroll` vectors are a thread's whole share.
+struct GpuSchedule : Schedule {
+  /// Completes the kernel's own schedule, or else chooses one.
+  static FailureOr<GpuSchedule> get(const Kernel &kernel);
+  /// Returns the schedule for launches that cannot use aligned vectors. It
+  /// gives the same bits.
+  GpuSchedule getUnaligned() const;
 
-  Kind kind = Kind::Pointwise;
-  int64_t threadsPerBlock = kWarpSize;
-  /// Each thread computes `lanes` consecutive positions of `laneAxis` at once.
-  unsigned laneAxis = 0;
-  int64_t lanes = 1;
-  /// How many vectors a thread loads before it uses the first.
-  int64_t unroll = 1;
-
-  /// How many threads of a block reduce one row or column together.
-  int64_t team = 1;
-  /// How many blocks do so. Above 1, each pass is a launch of its own.
-  int64_t splits = 1;
-  /// Whether `unroll` vectors are a thread's whole share, so that later passes
-  /// find them in registers.
-  bool inRegisters = false;
-  /// Whether the first pass also computes the kernel's OnlineGroups.
-  bool online = false;
-
-  /// The loads that a Transpose reads along `tileAxis`.
-  SmallVector<const Node *> tiledLoads;
+  /// The side of a transpose's tile.
+  int64_t getTileSize() const { return 8 * lanes; }
+  /// The loads that a transpose reads along `tileAxis`.
+  SmallVector<Value> tiledLoads;
   unsigned tileAxis = 0;
 
-  /// The side of a Transpose's tile.
-  int64_t getTileSize() const { return 8 * lanes; }
-  Attribute getAttr(const Kernel &kernel, MLIRContext *context) const;
+private:
+  using Schedule::Schedule;
+  // Each fills in what is open. `isFree` says that the flags and the team are.
+  void chooseLanes(const Kernel &kernel, unsigned axis);
+  void choosePointwise(const Kernel &kernel);
+  void chooseTranspose(const Kernel &kernel);
+  void chooseSerial(const Kernel &kernel);
+  void chooseRow(const Kernel &kernel, bool isFree);
+  void chooseColumn(const Kernel &kernel, bool isFree);
+  void chooseSplits(const Kernel &kernel, bool isFree, int64_t items);
+  StringRef findFault(const Kernel &kernel) const;
 };
 
 /// Returns the loads that depend on the most axes. The others, such as that of
 /// a bias, mostly hit the cache.
-SmallVector<const Node *> getStreams(const Kernel &kernel);
-
-/// Depends on the kernel alone, so its results are the same on every chip.
-/// A `repeatable` one gives the same bits on every run.
-GpuSchedule chooseGpuSchedule(const Kernel &kernel, bool repeatable);
-
-/// Returns the schedule for launches that cannot use aligned vectors. It gives
-/// the same bits as `schedule`.
-GpuSchedule getUnalignedSchedule(const GpuSchedule &schedule);
+SmallVector<nvkernel::LoadOp> getStreams(const Kernel &kernel);
 
 /// Returns how many elements, up to `lanes`, the start of each vector at
 /// `index` is a multiple of. That holds if each of `conditions` is such a

@@ -39,13 +39,8 @@ protected:
 std::unique_ptr<Mapping> mapPointwise(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapTranspose(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapSerial(const Kernel &, const GpuSchedule &);
-/// For both Row and Column.
+/// For rows, columns and both.
 std::unique_ptr<Mapping> mapReduction(const Kernel &, const GpuSchedule &);
-
-/// Returns the stores that happen once for each point of the parallel axes.
-SmallVector<const Store *> getRowStores(const Kernel &kernel);
-/// Returns the nodes that `stores` need.
-SmallVector<const Node *> getInputs(ArrayRef<const Store *> stores);
 
 } // namespace mlir::nvprims
 

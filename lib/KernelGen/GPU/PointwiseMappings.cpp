@@ -7,27 +7,9 @@
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
+using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 using Point = ThreadEmitter::Point;
-
-SmallVector<const Store *> nvprims::getRowStores(const Kernel &kernel) {
-  SmallVector<const Store *> stores;
-  for (const Store &store : kernel.stores)
-    if (!store.perElement)
-      stores.push_back(&store);
-  return stores;
-}
-
-SmallVector<const Node *> nvprims::getInputs(ArrayRef<const Store *> stores) {
-  SmallVector<const Node *> inputs;
-  for (const Store *store : stores)
-    llvm::append_range(inputs, store->inputs);
-  return inputs;
-}
-
-static SmallVector<const Store *> getAllStores(const Kernel &kernel) {
-  return llvm::to_vector(llvm::make_pointer_range(kernel.stores));
-}
 
 namespace {
 
@@ -42,7 +24,7 @@ public:
 
   void emit(unsigned, ThreadEmitter &e) const override {
     const Integers &integers = e.getIntegers();
-    SmallVector<const Store *> stores = getAllStores(kernel);
+    Stores stores = kernel.getStores(Per::Element);
     Value count = e.count(space);
     Value first =
         integers.add(integers.mul(e.getBlockId(), perBlock), e.getThreadId());
@@ -55,7 +37,7 @@ public:
       e.bindVector(space,
                    e.clamp(position, count, e.leavesRest(count, perBlock)));
       if (schedule.unroll > 1)
-        e.emitLoads(getInputs(stores));
+        e.emitLoads(kernel.getInputs(stores));
       points.push_back(e.getPoint());
     }
     for (const Point &point : points) {
@@ -106,20 +88,20 @@ public:
     Point start = e.getPoint();
 
     SmallVector<Value> tiles;
-    for (const Node *load : schedule.tiledLoads)
+    for (Value load : schedule.tiledLoads)
       tiles.push_back(e.allocateShared(
-          tile * (tile + 1) * getByteWidth(getRegisterType(load->type))));
-    SmallVector<const Store *> stores = getAllStores(kernel);
+          tile * (tile + 1) * getByteWidth(getRegisterType(load.getType()))));
+    Stores stores = kernel.getStores(Per::Element);
     std::vector<Visit> reads, writes;
     for (int64_t i : llvm::seq(schedule.unroll)) {
       e.goTo(start);
       reads.push_back(visit(e, laneSide, tileSide, i));
-      for (const Node *load : schedule.tiledLoads)
+      for (Value load : schedule.tiledLoads)
         e.emit(load);
       reads.back().point = e.getPoint();
       e.goTo(start);
       writes.push_back(visit(e, tileSide, laneSide, i));
-      e.emitLoads(getInputs(stores), /*except=*/schedule.tiledLoads);
+      e.emitLoads(kernel.getInputs(stores), /*except=*/schedule.tiledLoads);
       writes.back().point = e.getPoint();
     }
 
@@ -139,7 +121,7 @@ public:
     for (const Visit &write : writes) {
       e.goTo(write.point);
       for (auto [load, base] : llvm::zip(schedule.tiledLoads, tiles)) {
-        Type element = getRegisterType(load->type);
+        Type element = getRegisterType(load.getType());
         SmallVector<Value> lanes;
         for (int64_t lane : llvm::seq(schedule.lanes))
           lanes.push_back(e.loadVector(
@@ -213,18 +195,9 @@ public:
 
 private:
   void emitRow(ThreadEmitter &e) const {
-    SmallVector<const Node *> scans;
-    SmallVector<Value> sums;
-    for (const auto &node : kernel.nodes) {
-      if (node->kind != Node::Kind::Scan)
-        continue;
-      scans.push_back(node.get());
-      sums.push_back(e.getIdentity(node->combiner, node->type, /*lanes=*/1));
-    }
-    SmallVector<const Store *> stores =
-        llvm::filter_to_vector(getAllStores(kernel), [](const Store *store) {
-          return store->perElement;
-        });
+    Combinings scans = kernel.getScans();
+    SmallVector<Value> sums = e.getIdentity(scans, /*lanes=*/1);
+    Stores stores = kernel.getStores(Per::Element);
 
     const Integers &integers = e.getIntegers();
     VectorSpace steps = {kernel.getAxes(/*reduced=*/true)};
@@ -238,19 +211,18 @@ private:
         e.bindVector(steps,
                      e.clamp(integers.add(first, i), count, i && overruns));
         // Loads that need a running sum cannot come early.
-        e.emitLoads(getInputs(stores), /*except=*/scans);
+        e.emitLoads(kernel.getInputs(stores), /*except=*/getResults(scans));
         points.push_back(e.getPoint());
       }
       for (const Point &point : points) {
         e.goTo(point);
-        for (auto [scan, sum] : llvm::zip(scans, running))
-          e.bind(scan, sum = e.accumulate(scan, sum));
+        running = e.accumulate(scans, running);
         e.emitLiveStores(stores);
       }
     };
     e.emitLoop(integers.get(0), count, integers.get(schedule.unroll), sums,
                emitSteps);
-    e.emitStores(getRowStores(kernel));
+    e.emitStores(kernel.getStores(Per::Row));
   }
 
   VectorSpace rows = {kernel.getAxes(/*reduced=*/false)};

@@ -15,12 +15,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "Conversion/Elementwise/Elementwise.h"
-#include "KernelGen/GPU/Accumulators.h"
 #include "KernelGen/GPU/Mapping.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
 using namespace mlir;
+using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 using Point = ThreadEmitter::Point;
 
@@ -67,22 +67,24 @@ private:
   };
 
   /// Whether the pass has anything to do for each element.
-  bool hasWork(unsigned stage) const {
-    return !accumulators[stage].getFields().empty() ||
-           !kernel.getStores(stage).empty();
-  }
+  bool hasWork(unsigned stage) const { return !kernel.getRoots(stage).empty(); }
   Value countSummingBlocks(const Integers &integers, Value numRows) const;
   void emitTotal(ThreadEmitter &e) const;
+  /// Access vector `index` of the scratch buffer of each result of `ops`.
+  SmallVector<Value> loadPartials(ThreadEmitter &e, BodyEmitter::Combined ops,
+                                  Value index, int64_t lanes) const;
+  void storePartials(ThreadEmitter &e, BodyEmitter::Combined ops, Value index,
+                     ValueRange tuple) const;
 
-  bool isRow = schedule.kind == GpuSchedule::Kind::Row;
+  bool isRow = schedule.hasReducedLanes();
   VectorSpace rows = {kernel.getAxes(false), isRow ? 1 : schedule.lanes};
   VectorSpace elements = {kernel.getAxes(true), isRow ? schedule.lanes : 1};
   int64_t teamsPerBlock = schedule.threadsPerBlock / schedule.team;
   SmallVector<Step> steps;
-  /// By stage. In a split, each of their fields has a scratch buffer.
-  SmallVector<Accumulators, 2> accumulators;
-  /// Each has a scratch buffer. A split has none of them.
-  SmallVector<const Store *> rowSums;
+  Combinings rowSums = kernel.getColumnReductions();
+  /// The result that each scratch buffer holds parts of: those of a split's
+  /// reductions, or of the sums over rows.
+  SmallVector<Value> partials = getResults(rowSums);
 };
 
 /// Emits the code of one member of a team.
@@ -102,15 +104,13 @@ private:
   void emitPoints(unsigned stage, MutableArrayRef<Point> points,
                   ArrayRef<Value> positions, SmallVector<Value> &partials,
                   SmallVector<Value> &sums);
-  SmallVector<const Node *> getRoots(unsigned stage) const;
   SmallVector<Value> getPositions(Value first);
-  void mergeTeam(unsigned stage, SmallVector<Value> &values);
-  void bindResults(unsigned stage, SmallVector<Value> values);
-  /// Returns the first scratch buffer of the stage that comes next.
-  unsigned bindSplitResults(unsigned numStages);
+  SmallVector<Value> mergeTeam(unsigned stage, SmallVector<Value> values);
+  void bindResults(unsigned stage, ValueRange values);
+  void bindSplitResults(unsigned numStages);
   Value getPartialIndex(Value someSplit);
   Value getSumIndex(Value position);
-  void storeSums(ArrayRef<Value> positions, ArrayRef<Value> sums);
+  void storeSums(ArrayRef<Value> positions, ValueRange sums);
 
   const ReductionMapping &mapping;
   const Kernel &kernel;
@@ -124,10 +124,6 @@ private:
 
 } // namespace
 
-static Type getSumType(const Store &store, int64_t lanes) {
-  return BodyEmitter::getLaneType(getRegisterType(store.value->type), lanes);
-}
-
 //===----------------------------------------------------------------------===//
 // Launches
 //===----------------------------------------------------------------------===//
@@ -136,20 +132,36 @@ ReductionMapping::ReductionMapping(const Kernel &kernel,
                                    const GpuSchedule &schedule)
     : Mapping(kernel, schedule) {
   unsigned last = kernel.getNumStages();
-  for (unsigned stage : llvm::seq(last + 1))
-    accumulators.emplace_back(kernel, stage, schedule.online);
-  if (schedule.splits == 1) {
+  if (!schedule.split) {
     steps.push_back({Step::Whole});
-    for (const Store &store : kernel.stores)
-      if (store.mode == Store::Mode::SumOverRows)
-        rowSums.push_back(&store);
     if (!rowSums.empty())
       steps.push_back({Step::Total});
     return;
   }
-  for (unsigned stage : llvm::seq(last + 1))
-    if (hasWork(stage) || (stage == last && !getRowStores(kernel).empty()))
+  for (unsigned stage : llvm::seq(last + 1)) {
+    partials.append(getResults(kernel.getReductions(stage)));
+    if (hasWork(stage) || stage == last)
       steps.push_back({Step::Pass, stage});
+  }
+}
+
+SmallVector<Value> ReductionMapping::loadPartials(ThreadEmitter &e,
+                                                  BodyEmitter::Combined ops,
+                                                  Value index,
+                                                  int64_t lanes) const {
+  return llvm::map_to_vector(getResults(ops), [&](Value result) {
+    return e.loadVector(
+        e.getScratch(llvm::find(partials, result) - partials.begin()), index,
+        e.getLaneType(getRegisterType(result.getType()), lanes));
+  });
+}
+
+void ReductionMapping::storePartials(ThreadEmitter &e,
+                                     BodyEmitter::Combined ops, Value index,
+                                     ValueRange tuple) const {
+  for (auto [result, value] : llvm::zip(getResults(ops), tuple))
+    e.storeVector(e.getScratch(llvm::find(partials, result) - partials.begin()),
+                  index, value);
 }
 
 Value ReductionMapping::countSummingBlocks(const Integers &integers,
@@ -172,23 +184,17 @@ Value ReductionMapping::countBlocks(unsigned step, const Integers &integers,
 
 SmallVector<Value> ReductionMapping::getScratchBytes(const Integers &integers,
                                                      ValueRange symbols) const {
-  SmallVector<Value> bytes;
-  auto add = [&](Value vectors, int64_t lanes, Type element) {
-    bytes.push_back(
-        integers.mul(vectors, lanes * getByteWidth(getRegisterType(element))));
-  };
-  if (schedule.splits > 1)
-    for (const Accumulators &stage : accumulators)
-      for (Accumulators::Field field : stage.getFields())
-        add(integers.mul(rows.count(kernel, integers, symbols),
-                         schedule.splits),
-            rows.lanes, field.type);
-  for (const Store *store : rowSums)
-    add(integers.mul(
-            integers.mul(countBlocks(0, integers, symbols), teamsPerBlock),
-            elements.count(kernel, integers, symbols)),
-        elements.lanes, store->value->type);
-  return bytes;
+  if (partials.empty())
+    return {};
+  const VectorSpace &space = schedule.split ? rows : elements;
+  Value copies =
+      schedule.split
+          ? integers.get(schedule.splits)
+          : integers.mul(countBlocks(0, integers, symbols), teamsPerBlock);
+  Value vectors = integers.mul(copies, space.count(kernel, integers, symbols));
+  return llvm::map_to_vector(partials, [&](Value result) {
+    return integers.mul(vectors, space.lanes * getByteWidth(result.getType()));
+  });
 }
 
 void ReductionMapping::emit(unsigned step, ThreadEmitter &emitter) const {
@@ -213,27 +219,19 @@ void ReductionMapping::emitTotal(ThreadEmitter &e) const {
               numVectors, e.leavesRest(numVectors, kTotalVectors));
   e.bindVector(elements, position);
 
-  SmallVector<Value> totals;
-  for (const Store *store : rowSums)
-    totals.push_back(
-        e.getIdentity(Combiner::Sum, store->value->type, elements.lanes));
+  SmallVector<Value> totals = e.getIdentity(rowSums, elements.lanes);
   Value numTeams =
       integers.mul(countSummingBlocks(integers, e.count(rows)), teamsPerBlock);
   e.emitLoop(member, numTeams, integers.get(kTeam), totals,
              [&](Value team, SmallVector<Value> &running) {
                Value index =
                    integers.add(integers.mul(team, numVectors), position);
-               for (auto [i, store, total] : llvm::enumerate(rowSums, running))
-                 total = e.combine(
-                     Combiner::Sum, store->value->type, total,
-                     e.loadVector(e.getScratch(i), index, total.getType()));
+               running =
+                   e.combine(rowSums, running,
+                             loadPartials(e, rowSums, index, elements.lanes));
              });
-  for (auto [store, total] : llvm::zip(rowSums, totals)) {
-    total = e.combineTeam(Combiner::Sum, store->value->type, total, kTeam,
-                          kTotalVectors);
-    e.emitIfLive(integers.equal(member, 0),
-                 [&] { e.emitStore(*store, total); });
-  }
+  e.bind(rowSums, e.combineTeam(rowSums, totals, kTeam, kTotalVectors));
+  e.emitLiveStores(kernel.getStores(Per::Column), integers.equal(member, 0));
 }
 
 //===----------------------------------------------------------------------===//
@@ -255,12 +253,6 @@ void TeamEmitter::bindRow(Value firstOfBlock) {
   row = e.clamp(integers.add(firstOfBlock, teamInBlock), numRows,
                 e.leavesRest(numRows, mapping.teamsPerBlock));
   e.bindVector(mapping.rows, row);
-}
-
-SmallVector<const Node *> TeamEmitter::getRoots(unsigned stage) const {
-  return mapping.accumulators[stage].getFields().empty()
-             ? getInputs(kernel.getStores(stage))
-             : kernel.getRoots(stage);
 }
 
 SmallVector<Value> TeamEmitter::getPositions(Value first) {
@@ -294,55 +286,51 @@ void TeamEmitter::emitPoints(unsigned stage, MutableArrayRef<Point> points,
                              ArrayRef<Value> positions,
                              SmallVector<Value> &partials,
                              SmallVector<Value> &sums) {
-  SmallVector<const Node *> roots = getRoots(stage);
+  SmallVector<Value> roots = kernel.getRoots(stage);
   for (Point &point : points) {
     e.goTo(point);
     e.emitLoads(roots);
     point = e.getPoint();
   }
-  mapping.accumulators[stage].absorb(e, points, partials);
+  partials = e.absorb(kernel.getReductions(stage), points, partials);
 
   for (auto [i, point] : llvm::enumerate(points)) {
     e.goTo(point);
     // What is computed outside the stores' branch is there for later passes.
-    for (const Node *root : roots)
+    for (Value root : roots)
       e.emit(root);
-    SmallVector<const Store *> stores;
-    for (const Store *store : kernel.getStores(stage)) {
-      if (store->mode != Store::Mode::SumOverRows) {
-        stores.push_back(store);
+    // `sums` has a tuple for each point, if they stay in registers.
+    size_t first = i * mapping.partials.size();
+    for (CombiningOpInterface op : mapping.rowSums) {
+      size_t start = std::exchange(first, first + op->getNumResults());
+      if (kernel.getStage(op->getResult(0)) != stage)
         continue;
-      }
-      size_t which =
-          llvm::find(mapping.rowSums, store) - mapping.rowSums.begin();
-      auto addTo = [&](Value sum) {
-        return e.combine(Combiner::Sum, store->value->type, sum,
-                         e.emitLanes(store->value));
-      };
-      if (schedule.inRegisters) {
-        Value &sum = sums[which * schedule.unroll + i];
-        sum = e.selectLive(addTo(sum), sum);
+      if (schedule.cached) {
+        auto sum = MutableArrayRef(sums).slice(start, op->getNumResults());
+        llvm::copy(e.selectLive(e.combine(op, sum, e.emitTerms(op)), sum),
+                   sum.begin());
         continue;
       }
       e.emitIfLive({}, [&] {
-        Value base = e.getScratch(which), index = getSumIndex(positions[i]);
-        Type type = getSumType(*store, schedule.lanes);
-        e.storeVector(base, index, addTo(e.loadVector(base, index, type)));
+        Value index = getSumIndex(positions[i]);
+        SmallVector<Value> sum =
+            mapping.loadPartials(e, op, index, schedule.lanes);
+        mapping.storePartials(e, op, index,
+                              e.combine(op, sum, e.emitTerms(op)));
       });
     }
-    e.emitLiveStores(stores);
+    e.emitLiveStores(kernel.getStores(stage));
     point = e.getPoint();
   }
 }
 
-void TeamEmitter::mergeTeam(unsigned stage, SmallVector<Value> &values) {
-  mapping.accumulators[stage].mergeAll(
-      e, values, [&](Accumulators::Field field, Value value) {
-        if (mapping.isRow)
-          value = e.combineLanes(field.combiner, field.type, value);
-        return e.combineTeam(field.combiner, field.type, value, schedule.team,
-                             mapping.isRow ? 1 : mapping.teamsPerBlock);
-      });
+SmallVector<Value> TeamEmitter::mergeTeam(unsigned stage,
+                                          SmallVector<Value> values) {
+  Combinings ops = kernel.getReductions(stage);
+  if (mapping.isRow)
+    values = e.combineLanes(ops, values);
+  return e.combineTeam(ops, values, schedule.team,
+                       mapping.isRow ? 1 : mapping.teamsPerBlock);
 }
 
 SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
@@ -350,13 +338,13 @@ SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
   if (!mapping.hasWork(stage))
     return {};
   SmallVector<Value> partials =
-      mapping.accumulators[stage].getIdentity(e, schedule.lanes);
-  if (schedule.inRegisters) {
+      e.getIdentity(kernel.getReductions(stage), schedule.lanes);
+  if (schedule.cached) {
     Point start = e.getPoint();
     emitPoints(stage, held, {}, partials, sums);
     e.goTo(start);
   } else {
-    e.hoist(getRoots(stage));
+    e.hoist(kernel.getRoots(stage));
     e.emitLoop(integers.add(integers.mul(split, schedule.team), member),
                numVectors,
                integers.get(schedule.team * schedule.splits * schedule.unroll),
@@ -365,39 +353,36 @@ SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
                  emitPoints(stage, points, getPositions(first), running, sums);
                });
   }
-  mergeTeam(stage, partials);
-  return partials;
+  return mergeTeam(stage, partials);
 }
 
-void TeamEmitter::bindResults(unsigned stage, SmallVector<Value> values) {
-  mapping.accumulators[stage].finish(e, std::move(values),
-                                     [&](const Node *node, Value value) {
-                                       Point start = e.getPoint();
-                                       for (Point &point : held) {
-                                         e.goTo(point);
-                                         e.bind(node, value);
-                                         point = e.getPoint();
-                                       }
-                                       e.goTo(start);
-                                       e.bind(node, value);
-                                     });
+void TeamEmitter::bindResults(unsigned stage, ValueRange values) {
+  Combinings ops = kernel.getReductions(stage);
+  Point start = e.getPoint();
+  for (Point &point : held) {
+    e.goTo(point);
+    e.bind(ops, values);
+    point = e.getPoint();
+  }
+  e.goTo(start);
+  e.bind(ops, values);
 }
 
 void TeamEmitter::emitPasses(SmallVector<Value> &sums) {
-  if (schedule.inRegisters)
+  if (schedule.cached)
     held = visit(member, /*inLoop=*/false);
   for (unsigned stage : llvm::seq(kernel.getNumStages() + 1))
     bindResults(stage, emitPass(stage, sums));
-  e.emitLiveStores(getRowStores(kernel), integers.equal(member, 0));
+  e.emitLiveStores(kernel.getStores(Per::Row), integers.equal(member, 0));
 }
 
-/// `sums` holds one value for each store and position.
-void TeamEmitter::storeSums(ArrayRef<Value> positions, ArrayRef<Value> sums) {
+/// `sums` holds a tuple for each position.
+void TeamEmitter::storeSums(ArrayRef<Value> positions, ValueRange sums) {
+  size_t size = mapping.partials.size();
   for (auto [i, position] : llvm::enumerate(positions))
     e.emitIfLive(integers.less(position, numVectors), [&] {
-      for (size_t which : llvm::seq(mapping.rowSums.size()))
-        e.storeVector(e.getScratch(which), getSumIndex(position),
-                      sums[which * positions.size() + i]);
+      mapping.storePartials(e, mapping.rowSums, getSumIndex(position),
+                            sums.slice(i * size, size));
     });
 }
 
@@ -409,12 +394,11 @@ void TeamEmitter::emitWhole() {
     return emitPasses(sums);
   }
 
-  for (const Store *store : mapping.rowSums)
-    sums.append(
-        schedule.inRegisters ? schedule.unroll : 1,
-        e.getIdentity(Combiner::Sum, store->value->type, schedule.lanes));
-  if (!schedule.inRegisters) {
-    SmallVector<Value> zeros = std::exchange(sums, {});
+  SmallVector<Value> zeros = e.getIdentity(mapping.rowSums, schedule.lanes);
+  if (schedule.cached) {
+    while (sums.size() < zeros.size() * schedule.unroll)
+      sums.append(zeros);
+  } else {
     e.emitLoop(member, numVectors, integers.get(schedule.team), sums,
                [&](Value position, SmallVector<Value> &) {
                  storeSums(position, zeros);
@@ -426,7 +410,7 @@ void TeamEmitter::emitWhole() {
                bindRow(first);
                emitPasses(running);
              });
-  if (schedule.inRegisters)
+  if (schedule.cached)
     storeSums(getPositions(member), sums);
 }
 
@@ -440,27 +424,20 @@ Value TeamEmitter::getPartialIndex(Value someSplit) {
              : integers.add(integers.mul(someSplit, numRows), row);
 }
 
-unsigned TeamEmitter::bindSplitResults(unsigned numStages) {
-  unsigned scratch = 0;
+void TeamEmitter::bindSplitResults(unsigned numStages) {
   for (unsigned stage : llvm::seq(numStages)) {
-    const Accumulators &accumulators = mapping.accumulators[stage];
-    SmallVector<Value> totals = accumulators.getIdentity(e, mapping.rows.lanes);
-    if (totals.empty())
-      continue;
-    e.emitLoop(member, integers.get(schedule.splits),
-               integers.get(schedule.team), totals,
-               [&](Value someSplit, SmallVector<Value> &running) {
-                 SmallVector<Value> partials;
-                 for (Value total : running)
-                   partials.push_back(e.loadVector(e.getScratch(scratch++),
-                                                   getPartialIndex(someSplit),
-                                                   total.getType()));
-                 accumulators.merge(e, running, partials);
-               });
-    mergeTeam(stage, totals);
-    bindResults(stage, totals);
+    Combinings ops = kernel.getReductions(stage);
+    SmallVector<Value> totals = e.getIdentity(ops, mapping.rows.lanes);
+    e.emitLoop(
+        member, integers.get(schedule.splits), integers.get(schedule.team),
+        totals, [&](Value someSplit, SmallVector<Value> &running) {
+          running =
+              e.combine(ops, running,
+                        mapping.loadPartials(e, ops, getPartialIndex(someSplit),
+                                             mapping.rows.lanes));
+        });
+    bindResults(stage, mergeTeam(stage, totals));
   }
-  return scratch;
 }
 
 void TeamEmitter::emitSplitPass(unsigned stage) {
@@ -468,15 +445,15 @@ void TeamEmitter::emitSplitPass(unsigned stage) {
   split = integers.div(e.getBlockId(), rowBlocks);
   bindRow(integers.mul(integers.rem(e.getBlockId(), rowBlocks),
                        mapping.teamsPerBlock));
-  unsigned scratch = bindSplitResults(stage);
+  bindSplitResults(stage);
   SmallVector<Value> noSums;
   SmallVector<Value> partials = emitPass(stage, noSums);
   if (stage == kernel.getNumStages())
-    return e.emitLiveStores(getRowStores(kernel),
+    return e.emitLiveStores(kernel.getStores(Per::Row),
                             integers.equal(integers.add(member, split), 0));
   e.emitIfLive(integers.equal(member, 0), [&] {
-    for (Value partial : partials)
-      e.storeVector(e.getScratch(scratch++), getPartialIndex(split), partial);
+    mapping.storePartials(e, kernel.getReductions(stage),
+                          getPartialIndex(split), partials);
   });
 }
 

@@ -14,6 +14,7 @@
 #include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
+using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
 constexpr unsigned kSharedAddressSpace = 3;
@@ -121,20 +122,20 @@ void ThreadEmitter::bindVector(const VectorSpace &space, Value position) {
 // Work
 //===----------------------------------------------------------------------===//
 
-void ThreadEmitter::emitLoads(ArrayRef<const Node *> roots,
-                              ArrayRef<const Node *> except) {
-  llvm::BitVector needed(kernel.nodes.size());
-  for (const Node *root : roots)
-    needed.set(root->id);
-  for (const auto &node : llvm::reverse(kernel.nodes))
-    if (needed[node->id] && node->kind != Node::Kind::Reduce)
-      for (const Node *input : node->inputs)
-        needed.set(input->id);
+void ThreadEmitter::emitLoads(ArrayRef<Value> roots, ArrayRef<Value> except) {
+  ArrayRef<Value> values = kernel.getValues();
+  llvm::BitVector needed(values.size());
+  for (Value root : roots)
+    needed.set(kernel.getId(root));
+  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
+    if (!values[id].getDefiningOp<ReduceOp>())
+      for (Value input : kernel.getInputs(values[id]))
+        needed.set(kernel.getId(input));
   // A load whose address or guard is computed may depend on one of `except`.
-  for (const Node *node : getStreams(kernel))
-    if (needed[node->id] && !llvm::is_contained(except, node) &&
-        (except.empty() || node->inputs.empty()))
-      emit(node);
+  for (Value load : getStreams(kernel))
+    if (needed[kernel.getId(load)] && !llvm::is_contained(except, load) &&
+        (except.empty() || kernel.getInputs(load).empty()))
+      emit(load);
 }
 
 void ThreadEmitter::emitIfLive(Value condition, function_ref<void()> body) {
@@ -147,20 +148,19 @@ void ThreadEmitter::emitIfLive(Value condition, function_ref<void()> body) {
   body();
 }
 
-void ThreadEmitter::emitLiveStores(ArrayRef<const Store *> stores,
-                                   Value condition) {
+void ThreadEmitter::emitLiveStores(const Stores &stores, Value condition) {
   if (!stores.empty())
     emitIfLive(condition, [&] { emitStores(stores); });
 }
 
-void ThreadEmitter::emitAtomicAdds(ArrayRef<const Store *> stores) {
+void ThreadEmitter::emitAtomicAdds(const Stores &stores) {
   emitIfLive({}, [&] {
-    for (const Store *store : stores) {
-      Type type = store->value->type;
-      Value address = getAddress(parameters.buffers[store->buffer], type,
-                                 emitIndex(store->index));
-      Value value = emit(store->value);
-      emitIfLive(store->guard ? emit(store->guard) : Value(), [&] {
+    for (StoreOp store : stores) {
+      Type type = store.getValue().getType();
+      Value address = getAddress(parameters.buffers[getBufferNumber(store)],
+                                 type, emitIndex(kernel.getIndex(store)));
+      Value value = emit(store.getValue());
+      emitIfLive(store.getGuard() ? emit(store.getGuard()) : Value(), [&] {
         LLVM::AtomicRMWOp::create(b,
                                   isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
                                                        : LLVM::AtomicBinOp::add,
@@ -171,11 +171,30 @@ void ThreadEmitter::emitAtomicAdds(ArrayRef<const Store *> stores) {
   });
 }
 
-Value ThreadEmitter::selectLive(Value value, Value otherwise) {
-  for (Value condition : {mask, live})
-    if (condition)
-      value = arith::SelectOp::create(b, condition, value, otherwise);
-  return value;
+BodyEmitter::Values ThreadEmitter::selectLive(ValueRange tuple,
+                                              ValueRange otherwise) {
+  return select(live, select(mask, tuple, otherwise), otherwise);
+}
+
+/// The points meet first, which keeps a long sum's rounding error down. Each
+/// joins all those before it, live or not, so that counts of them are
+/// constants.
+BodyEmitter::Values ThreadEmitter::absorb(Combined ops,
+                                          MutableArrayRef<Point> points,
+                                          ValueRange tuple) {
+  if (ops.empty())
+    return {};
+  auto vector = dyn_cast<VectorType>(tuple[0].getType());
+  Values identity = getIdentity(ops, vector ? vector.getNumElements() : 1);
+  Values all, total = identity;
+  for (Point &point : points) {
+    goTo(point);
+    Values terms = select(mask, emitTerms(ops), identity);
+    all = all.empty() ? terms : combine(ops, all, terms);
+    total = select(live, all, total);
+    point = getPoint();
+  }
+  return combine(ops, tuple, total);
 }
 
 void ThreadEmitter::emitLoop(
@@ -293,42 +312,50 @@ void ThreadEmitter::storeVector(Value base, Value index, Value value) {
                         std::min(getStoredBytes(stored), kMaxAccessBytes));
 }
 
-/// Returns the `value` of the lane whose number differs by XOR with `distance`.
-Value ThreadEmitter::shuffle(Value value, int64_t distance) {
+static Value shuffleWords(ImplicitLocOpBuilder &b, Value value,
+                          function_ref<Value(Value)> shuffleWord) {
   Type type = value.getType(), word = b.getI32Type();
   if (auto vector = dyn_cast<VectorType>(type)) {
     SmallVector<Value> elements;
     for (int64_t lane : llvm::seq(vector.getNumElements()))
-      elements.push_back(
-          shuffle(vector::ExtractOp::create(b, value, lane), distance));
+      elements.push_back(shuffleWords(
+          b, vector::ExtractOp::create(b, value, lane), shuffleWord));
     return vector::FromElementsOp::create(b, vector, elements);
   }
   unsigned width = type.getIntOrFloatBitWidth();
   if (width == 32)
-    return gpu::ShuffleOp::create(b, value, distance, kWarpSize,
-                                  gpu::ShuffleMode::XOR)
-        .getShuffleResult();
+    return shuffleWord(value);
   if (width < 32)
     return arith::TruncIOp::create(
-        b, type, shuffle(arith::ExtUIOp::create(b, word, value), distance));
-  Value halves = LLVM::BitcastOp::create(b, VectorType::get(2, word), value);
-  return LLVM::BitcastOp::create(b, type, shuffle(halves, distance));
+        b, type, shuffleWord(arith::ExtUIOp::create(b, word, value)));
+  Value words =
+      LLVM::BitcastOp::create(b, VectorType::get(width / 32, word), value);
+  return LLVM::BitcastOp::create(b, type, shuffleWords(b, words, shuffleWord));
 }
 
-Value ThreadEmitter::combineTeam(Combiner combiner, Type element, Value value,
-                                 int64_t team, int64_t stride) {
-  for (int64_t distance = stride; distance < std::min(stride * team, kWarpSize);
-       distance *= 2)
-    value = combine(combiner, element, value, shuffle(value, distance));
-  int64_t warpStride = std::max<int64_t>(stride / kWarpSize, 1);
-  int64_t warps = stride * team / kWarpSize / warpStride;
-  if (warps <= 1)
-    return value;
+BodyEmitter::Values
+ThreadEmitter::shuffle(ValueRange tuple, gpu::ShuffleMode mode, Value operand) {
+  Integers words(b, b.getI32Type());
+  return llvm::map_to_vector(tuple, [&](Value value) {
+    return shuffleWords(b, value, [&](Value word) {
+      return gpu::ShuffleOp::create(b, word, words.get(operand),
+                                    words.get(kWarpSize), mode)
+          .getShuffleResult();
+    });
+  });
+}
 
-  // Each warp now holds one value for each team that it takes part in.
-  int64_t teams = std::min(stride, kWarpSize);
-  int64_t bytes =
-      threadsPerBlock / kWarpSize * teams * getStoredBytes(value.getType());
+/// Each warp holds one tuple for each team that it takes part in.
+BodyEmitter::Values ThreadEmitter::combineWarps(Combined op, ValueRange tuple,
+                                                int64_t warps, int64_t stride) {
+  int64_t warpStride = std::max<int64_t>(stride / kWarpSize, 1);
+  int64_t teams = std::min(stride, kWarpSize), bytes = 0;
+  SmallVector<int64_t> offsets;
+  for (Type type : tuple.getTypes()) {
+    offsets.push_back(llvm::alignTo(bytes, kMaxAccessBytes));
+    bytes = offsets.back() +
+            threadsPerBlock / kWarpSize * teams * getStoredBytes(type);
+  }
   if (exchange || loopDepth)
     emitBarrier();
   if (!exchange)
@@ -339,6 +366,10 @@ Value ThreadEmitter::combineTeam(Combiner combiner, Type element, Value value,
 
   const Integers &integers = getIntegers();
   Value base = LLVM::AddressOfOp::create(b, exchange);
+  Values arrays = llvm::map_to_vector(offsets, [&](int64_t offset) {
+    return offset == 0 ? base
+                       : getAddress(base, b.getI8Type(), integers.get(offset));
+  });
   Value warp = integers.div(getThreadId(), kWarpSize);
   Value lane = integers.rem(getThreadId(), kWarpSize);
   auto getIndex = [&](Value someWarp) {
@@ -350,18 +381,45 @@ Value ThreadEmitter::combineTeam(Combiner combiner, Type element, Value value,
     if (teams < kWarpSize)
       b.setInsertionPointToStart(
           scf::IfOp::create(b, integers.less(lane, teams)).thenBlock());
-    storeVector(base, getIndex(warp), value);
+    for (auto [array, value] : llvm::zip(arrays, tuple))
+      storeVector(array, getIndex(warp), value);
   }
   emitBarrier();
 
   Value rank = integers.rem(integers.div(warp, warpStride), warps);
   Value firstWarp = integers.sub(warp, integers.mul(rank, warpStride));
-  Value result;
+  Values result;
   for (int64_t i : llvm::seq(warps)) {
-    Value part =
-        loadVector(base, getIndex(integers.add(firstWarp, i * warpStride)),
-                   value.getType());
-    result = result ? combine(combiner, element, result, part) : part;
+    Value index = getIndex(integers.add(firstWarp, i * warpStride));
+    Values part;
+    for (auto [array, type] : llvm::zip(arrays, tuple.getTypes()))
+      part.push_back(loadVector(array, index, type));
+    result = i == 0 ? part : combine(op, result, part);
   }
   return result;
+}
+
+BodyEmitter::Values ThreadEmitter::combineTeam(Combined ops, ValueRange tuple,
+                                               int64_t team, int64_t stride) {
+  const Integers &integers = getIntegers();
+  int64_t reach = std::min(stride * team, kWarpSize);
+  int64_t warps = stride * team / std::max(stride, kWarpSize);
+  Values results;
+  for (CombiningOpInterface op : ops) {
+    Values part(tuple.slice(results.size(), op->getNumResults()));
+    for (int64_t distance = stride; distance < reach; distance *= 2)
+      part =
+          combine(op, part,
+                  shuffle(part, gpu::ShuffleMode::XOR, integers.get(distance)));
+    if (warps > 1) {
+      part = combineWarps(op, part, warps, stride);
+    } else if (stride < reach && !getSoleCombiner(op)) {
+      // Rounding may depend on the order, so all take the first one's result.
+      Value first = arith::AndIOp::create(
+          b, getThreadId(), integers.get((kWarpSize - 1) & ~(reach - stride)));
+      part = shuffle(part, gpu::ShuffleMode::IDX, first);
+    }
+    results.append(part);
+  }
+  return results;
 }

@@ -4,6 +4,7 @@
 #define NVPRIMS_LIB_KERNELGEN_GPU_THREADEMITTER_H
 
 #include "KernelGen/BodyEmitter.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::nvprims {
@@ -71,14 +72,16 @@ public:
 
   /// Emits the streams that `roots` need, other than those that are or may
   /// depend on one of `except`.
-  void emitLoads(ArrayRef<const Node *> roots,
-                 ArrayRef<const Node *> except = {});
+  void emitLoads(ArrayRef<Value> roots, ArrayRef<Value> except = {});
   /// Runs `body` in live threads where `condition`, which may be null, holds.
   void emitIfLive(Value condition, function_ref<void()> body);
-  void emitLiveStores(ArrayRef<const Store *> stores, Value condition = {});
-  void emitAtomicAdds(ArrayRef<const Store *> stores);
-  /// Returns `value` in the live lanes, and `otherwise` in the rest.
-  Value selectLive(Value value, Value otherwise);
+  void emitLiveStores(const Stores &stores, Value condition = {});
+  void emitAtomicAdds(const Stores &stores);
+  /// Combines the inputs of `ops` at the live ones of `points` into `tuple`.
+  /// The points are in order, and keep what that computes.
+  Values absorb(Combined ops, MutableArrayRef<Point> points, ValueRange tuple);
+  /// Returns `tuple` in the live lanes, and `otherwise` in the rest.
+  Values selectLive(ValueRange tuple, ValueRange otherwise);
   /// Emits a loop that carries `values`, and returns to the current point.
   void emitLoop(Value begin, Value end, Value step, SmallVector<Value> &values,
                 function_ref<void(Value, SmallVector<Value> &)> body);
@@ -89,10 +92,10 @@ public:
   /// Access a vector of register values whose `index` counts such vectors.
   Value loadVector(Value base, Value index, Type type);
   void storeVector(Value base, Value index, Value value);
-  /// Combines `value` over `team` threads that lie `stride` apart, and gives
+  /// Combines `tuple` over `team` threads that lie `stride` apart, and gives
   /// the result to each. All threads of the block must call it.
-  Value combineTeam(Combiner combiner, Type element, Value value, int64_t team,
-                    int64_t stride);
+  Values combineTeam(Combined ops, ValueRange tuple, int64_t team,
+                     int64_t stride);
 
 private:
   void emitFault(int64_t fault) override;
@@ -102,7 +105,9 @@ private:
   Value round(Value f32, Type element, NanBits nans) override;
 
   LLVM::GlobalOp createShared(int64_t bytes);
-  Value shuffle(Value value, int64_t distance);
+  Values shuffle(ValueRange tuple, gpu::ShuffleMode mode, Value operand);
+  Values combineWarps(Combined op, ValueRange tuple, int64_t warps,
+                      int64_t stride);
   Value both(Value lhs, Value rhs);
 
   ThreadParameters parameters;

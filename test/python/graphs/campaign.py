@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from nvprims import _library
+from nvprims._calling import native
 
 TIME_LIMIT = 120
 # The cases that share a process, and a line of progress.
@@ -101,7 +101,7 @@ class Campaign:
 
         # A thread pool would not survive the forks.
         torch.set_num_threads(1)
-        _library.compiler()
+        native.compiler()
         gc.freeze()  # Or each child would walk, and so copy, all of PyTorch's objects.
         first = arguments.start
         seed, end, failed = first, first + arguments.count, 0

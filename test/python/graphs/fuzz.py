@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 import torch
-from nvprims import _library
+from nvprims._calling import native
 
 from . import layer_ops, primitive_ops
 from .campaign import Campaign
@@ -87,7 +87,7 @@ def run(graph: Graph, target: str) -> str:
     text, indices = graph.render()
     if target == "reference":
         # This target rewrites nothing, so it shows what one rewrite does on its own.
-        text = _library.transform(text, REWRITES[graph.names % len(REWRITES)])
+        text = native.transform(text, REWRITES[graph.names % len(REWRITES)])
     module = Module(text, target, choose_chip(graph) if target == "cpu" else None)
     # Only the CPU's kernels need a guard on each side. The simulator checks every access itself,
     # and there the side just varies the alignment.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int32, c_int64, c_void_p
 
 import torch
-from nvprims import _library
+from nvprims._calling import native
 
 TYPES = dict(
     zip(
-        _library.DTYPES,
+        native.DTYPES,
         "i1 ui8 i8 i16 i32 i64 f16 bf16 f32 f64 complex<f32> complex<f64>".split(),
         strict=True,
     )
@@ -44,7 +44,7 @@ class NvprimsHost(ctypes.Structure):
 def _describe(tensors: Sequence[torch.Tensor]) -> ctypes.Array[NvprimsTensor]:
     return (NvprimsTensor * len(tensors))(
         *(
-            (t.data_ptr(), _library.DTYPES.index(t.dtype), t.ndim, (*t.shape,), t.stride())
+            (t.data_ptr(), native.DTYPES.index(t.dtype), t.ndim, (*t.shape,), t.stride())
             for t in tensors
         )
     )
@@ -58,11 +58,11 @@ def tensor_type(tensor: torch.Tensor, dynamic: frozenset[int] = frozenset()) -> 
 
 class Module:
     def __init__(self, text: str, target: str, chip: str | None = None) -> None:
-        self.module = _library.compile_module(text, target, chip, None)
-        self.instance = _library.Instance(self.module)
+        self.module = native.compile_module(text, target, chip, None)
+        self.instance = native.Instance(self.module)
 
     def reseed(self, seed: int) -> None:
-        _library.runtime()["nvprimsInstanceSetSeed"](self.instance, c_int64(seed))
+        native.runtime()["nvprimsInstanceSetSeed"](self.instance, c_int64(seed))
 
     def run(
         self,
@@ -71,11 +71,11 @@ class Module:
         function: str = "main",
         host: NvprimsHost | None = None,
     ) -> None:
-        run = _library.runtime()["nvprimsInstanceRun"]
+        run = native.runtime()["nvprimsInstanceRun"]
         run.restype = c_void_p
         run.argtypes = [c_void_p, c_char_p, c_void_p, c_int32, c_void_p, c_int32, c_void_p]
         inputs, outputs = byref(_describe(arguments)), byref(_describe(results))
         name = function.encode()
         lent = host and byref(host)
         if error := run(self.instance, name, inputs, len(arguments), outputs, len(results), lent):
-            raise _library.to_exception(error)
+            raise native.to_exception(error)

@@ -18,3 +18,42 @@ void mlir::nvprims::NVPrimsDialect::registerAttributes() {
 #include "nvprims/Dialect/NVPrims/IR/NVPrimsAttrs.cpp.inc"
       >();
 }
+
+mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
+    function_ref<InFlightDiagnostic()> emitError, ScheduleKind kind,
+    int64_t lanes, int64_t threads, bool cached, bool split, bool online,
+    int64_t splits, int64_t unroll, int64_t block, int64_t registerLanes,
+    int64_t tileRows, int64_t tileColumns) {
+  const struct {
+    StringRef name;
+    int64_t value, open, most;
+    bool isPower;
+  } numbers[] = {{"lanes", lanes, 0, 128, true},
+                 {"threads", threads, 1, 1024, true},
+                 {"splits", splits, 1, 1 << 16, false},
+                 {"unroll", unroll, 0, 64, false},
+                 {"block", block, 0, 1024, true},
+                 {"register_lanes", registerLanes, 0, 16, true},
+                 {"tile_rows", tileRows, 0, 1 << 20, false},
+                 {"tile_columns", tileColumns, 0, 1 << 20, false}};
+  for (auto [name, value, open, most, isPower] : numbers)
+    if (value != open &&
+        (value < 1 || value > most || (isPower && !llvm::isPowerOf2_64(value))))
+      return emitError() << name << " must be "
+                         << (isPower ? "a power of two " : "") << "from 1 to "
+                         << most;
+
+  using enum ScheduleKind;
+  bool isTiled = kind == Pointwise || kind == Transpose;
+  if ((isTiled || kind == Serial) && (threads != 1 || cached || online))
+    return emitError() << "threads, cached and online are for reductions";
+  if (!isTiled && (tileRows != 0 || tileColumns != 0))
+    return emitError() << "tiles are for pointwise and transpose";
+  if (split && kind != RowReduction && kind != ColumnReduction)
+    return emitError() << "split is for row_reduction and column_reduction";
+  if (cached && (split || online))
+    return emitError() << "a cached row is neither split nor online";
+  if (splits != 1 && !split)
+    return emitError() << "splits needs split = true";
+  return success();
+}

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrimsAttrs.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -27,4 +28,16 @@ Operation *NVPrimsDialect::materializeConstant(OpBuilder &builder,
   if (!elements || elements.getType() != type)
     return nullptr;
   return ConstantOp::create(builder, loc, elements);
+}
+
+LogicalResult NVPrimsDialect::verifyOperationAttribute(Operation *op,
+                                                       NamedAttribute attr) {
+  // Generated functions show the schedule that they follow.
+  StringRef name = op->getName().getStringRef();
+  if (attr.getName() == kScheduleAttrName &&
+      (!isa<ScheduleAttr>(attr.getValue()) ||
+       !(isa<FusionOp>(op) || name == "llvm.func" || name == "gpu.func")))
+    return op->emitOpError("has a schedule, which must be an "
+                           "#nvprims.schedule on an nvprims.fusion");
+  return success();
 }

@@ -62,7 +62,13 @@ int64_t LibraryCall::getChannelAxis() const {
 
 void LibraryCall::replace(PatternRewriter &rewriter, Operation *last) const {
   Type type = last->getResult(0).getType();
-  Location loc = op->getLoc();
+  // The call keeps the places of all that it takes in.
+  SmallVector<Location> places = {op->getLoc(), last->getLoc()};
+  for (auto [old, now] :
+       llvm::zip(op->getOperands(), std::array{input, weight}))
+    if (old != now && old.getDefiningOp<TransposeOp>())
+      places.push_back(old.getLoc());
+  Location loc = rewriter.getFusedLoc(places);
   Value result;
   if (auto conv = dyn_cast<ConvOp>(op))
     result = ConvOp::create(rewriter, loc, type, input, weight, bias, residual,

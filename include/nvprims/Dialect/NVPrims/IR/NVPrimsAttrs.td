@@ -22,9 +22,10 @@ def NVPrims_ScheduleAttr : AttrDef<NVPrims_Dialect, "Schedule"> {
   let mnemonic = "schedule";
   let summary = "How a generated kernel walks its elements";
   let description = [{
-    `lanes` elements are computed at once. On a GPU, `threads` share one row or
-    column. `cached` rows stay in registers or on the stack between stages.
-    A `split` reduction spreads each row over several tasks and launches.
+    As `nvprims.schedule` on an `nvprims.fusion`, or on an `nvkernel.kernel`, it
+    is honoured or refused. A flag that is left out is false, and `threads` is
+    1. Any other number that is left out is chosen. docs/schedules.md explains
+    each field.
 
     ```mlir
     #nvprims.schedule<row_reduction, lanes = 4, threads = 32, cached = true>
@@ -32,11 +33,22 @@ def NVPrims_ScheduleAttr : AttrDef<NVPrims_Dialect, "Schedule"> {
   }];
   let parameters = (ins
     EnumParameter<NVPrims_ScheduleKind>:$kind,
-    "int64_t":$lanes,
+    DefaultValuedParameter<"int64_t", "0">:$lanes,
     DefaultValuedParameter<"int64_t", "1">:$threads,
     DefaultValuedParameter<"bool", "false">:$cached,
-    DefaultValuedParameter<"bool", "false">:$split);
-  let assemblyFormat = "`<` $kind `,` struct($lanes, $threads, $cached, $split) `>`";
+    DefaultValuedParameter<"bool", "false">:$split,
+    DefaultValuedParameter<"bool", "false">:$online,
+    DefaultValuedParameter<"int64_t", "1">:$splits,
+    DefaultValuedParameter<"int64_t", "0">:$unroll,
+    DefaultValuedParameter<"int64_t", "0">:$block,
+    DefaultValuedParameter<"int64_t", "0">:$register_lanes,
+    DefaultValuedParameter<"int64_t", "0">:$tile_rows,
+    DefaultValuedParameter<"int64_t", "0">:$tile_columns);
+  let assemblyFormat = [{
+    `<` $kind (`,` struct($lanes, $threads, $cached, $split, $online, $splits,
+        $unroll, $block, $register_lanes, $tile_rows, $tile_columns)^)? `>`
+  }];
+  let genVerifyDecl = 1;
 }
 
 #endif // NVPRIMS_ATTRS_TD

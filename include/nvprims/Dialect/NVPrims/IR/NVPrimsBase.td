@@ -39,6 +39,7 @@ def NVPrims_Dialect : Dialect {
     "::mlir::tensor::TensorDialect",
   ];
   let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
@@ -48,6 +49,8 @@ def NVPrims_Dialect : Dialect {
         "nvprims.constant";
     static constexpr ::llvm::StringLiteral kOverwritesAttrName =
         "nvprims.overwrites";
+    static constexpr ::llvm::StringLiteral kScheduleAttrName =
+        "nvprims.schedule";
 
   private:
     void registerAttributes();

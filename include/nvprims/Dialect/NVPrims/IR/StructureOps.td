@@ -11,7 +11,8 @@ def NVPrims_FusionOp : NVPrims_Op<"fusion", [IsolatedFromAbove, SingleBlock,
   let summary = "Primitives that become one kernel";
   let description = [{
     Means the same as its body. `--nvprims-fuse` forms the groups that code
-    generation accepts.
+    generation accepts. An [`nvprims.schedule`](schedules.md) on it is honoured or
+    refused.
 
     ```mlir
     %r = nvprims.fusion(%a) : (tensor<8xf32>) -> tensor<8xf32> {

@@ -1,0 +1,109 @@
+//===- BodyEmitterTuples.cpp - The combiners of reductions and scans ------===//
+
+#include "KernelGen/BodyEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::nvkernel;
+using namespace mlir::nvprims;
+using Values = BodyEmitter::Values;
+
+static int64_t countLanes(Value value) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  return vector ? vector.getNumElements() : 1;
+}
+
+void BodyEmitter::bind(Combined ops, ValueRange tuple) {
+  for (auto [result, value] : llvm::zip(getResults(ops), tuple))
+    bind(result, value);
+}
+
+Values BodyEmitter::getIdentity(Combined ops, int64_t lanes) {
+  Values tuple;
+  for (CombiningOpInterface op : ops)
+    for (auto value : op.getIdentity().getAsRange<TypedAttr>())
+      tuple.push_back(emitConstant(value, lanes));
+  return tuple;
+}
+
+Values BodyEmitter::emitTerms(Combined ops) {
+  Values tuple;
+  for (CombiningOpInterface op : ops)
+    for (Value input : op.getInputs())
+      tuple.push_back(emitLanes(input));
+  return tuple;
+}
+
+Values BodyEmitter::combine(Combined ops, ValueRange lhs, ValueRange rhs) {
+  Values tuple;
+  for (CombiningOpInterface op : ops) {
+    Block &body = op.getCombiner().front();
+    size_t first = tuple.size(), size = op->getNumResults();
+    IRMapping values;
+    values.map(body.getArguments().take_front(size), lhs.slice(first, size));
+    values.map(body.getArguments().drop_front(size), rhs.slice(first, size));
+    auto lookUp = [&](ValueRange sources) {
+      return llvm::map_to_vector(
+          sources, [&](Value source) { return values.lookup(source); });
+    };
+    for (Operation &inner : body.without_terminator()) {
+      auto apply = dyn_cast<ApplyOp>(inner);
+      values.map(inner.getResult(0),
+                 apply ? emitElementwise(b, apply.getPrimitive(),
+                                         apply.getInputs().back().getType(),
+                                         apply.getType(),
+                                         lookUp(apply.getInputs()),
+                                         /*onDivisionByZero=*/nullptr)
+                       : emitConstant(cast<LiteralOp>(inner).getValue(),
+                                      countLanes(lhs[first])));
+    }
+    tuple.append(lookUp(body.back().getOperands()));
+  }
+  return tuple;
+}
+
+Values BodyEmitter::select(Value condition, ValueRange onTrue,
+                           ValueRange onFalse) {
+  Values tuple(onTrue);
+  if (condition)
+    for (auto [value, other] : llvm::zip(tuple, onFalse))
+      value = arith::SelectOp::create(b, condition, value, other);
+  return tuple;
+}
+
+Values BodyEmitter::accumulate(Combined ops, ValueRange tuple) {
+  // Idle lanes of a parallel axis are never stored.
+  Value mask =
+      hasLanes(kernel.getAxisSet(/*reduced=*/true)) ? state.mask : Value();
+  Values results;
+  for (CombiningOpInterface op : ops) {
+    ValueRange before = tuple.slice(results.size(), op->getNumResults());
+    Values after = select(mask, combine(op, before, emitTerms(op)), before);
+    // A scan's value is at hand at once, even for the next scan.
+    if (isa<ScanOp>(op))
+      bind(op, after);
+    results.append(after);
+  }
+  return results;
+}
+
+Values BodyEmitter::combineLanes(Combined ops, Values tuple) {
+  if (tuple.empty() || !isa<VectorType>(tuple[0].getType()))
+    return tuple;
+  for (int64_t half = countLanes(tuple[0]) / 2; half > 0; half /= 2) {
+    auto take = [&](int64_t first) {
+      return llvm::map_to_vector(tuple, [&](Value value) -> Value {
+        if (half == 1)
+          return vector::ExtractOp::create(b, value, first);
+        return vector::ShuffleOp::create(
+            b, value, value, llvm::to_vector(llvm::seq(first, first + half)));
+      });
+    };
+    Values lower = take(0);
+    tuple = combine(ops, lower, take(half));
+  }
+  return tuple;
+}

@@ -1,0 +1,255 @@
+//===- CpuSchedule.cpp - Chooses how a CPU walks a kernel -----------------===//
+
+#include "KernelGen/CPU/CpuSchedule.h"
+
+#include "Conversion/Elementwise/Elementwise.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvkernel;
+
+/// Elements in one pointwise item: enough to hide the divisions that place it.
+constexpr int64_t kPointwiseTile = 4096;
+/// A transposed tile is long along the stores, so that they and the other loads
+/// stream: with square tiles of 64, `x + y.t()` took twice as long.
+constexpr int64_t kTransposeRows = 32;
+constexpr int64_t kTransposeColumns = 1024;
+/// Terms that an accumulator takes before it is added to the total. This bounds
+/// the rounding error of long sums.
+constexpr int64_t kBlockSteps = 128;
+/// A body has about one live value for each so many of its instructions.
+constexpr int64_t kCostPerLiveValue = 16;
+/// A reduction with fewer items than this and more elements than the next is
+/// split into about kSplitTasks tasks.
+constexpr double kFewItems = 8;
+constexpr double kLeastSplitElements = 1 << 16;
+constexpr int64_t kSplitTasks = 32;
+/// Tasks of a kernel in which each has scratch memory of its own.
+constexpr int64_t kScratchTasks = 128;
+/// Rows that add to one partial column sum, at least.
+constexpr int64_t kLeastRowsPerSum = 32;
+/// Carried values stay on the stack up to the first size. Past the second they
+/// would leave the L2 cache, and are computed again instead.
+constexpr double kMaxStackBytes = 128 << 10;
+constexpr double kMaxCarriedBytes = 1 << 20;
+/// The tiles of a transpose are on the stack too.
+constexpr int64_t kMaxTileElements = 1 << 16;
+
+/// Finds the loads that are consecutive along another axis than the innermost,
+/// for the axis that has most of them.
+void CpuSchedule::findTiledLoads(const Kernel &kernel) {
+  unsigned innermost = kernel.axes.size() - 1;
+  for (unsigned axis : llvm::seq(innermost)) {
+    SmallVector<Value> found;
+    for (LoadOp load : kernel.getOps<LoadOp>()) {
+      const Poly &index = kernel.getIndex(load);
+      std::optional<Poly> across = kernel.getStride(index, innermost);
+      if (kernel.getInputs(load).empty() &&
+          kernel.getStride(index, axis) == 1 && across &&
+          std::abs(across->estimate()) > 2)
+        found.push_back(load);
+    }
+    if (found.size() > tiledLoads.size()) {
+      tiledLoads = found;
+      tileAxis = axis;
+    }
+  }
+}
+
+void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
+  laneAxis = kernel.getAxes(hasReducedLanes()).back();
+  unsigned widest = 32;
+  for (Value value : kernel.getValues())
+    if ((kernel.getAxesOf(value) >> laneAxis & 1) != 0 &&
+        isa<FloatType>(value.getType()))
+      widest = std::max(widest, value.getType().getIntOrFloatBitWidth());
+  fill(registerLanes, vectorBits / widest);
+  if (kernel.serial && kernel.axes.back().reduced)
+    fill(lanes, 1);
+  if (lanes != 0)
+    return;
+
+  // As many registers at once as leave half of them for constants. One register
+  // of Philox blocks gives four of elements.
+  int64_t available = vectorBits == 512 ? 32 : 16;
+  int64_t live = 1 + kernel.getCost() / kCostPerLiveValue, registers = 4;
+  while (registers > 1 && !kernel.has<RandomOp>() &&
+         registers * live > available / 2)
+    registers /= 2;
+  lanes = registers * registerLanes;
+  std::optional<int64_t> extent =
+      kernel.axes[laneAxis].getExtent().getConstant();
+  if (!extent)
+    return;
+  while (lanes > 1 && lanes / 2 >= *extent)
+    lanes /= 2;
+  // A narrower vector that leaves no tail halves the code.
+  for (int64_t even = lanes; even >= registerLanes; even /= 2) {
+    if (*extent % even == 0 && (even >= lanes / 2 || *extent < 4 * lanes)) {
+      lanes = even;
+      return;
+    }
+  }
+}
+
+void CpuSchedule::chooseTile(const Kernel &kernel) {
+  tile.assign(kernel.getAxes(/*reduced=*/false).size(), 1);
+  std::optional<int64_t> width = kernel.axes.back().getExtent().getConstant();
+  if (kind == ScheduleKind::Pointwise) {
+    fill(tileColumns, kPointwiseTile);
+    if (tile.size() > 1) {
+      fill(tileRows, width > 0
+                         ? std::max<int64_t>(tileColumns / width.value_or(1), 1)
+                         : 1);
+      tile.end()[-2] = tileRows;
+    }
+  } else if (kind == ScheduleKind::Transpose && !tiledLoads.empty()) {
+    // All tiles together stay in the L2 cache, and small tensors get small
+    // ones.
+    auto columns = static_cast<int64_t>(
+        llvm::PowerOf2Ceil(width.value_or(kTransposeColumns)));
+    auto limit = static_cast<int64_t>(
+        llvm::bit_floor(kTransposeColumns / tiledLoads.size()));
+    fill(tileColumns,
+         std::max({std::min(columns, limit), lanes, registerLanes}));
+    fill(tileRows, kTransposeRows);
+    tile[tileAxis] = tileRows;
+  }
+  if (!hasReducedLanes())
+    tile.back() = tileColumns != 0 ? tileColumns : lanes;
+}
+
+bool CpuSchedule::findCarried(const Kernel &kernel) {
+  carried = kernel.getCarriedValues(/*loads=*/false);
+  llvm::erase_if(carried, [&](auto kept) {
+    return (kernel.getAxesOf(kept.first) >> laneAxis & 1) == 0;
+  });
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  bool isDynamic = !kernel.getRowLength().getConstant();
+  auto width = static_cast<double>(lanes);
+  double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
+  double elements = kernel.getExtent(reduced).estimate() * width *
+                    (hasReducedLanes() ? std::ceil(run / width) : run);
+  double bytes = 0;
+  for (auto [value, stage] : carried)
+    bytes += elements * static_cast<double>(
+                            getByteWidth(getRegisterType(value.getType())));
+  carriesOnStack = !isDynamic && bytes <= kMaxStackBytes;
+  // Columns of unknown height could need as much memory as the tensor has.
+  return !carried.empty() &&
+         (isDynamic ? hasReducedLanes() : bytes <= kMaxCarriedBytes);
+}
+
+/// A block ends where its run does, so short runs make many of them.
+static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
+  bool rounds = false;
+  for (unsigned stage : llvm::seq(kernel.getNumStages()))
+    for (CombiningOpInterface reduce : kernel.getReductions(stage))
+      for (ApplyOp apply : reduce.getCombiner().getOps<ApplyOp>())
+        rounds |= apply.applies<AddOp>() && isa<FloatType>(apply.getType());
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
+  Poly runs = kernel.getExtent(reduced);
+  double blocks = runs.estimate() * std::ceil(run / static_cast<double>(block));
+  return rounds && (!runs.getConstant() || blocks > kBlockSteps);
+}
+
+StringRef CpuSchedule::findFault(const Kernel &kernel) const {
+  if (team != 1 || unroll != 0 || threadsPerBlock != 0)
+    return "threads, unroll and block are for GPUs";
+  if (cached && carried.empty())
+    return "no later pass needs a value that is worth keeping";
+  if (tileColumns % lanes != 0)
+    return "tile_columns must be a multiple of lanes";
+  if (kind == ScheduleKind::Pointwise && tileRows > 1 && tile.size() == 1)
+    return "tile_rows needs a second axis";
+  if (kind != ScheduleKind::Transpose)
+    return "";
+  if (tiledLoads.empty())
+    return "no load runs across the innermost axis";
+  if (registerLanes == 1 || tileRows % registerLanes != 0 ||
+      tileColumns % registerLanes != 0)
+    return "tiles must be multiples of register_lanes, which must exceed 1";
+  if (tileRows * tileColumns > kMaxTileElements)
+    return "a tile may have at most 65536 elements";
+  return "";
+}
+
+FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
+                                        unsigned vectorBits) {
+  ScheduleAttr given = KernelOp(kernel.op).getScheduleAttr();
+  CpuSchedule s(given);
+  if (chooseKind(kernel) == ScheduleKind::Pointwise)
+    s.findTiledLoads(kernel);
+  if (!given) {
+    double rows = kernel.axes[s.tileAxis].getExtent().estimate();
+    bool fillsTiles = !s.tiledLoads.empty() && 2 * rows >= vectorBits / 32.0;
+    s.kind = fillsTiles ? ScheduleKind::Transpose : chooseKind(kernel);
+  } else if (StringRef reason = s.findMismatch(kernel); !reason.empty()) {
+    return refuseSchedule(kernel, reason);
+  }
+  s.chooseLanes(kernel, vectorBits);
+  s.chooseTile(kernel);
+  s.block = kBlockSteps * (s.hasReducedLanes() ? s.lanes : 1);
+
+  if (kernel.getAxisSet(/*reduced=*/true) != 0 && !kernel.serial) {
+    s.group = sumsManyBlocks(kernel, s.block) ? kBlockSteps : 0;
+    bool isWorthCarrying = s.findCarried(kernel);
+    if (!given) {
+      double rows = kernel.getNumRows().estimate();
+      Poly row = kernel.getRowLength();
+      s.split =
+          s.kind != ScheduleKind::RowAndColumn &&
+          rows < kFewItems * static_cast<double>(s.tile.back()) &&
+          (!row.getConstant() || rows * row.estimate() >= kLeastSplitElements);
+      s.cached = !s.split && isWorthCarrying;
+    }
+    if (!s.cached)
+      s.carried.clear();
+  }
+  if (StringRef reason = s.findFault(kernel); !reason.empty())
+    return refuseSchedule(kernel, reason);
+  return s;
+}
+
+WorkShares::WorkShares(const Kernel &kernel, const CpuSchedule &schedule,
+                       const Integers &integers, ValueRange symbols) {
+  auto getExtent = [&](ArrayRef<unsigned> axes) {
+    return integers.evaluate(kernel.getExtent(axes), symbols);
+  };
+  items = integers.get(1);
+  for (auto [axis, tile] :
+       llvm::zip(kernel.getAxes(/*reduced=*/false), schedule.tile)) {
+    tiles.push_back(integers.ceilDiv(getExtent(axis), tile));
+    items = integers.mul(items, tiles.back());
+  }
+
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  runLength = getExtent(ArrayRef(reduced).take_back());
+  if (!reduced.empty())
+    reduced.pop_back();
+  Value runs = getExtent(reduced);
+  blocksPerRun = integers.ceilDiv(runLength, schedule.block);
+  blocks = integers.mul(runs, blocksPerRun);
+  paddedRun = integers.mul(schedule.hasReducedLanes()
+                               ? integers.ceilDiv(runLength, schedule.lanes)
+                               : runLength,
+                           schedule.lanes);
+  paddedRow = integers.mul(runs, paddedRun);
+
+  splits = itemsPerTask = integers.get(1);
+  if (schedule.splits > 1)
+    splits = integers.get(schedule.splits);
+  else if (schedule.split)
+    splits = integers.max(
+        integers.min(blocks, integers.ceilDiv(kSplitTasks, items)), 1);
+  if (schedule.kind == ScheduleKind::RowAndColumn)
+    itemsPerTask =
+        integers.max(integers.ceilDiv(items, kScratchTasks), kLeastRowsPerSum);
+  else if (!schedule.carried.empty() && !schedule.carriesOnStack)
+    itemsPerTask = integers.ceilDiv(items, kScratchTasks);
+  tasks = integers.mul(integers.ceilDiv(items, itemsPerTask), splits);
+}

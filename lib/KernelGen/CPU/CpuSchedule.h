@@ -1,0 +1,62 @@
+//===- CpuSchedule.h - Chooses how a CPU walks a kernel -------------------===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H
+#define NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H
+
+#include "KernelGen/Integers.h"
+#include "KernelGen/Schedule.h"
+
+namespace mlir::nvprims {
+
+/// Depends on the kernel and the vector width alone, and never on the number of
+/// threads, so results do not either. The lanes may fill several registers,
+/// whose chains of instructions then overlap.
+struct CpuSchedule : Schedule {
+  /// Completes the kernel's own schedule, or else chooses one.
+  static FailureOr<CpuSchedule> get(const Kernel &kernel, unsigned vectorBits);
+
+  /// How much of each parallel axis one item of work covers.
+  SmallVector<int64_t> tile;
+  /// The loads that a transpose reads along `tileAxis`.
+  SmallVector<Value> tiledLoads;
+  unsigned tileAxis = 0;
+  /// How much of the innermost reduction axis one block covers.
+  int64_t block = 1;
+  /// How many blocks are summed before they join the total, or 0 for all.
+  int64_t group = 0;
+  /// The values that a row keeps between its passes, and where each is made.
+  SmallVector<std::pair<Value, unsigned>> carried;
+  /// Whether those fit on the stack. Otherwise each task has scratch memory.
+  bool carriesOnStack = false;
+
+private:
+  using Schedule::Schedule;
+  void findTiledLoads(const Kernel &kernel);
+  void chooseLanes(const Kernel &kernel, unsigned vectorBits);
+  void chooseTile(const Kernel &kernel);
+  /// Finds what could be carried, and returns whether that would pay.
+  bool findCarried(const Kernel &kernel);
+  StringRef findFault(const Kernel &kernel) const;
+};
+
+/// The counts that follow from a schedule and the sizes at run time. The host
+/// and the kernel both compute them.
+struct WorkShares {
+  /// Tiles along each parallel axis, and their product.
+  SmallVector<Value> tiles;
+  Value items;
+  /// A *run* is the innermost reduction axis at one point of the others.
+  Value runLength, blocksPerRun, blocks;
+  /// The elements of an item in one run and in all runs, in whole vectors.
+  Value paddedRun, paddedRow;
+  /// How many tasks share an item, and how many items share a task.
+  Value splits, itemsPerTask;
+  Value tasks;
+
+  WorkShares(const Kernel &kernel, const CpuSchedule &schedule,
+             const Integers &integers, ValueRange symbols);
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H

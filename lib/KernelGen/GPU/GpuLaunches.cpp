@@ -1,0 +1,245 @@
+//===- GpuLaunches.cpp - Kernels as GPU functions and their launches ------===//
+//
+// Aligned vectors and 32-bit indices need facts that only a launch can see. So
+// a kernel has up to two variants: a fast one that takes both for granted, and
+// a general one. The host function picks between them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelGen/GPU/Mapping.h"
+#include "KernelGen/KernelTarget.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/Matchers.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace mlir::nvkernel;
+using namespace mlir::nvprims;
+
+/// Leaves room for the positions past the end that idle threads compute.
+constexpr int64_t kSmallIndexLimit = (int64_t{1} << 31) - (1 << 24);
+
+static std::unique_ptr<Mapping> createMapping(const Kernel &kernel,
+                                              const GpuSchedule &schedule) {
+  switch (schedule.kind) {
+  case ScheduleKind::Pointwise:
+    return mapPointwise(kernel, schedule);
+  case ScheduleKind::Transpose:
+    return mapTranspose(kernel, schedule);
+  case ScheduleKind::Serial:
+    return mapSerial(kernel, schedule);
+  case ScheduleKind::RowReduction:
+  case ScheduleKind::ColumnReduction:
+  case ScheduleKind::RowAndColumn:
+    return mapReduction(kernel, schedule);
+  }
+  llvm_unreachable("unknown schedule");
+}
+
+/// Returns the i1 that says whether 32-bit indices are enough.
+static Value checkSmallIndices(const Kernel &kernel, const Integers &integers,
+                               ValueRange symbols) {
+  std::set<Poly> sizes(kernel.bounds.begin(), kernel.bounds.end());
+  for (const KernelBuffer &buffer : kernel.buffers)
+    sizes.insert(buffer.span);
+  // Either may be huge while the other is empty.
+  for (bool reduced : {false, true})
+    sizes.insert(kernel.getExtent(kernel.getAxes(reduced)));
+  Value largest = integers.get(0);
+  for (const Poly &size : sizes)
+    largest = integers.max(largest, integers.evaluate(size, symbols));
+  return integers.less(largest, kSmallIndexLimit);
+}
+
+/// Returns the i1 that says whether LaunchGuarantees::aligned holds.
+static Value checkAlignment(ImplicitLocOpBuilder &b, const Kernel &kernel,
+                            const GpuSchedule &schedule, ValueRange buffers,
+                            ValueRange symbols) {
+  Integers integers(b, b.getI64Type());
+  std::set<std::pair<Poly, int64_t>> multiples;
+  SmallVector<int64_t> alignments(buffers.size(), 1);
+  auto require = [&](unsigned buffer, const Poly &index, unsigned axis) {
+    SmallVector<Poly> steps;
+    int64_t lanes =
+        getVectorAlignment(kernel, index, axis, schedule.lanes, &steps);
+    for (const Poly &step : steps)
+      multiples.emplace(step, lanes);
+    int64_t bytes = lanes * getByteWidth(kernel.buffers[buffer].elementType);
+    if (lanes > 1)
+      alignments[buffer] =
+          std::max(alignments[buffer], std::min(bytes, kMaxAccessBytes));
+  };
+  for (LoadOp load : kernel.getOps<LoadOp>())
+    require(getBufferNumber(load), kernel.getIndex(load),
+            llvm::is_contained(schedule.tiledLoads, load.getResult())
+                ? schedule.tileAxis
+                : schedule.laneAxis);
+  for (StoreOp store : kernel.getOps<StoreOp>())
+    require(getBufferNumber(store), kernel.getIndex(store), schedule.laneAxis);
+  multiples.emplace(kernel.axes[schedule.laneAxis].getExtent(), schedule.lanes);
+  if (!schedule.tiledLoads.empty())
+    multiples.emplace(kernel.axes[schedule.tileAxis].getExtent(),
+                      schedule.lanes);
+
+  Value rests = integers.get(0);
+  auto addRest = [&](Value value, int64_t power) {
+    rests = b.createOrFold<arith::OrIOp>(
+        rests, b.createOrFold<arith::AndIOp>(value, integers.get(power - 1)));
+  };
+  for (auto &[size, lanes] : multiples) {
+    if (size.getConstant().value_or(0) % lanes != 0)
+      return Integers(b, b.getI1Type()).get(0);
+    addRest(integers.evaluate(size, symbols), lanes);
+  }
+  for (auto [buffer, alignment] : llvm::zip(buffers, alignments))
+    if (alignment > 1)
+      addRest(AddressOp::create(b, buffer), alignment);
+  return integers.equal(rests, 0);
+}
+
+namespace {
+
+class GpuTarget final : public KernelTarget {
+public:
+  explicit GpuTarget(ModuleOp module) : KernelTarget(module) {
+    auto b = OpBuilder::atBlockEnd(module.getBody());
+    module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                    b.getUnitAttr());
+    auto existing = module.getOps<gpu::GPUModuleOp>();
+    kernels = existing.empty() ? gpu::GPUModuleOp::create(b, module.getLoc(),
+                                                          "nvprims_kernels")
+                               : *existing.begin();
+  }
+
+  LogicalResult emit(const Kernel &kernel,
+                     ArrayRef<LaunchOp> launches) override;
+
+private:
+  struct Variant {
+    std::unique_ptr<Mapping> mapping;
+    LaunchGuarantees guarantees;
+    /// One for each step.
+    SmallVector<SymbolRefAttr> functions = {};
+  };
+
+  Variant &getVariant(const Kernel &kernel, const GpuSchedule &schedule,
+                      LaunchGuarantees guarantees);
+  void createFunction(const Kernel &kernel, Variant &variant,
+                      ValueRange arguments);
+  void replace(LaunchSite &site, const GpuSchedule &schedule);
+
+  gpu::GPUModuleOp kernels;
+  /// Those of the current kernel, by their guarantees.
+  std::map<std::pair<bool, bool>, Variant> variants;
+};
+
+} // namespace
+
+GpuTarget::Variant &GpuTarget::getVariant(const Kernel &kernel,
+                                          const GpuSchedule &schedule,
+                                          LaunchGuarantees guarantees) {
+  Variant &variant = variants[{guarantees.aligned, guarantees.smallIndices}];
+  if (!variant.mapping)
+    variant = {createMapping(kernel, guarantees.aligned
+                                         ? schedule
+                                         : schedule.getUnaligned()),
+               guarantees};
+  return variant;
+}
+
+/// Adds the function of the variant's next step.
+void GpuTarget::createFunction(const Kernel &kernel, Variant &variant,
+                               ValueRange arguments) {
+  unsigned step = variant.functions.size();
+  std::string name = createName(kernel) +
+                     (variant.guarantees.aligned ? "" : "_unaligned") +
+                     (variant.guarantees.smallIndices ? "" : "_i64");
+  int64_t threads = variant.mapping->getThreadsPerBlock(step);
+  auto b =
+      ImplicitLocOpBuilder::atBlockEnd(kernel.op->getLoc(), kernels.getBody());
+  SmallVector<Type> types = getParameterTypes(arguments);
+  types.append(2, LLVM::LLVMPointerType::get(b.getContext()));
+  types.push_back(b.getI64Type());
+  auto function = gpu::GPUFuncOp::create(b, name, b.getFunctionType(types, {}));
+  function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  function.setKnownBlockSizeAttr(
+      b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
+  function->setDiscardableAttr(
+      NVPrimsDialect::kScheduleAttrName,
+      variant.mapping->getSchedule().getAttr(b.getContext()));
+  variant.functions.push_back(
+      SymbolRefAttr::get(kernels.getNameAttr(), SymbolRefAttr::get(function)));
+
+  b.setInsertionPointToStart(&function.getBody().front());
+  ValueRange all = function.getArguments().take_front(arguments.size());
+  ValueRange faults = function.getArguments().drop_front(arguments.size());
+  size_t numBuffers = kernel.buffers.size();
+  ThreadParameters parameters = {all.take_front(numBuffers),
+                                 all.slice(numBuffers, kernel.numSymbols),
+                                 all.drop_front(numBuffers + kernel.numSymbols),
+                                 faults[0],
+                                 faults[1],
+                                 faults[2]};
+  ThreadEmitter emitter(b, kernel, parameters, variant.guarantees, threads);
+  variant.mapping->emit(step, emitter);
+  gpu::ReturnOp::create(b);
+}
+
+void GpuTarget::replace(LaunchSite &site, const GpuSchedule &schedule) {
+  const Kernel &kernel = site.kernel;
+  ImplicitLocOpBuilder &b = site.b;
+  ValueRange symbols = site.launch.getSymbols();
+  Value small = checkSmallIndices(kernel, site.integers, symbols);
+  Value aligned =
+      checkAlignment(b, kernel, schedule, site.launch.getBuffers(), symbols);
+
+  // Each guarantee is dropped from the fast variant if it never holds, and
+  // given to the general one if it always does.
+  Value isFast = Integers(b, b.getI1Type()).get(1);
+  for (Value check : {small, aligned})
+    if (!matchPattern(check, m_Zero()))
+      isFast = b.createOrFold<arith::AndIOp>(isFast, check);
+  Variant &fast = getVariant(
+      kernel, schedule,
+      {!matchPattern(aligned, m_Zero()), !matchPattern(small, m_Zero())});
+  Variant &general = getVariant(
+      kernel, schedule,
+      {matchPattern(aligned, m_One()), matchPattern(small, m_One())});
+
+  for (Value bytes : fast.mapping->getScratchBytes(site.integers, symbols))
+    site.addScratch(bytes);
+  for (Variant *variant : {&fast, &general})
+    while (variant->functions.size() < variant->mapping->getNumSteps())
+      createFunction(kernel, *variant, site.arguments);
+  bool chooses = &fast != &general;
+  for (auto [step, function] : llvm::enumerate(fast.functions)) {
+    Value blocks = fast.mapping->countBlocks(step, site.integers, symbols);
+    if (chooses)
+      blocks = b.createOrFold<arith::SelectOp>(
+          isFast, blocks,
+          general.mapping->countBlocks(step, site.integers, symbols));
+    RunOp::create(b, function, site.arguments, site.countUnlessEmpty(blocks),
+                  /*cycles=*/Value(), chooses ? isFast : Value(),
+                  chooses ? general.functions[step] : nullptr,
+                  site.launch.getBlameAttr());
+  }
+}
+
+LogicalResult GpuTarget::emit(const Kernel &kernel,
+                              ArrayRef<LaunchOp> launches) {
+  FailureOr<GpuSchedule> schedule = GpuSchedule::get(kernel);
+  if (failed(schedule) || failed(checkIsWhole(kernel, *schedule)))
+    return failure();
+  for (LaunchOp launch : launches) {
+    LaunchSite site(launch, kernel);
+    replace(site, *schedule);
+  }
+  variants.clear();
+  return success();
+}
+
+std::unique_ptr<KernelTarget> nvprims::createGpuTarget(ModuleOp module) {
+  return std::make_unique<GpuTarget>(module);
+}

@@ -1,0 +1,182 @@
+//===- Launches.cpp - The kernels that a host program runs ----------------===//
+
+#include "KernelGen/Outline/Outliner.h"
+
+#include "KernelGen/Host/ModuleInterface.h"
+#include "KernelGen/Kernel.h"
+#include "KernelGen/Transforms/OrderAxes.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+FailureOr<BoundKernel> Outliner::build(ValueRange tensors,
+                                       ArrayRef<Buffer> destinations) {
+  SmallVector<KernelOutput> outputs;
+  for (auto [tensor, destination] : llvm::zip_equal(tensors, destinations))
+    outputs.push_back({tensor, destination.layout.strides});
+  auto getStrides = [&](Value tensor) {
+    const Buffer *buffer = placement.lookup(tensor);
+    return buffer ? &buffer->layout.strides : nullptr;
+  };
+  return buildKernel(b.getLoc(), outputs, getStrides, sizes);
+}
+
+void Outliner::launch(BoundKernel &bound, ArrayRef<Buffer> destinations) {
+  SmallVector<Value> buffers;
+  for (const Buffer &destination : destinations)
+    buffers.push_back(placement.getAddress(destination));
+  if (bound.hasNoRows)
+    return;
+  for (Value input : bound.inputs)
+    buffers.push_back(placement.getAddress(*placement.lookup(input)));
+  auto symbols = llvm::map_to_vector(
+      bound.symbols, [&](const Poly &poly) { return scalars.evaluate(poly); });
+  SmallVector<Attribute> blame;
+  for (Operation *op : bound.blamed)
+    blame.push_back(b.getStringAttr(
+        describeOp(op->getLoc(), op->getName().getStringRef())));
+
+  nvkernel::KernelOp kernel = bound.kernel.release();
+  StringRef stem = kernel.getSymName();
+  while (!names.try_emplace(kernel.getSymName(), 1).second)
+    kernel.setSymName((stem + "." + Twine(names[stem]++)).str());
+  host->getBlock()->push_back(kernel);
+  nvkernel::LaunchOp::create(b, kernel.getSymName(), buffers, symbols,
+                             blame.empty() ? nullptr : b.getArrayAttr(blame));
+}
+
+/// Whether each element of `output` is read, if at all, only where it is
+/// written.
+bool Outliner::readsBeforeWriting(BoundKernel &bound,
+                                  ArrayRef<Buffer> destinations,
+                                  unsigned output) {
+  // Equal indices may look different until the axes are split.
+  orderAxes(*bound.kernel);
+  Kernel kernel(*bound.kernel);
+  const Buffer &destination = destinations[output];
+  Operation *store = *kernel.op.getBuffers()[output].user_begin();
+  return llvm::all_of(kernel.getOps<nvkernel::LoadOp>(), [&](auto load) {
+    const Buffer &source = *placement.lookup(
+        bound.inputs[getBufferNumber(load) - destinations.size()]);
+    return source.storage != destination.storage ||
+           (kernel.getAxisSet(/*reduced=*/true) == 0 &&
+            source.layout.offset == destination.layout.offset &&
+            kernel.getIndex(load) == kernel.getIndex(store));
+  });
+}
+
+LogicalResult Outliner::lowerKernel(Operation *op) {
+  if (Value input = getScatterInput(op))
+    return lowerScatter(op, input);
+  if (op->getNumResults() == 0)
+    return success();
+  ValueRange results = op->getResults();
+  SmallVector<Buffer> destinations;
+  for (Value result : results)
+    destinations.push_back(placement.getPlaceOrTemporary(result));
+  auto bound = build(results, destinations);
+  if (failed(bound))
+    return failure();
+
+  bool moved = false;
+  for (auto [number, destination] : llvm::enumerate(destinations)) {
+    // A kernel that faults must leave the arguments as they were.
+    if (destination.storage->overwritten &&
+        (!bound->blamed.empty() ||
+         !readsBeforeWriting(*bound, destinations, number))) {
+      destination = placement.createTemporary(results[number]);
+      moved = true;
+    }
+  }
+  if (moved && failed(bound = build(results, destinations)))
+    return failure();
+  launch(*bound, destinations);
+  for (auto [result, destination] : llvm::zip(results, destinations))
+    placement.bind(result, destination);
+  return success();
+}
+
+LogicalResult Outliner::lowerScatter(Operation *op, Value input) {
+  Value result = op->getResult(0);
+  Buffer destination = placement.getPlaceOrTemporary(result);
+  // It overwrites an argument only if that is its input and nothing else.
+  if (destination.storage->overwritten) {
+    auto reads = llvm::count_if(op->getOperands(), [&](Value operand) {
+      return isa<RankedTensorType>(operand.getType()) &&
+             placement.getStorage(operand) == destination.storage;
+    });
+
+    if (!placement.liesAt(input, destination) || reads != 1 ||
+        !readsScatterInputOnce(op))
+      destination = placement.createTemporary(result);
+  }
+  auto bound = build(result, destination);
+  if (failed(bound) || failed(copyInto(input, destination)))
+    return failure();
+  launch(*bound, destination);
+  placement.bind(result, destination);
+  return success();
+}
+
+/// Lowers a tensor.insert_slice, which costs only its slice where the rest is
+/// in place already.
+LogicalResult Outliner::lowerInsert(tensor::InsertSliceOp insert) {
+  Value slice = insert.getSource(), input = insert.getDest();
+  if (insert.getSourceType().getRank() != insert.getType().getRank() ||
+      llvm::any_of(insert.getStaticStrides(),
+                   [](int64_t step) { return step < 1; }))
+    return insert.emitOpError("can be compiled only with positive constant "
+                              "strides, and with no axis dropped");
+  Buffer whole = placement.getPlaceOrTemporary(insert);
+  if (whole.storage->overwritten && !placement.liesAt(input, whole))
+    whole = placement.createTemporary(insert);
+  if (placement.getStorage(slice) == whole.storage) {
+    Buffer copy = placement.createTemporary(slice);
+    if (failed(copyInto(slice, copy)))
+      return failure();
+    placement.bind(slice, copy);
+  }
+  Buffer part = whole;
+  int64_t width = getByteWidth(insert.getType().getElementType());
+  for (auto [stride, offset, step] :
+       llvm::zip(part.layout.strides, insert.getMixedOffsets(),
+                 insert.getStaticStrides())) {
+    part.layout.offset =
+        part.layout.offset + stride * sizes.getIndex(offset) * width;
+    stride = stride * step;
+  }
+  if (failed(copyInto(input, whole)) || failed(copyInto(slice, part)))
+    return failure();
+  placement.bind(insert, whole);
+  return success();
+}
+
+/// Lowers a cat or a complex op, copying the pieces that are not in place yet.
+LogicalResult Outliner::lowerJoin(Operation *op) {
+  Value result = op->getResult(0);
+  Buffer whole = placement.getPlaceOrTemporary(result);
+  for (auto [operand, piece] :
+       llvm::zip(op->getOperands(), getPieces(op, whole.layout, sizes)))
+    if (failed(copyInto(operand, {whole.storage, piece})))
+      return failure();
+  placement.bind(result, whole);
+  return success();
+}
+
+LogicalResult Outliner::copyInto(Value tensor, const Buffer &destination) {
+  if (placement.liesAt(tensor, destination))
+    return success();
+  auto bound = build(tensor, destination);
+  if (succeeded(bound))
+    launch(*bound, destination);
+  return bound;
+}
+
+FailureOr<Buffer> Outliner::getBuffer(Value tensor) {
+  if (const Buffer *found = placement.lookup(tensor))
+    return *found;
+  Buffer copy = placement.createTemporary(tensor);
+  if (failed(copyInto(tensor, copy)))
+    return failure();
+  return copy;
+}

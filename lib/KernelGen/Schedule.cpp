@@ -1,0 +1,69 @@
+//===- Schedule.cpp - What the schedules of all targets share -------------===//
+
+#include "KernelGen/Schedule.h"
+
+#include "KernelGen/Transforms/Online.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+
+Schedule::Schedule(ScheduleAttr attr) {
+  if (!attr)
+    return;
+  kind = attr.getKind();
+  lanes = attr.getLanes();
+  team = attr.getThreads();
+  cached = attr.getCached();
+  split = attr.getSplit();
+  online = attr.getOnline();
+  splits = attr.getSplits();
+  unroll = attr.getUnroll();
+  threadsPerBlock = attr.getBlock();
+  registerLanes = attr.getRegisterLanes();
+  tileRows = attr.getTileRows();
+  tileColumns = attr.getTileColumns();
+}
+
+ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
+  return ScheduleAttr::get(context, kind, lanes, team, cached, split, online,
+                           splits, unroll, threadsPerBlock, registerLanes,
+                           tileRows, tileColumns);
+}
+
+ScheduleKind Schedule::chooseKind(const Kernel &kernel) {
+  if (kernel.serial)
+    return ScheduleKind::Serial;
+  if (!kernel.getColumnReductions().empty())
+    return ScheduleKind::RowAndColumn;
+  if (kernel.axes.back().reduced)
+    return ScheduleKind::RowReduction;
+  return kernel.getAxisSet(/*reduced=*/true) != 0
+             ? ScheduleKind::ColumnReduction
+             : ScheduleKind::Pointwise;
+}
+
+StringRef Schedule::findMismatch(const Kernel &kernel) const {
+  using enum ScheduleKind;
+  ScheduleKind natural = chooseKind(kernel);
+  if (natural == Serial && kind != Serial)
+    return "a scan or a scatter needs serial";
+  if (natural == RowAndColumn && kind != RowAndColumn)
+    return "a kernel that reduces both rows and columns needs row_and_column";
+  if (natural == Pointwise && kind != Pointwise && kind != Transpose)
+    return "a kernel that reduces nothing needs pointwise or transpose";
+  if ((natural == RowReduction || natural == ColumnReduction) &&
+      kind != RowReduction && kind != ColumnReduction)
+    return "a reduction needs row_reduction or column_reduction";
+  auto isTuple = [](Operation *op) { return op->getNumResults() > 1; };
+  if (online && !canMakeOnline(kernel) &&
+      llvm::none_of(kernel.getReductions(/*stage=*/0), isTuple))
+    return "online needs a second pass that is all softmax or variance";
+  return "";
+}
+
+LogicalResult nvprims::refuseSchedule(const Kernel &kernel,
+                                      const Twine &reason) {
+  nvkernel::KernelOp op = kernel.op;
+  return emitError(op.getLoc())
+         << "cannot honour " << op.getScheduleAttr() << ": " << reason;
+}

@@ -1,0 +1,1 @@
+"""Compiles MLIR, and calls the result on tensors."""

@@ -1,0 +1,1 @@
+"""The torch.compile backend: from the graph that Dynamo captures to ATen graphs."""

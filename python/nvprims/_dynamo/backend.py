@@ -1,0 +1,173 @@
+"""The torch.compile backend."""
+
+import operator
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from .. import _torch
+from .._calling.cudagraphs import describe_capture, find_obstacle
+from .._calling.frozen import find_weights, note_changed
+from .._errors import NeedsEager, Unsupported
+from .._importing.program import Part, import_graph
+from .._options import Options
+from .._training.partition import partition
+from .compiled_graph import CompiledGraph, Facts, linked
+from .decompositions import decompositions
+from .entry import WayOut, guard, is_plain
+from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
+from .streams import compile_in_pieces, uses_streams
+from .tracing_cache import caching, find_tag
+
+_CUTS = ("chunk", "split", "split_with_sizes", "tensor_split", "unbind")
+
+
+@contextmanager
+def _with_denormals() -> Iterator[None]:
+    """Constants must not depend on the floating-point mode of the thread that compiles."""
+    flushes = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(False)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushes)
+
+
+class _Compilation:
+    """Compiles the one or two ATen graphs that AOTAutograd makes of a captured graph."""
+
+    def __init__(self, options: Options, weights: Sequence[int]) -> None:
+        self.options, self.weights = options, weights
+        self.has_begun = False
+        # Forward and backward are both recorded as CUDA graphs, or neither.
+        self._obstacle: str | None = None
+
+    def _examine(self, graph: GraphModule) -> None:
+        """Takes the joint graph, or the one for inference."""
+        self.has_begun = True
+        check_functional(graph, may_fall_back=self.options.fallback)
+        if self.options.cudagraphs:
+            self._obstacle = find_obstacle(graph)
+
+    def partition(self, joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+        self._examine(joint)
+        return partition(self.options, joint, *args, **kwargs)
+
+    def compile(self, part: Part, graph: GraphModule, inputs: Sequence[Any]) -> CompiledGraph:
+        options, inference = self.options, part == "inference"
+        if inference:
+            self._examine(graph)
+        origins = list(map(_torch.captured_position, graph.graph.find_nodes(op="placeholder")))
+        frozen = [i for i, origin in enumerate(origins) if inference and origin in self.weights]
+        facts = Facts(_find_changed(graph, part), has_tokens=_torch.has_effect_tokens())
+        _torch.decline_donated_buffers()
+        try:
+            with _torch.outside_tracing():
+                program = import_graph(graph, options, frozen, part=part)
+        except Unsupported as reason:
+            raise NeedsEager(reason) from None
+        if options.cudagraphs:
+            program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
+        facts.is_self_contained = inference and program.is_static and _torch.needs_no_epilogue()
+        compiled = CompiledGraph(program, facts)
+        compiled.link()
+        return compiled
+
+
+def _find_changed(graph: GraphModule, part: Part) -> set[int] | None:
+    """The inputs of the captured graph that this graph changes, or has its caller change."""
+    inputs = graph.graph.find_nodes(op="placeholder")
+    stores = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+    changed = {_torch.captured_position(store.args[0]) for store in stores}
+    if part != "backward":
+        changed |= _torch.changed_by_epilogue(inputs)
+    return None if None in changed else {position for position in changed if position is not None}
+
+
+def _only_cuts(graph: GraphModule) -> bool:
+    """Whether it only cuts its inputs into pieces, each of which AOTAutograd would cut anew."""
+
+    def cuts(node: Node) -> bool:
+        if node.target is operator.getitem:
+            return isinstance(node.args[0].meta.get("example_value"), (tuple, list))
+        return getattr(node.target, "__name__", node.target) in _CUTS
+
+    return all(cuts(node) for node in graph.graph.nodes if node.op.startswith("call_"))
+
+
+def compile_captured(
+    graph: GraphModule, inputs: Sequence[Any], options: Options, *, use_cache: bool = True
+) -> tuple[Callable[..., Any], list[CompiledGraph]]:
+    """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
+    weights = find_weights(graph, inputs) if options.freezing else []
+    compilation, way_out = _Compilation(options, weights), WayOut(graph, options.fallback)
+
+    def compiler(part: Part) -> Any:
+        compile_graph = partial(compilation.compile, part)
+        return _torch.SerializableAOTDispatchCompiler(CompiledGraph, compile_graph)
+
+    compile_all = _torch.aot_autograd(
+        fw_compiler=compiler("forward"),
+        bw_compiler=compiler("backward"),
+        inference_compiler=compiler("inference"),
+        partition_fn=compilation.partition,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )
+    parts: list[CompiledGraph] = []
+    outer = linked.set(parts)
+    try:
+        check_captured(graph)
+        keep_aliases(graph)
+        keep_layouts(graph)
+        tag = find_tag(graph, inputs, options, weights) if use_cache else None
+        with _with_denormals(), _torch.backward_without_autocast(), caching(tag):
+            function = compile_all(graph, inputs)
+    except NeedsEager as reason:
+        return way_out.because(str(reason)), []
+    except (AssertionError, NotImplementedError, RuntimeError) as error:
+        if compilation.has_begun or parts or _torch.is_for_dynamo(error):
+            raise
+        return way_out.because(f"PyTorch cannot trace it: {error}"), []
+    finally:
+        linked.reset(outer)
+    return _enter(function, parts, way_out, inputs), parts
+
+
+def _enter(
+    function: Callable[..., Any], parts: list[CompiledGraph], way_out: WayOut, inputs: Sequence[Any]
+) -> Callable[..., Any]:
+    known = [part.facts.changed for part in parts]
+    changed = {i for positions in known for i in positions or ()}
+    note_changed(inputs[i] for i in changed)
+    if None in known:
+        changed = {i for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
+    if len(parts) == 1 and parts[0].facts.is_self_contained and all(map(is_plain, inputs)):
+        # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
+        (part,) = parts
+        if len(inputs) == part.program.plan.num_inputs:
+            return guard(part.call, way_out, inputs, changed)
+    return guard(lambda args: function(*args), way_out, inputs, changed)
+
+
+def backend(
+    graph: GraphModule,
+    inputs: Sequence[Any],
+    *,
+    options: Mapping[str, object] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """What `torch.compile(backend="nvprims")` calls with each graph that it captures."""
+    parsed = Options.parse(options, mode)
+
+    def compile_whole(graph: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        return graph.forward if _only_cuts(graph) else compile_captured(graph, inputs, parsed)[0]
+
+    if uses_streams(graph):
+        return compile_in_pieces(graph, partial(torch.compile, backend=compile_whole))
+    return compile_whole(graph, inputs)

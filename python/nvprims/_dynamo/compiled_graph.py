@@ -1,0 +1,87 @@
+"""One ATen graph, in the form that AOTAutograd calls and caches."""
+
+import logging
+import pickle
+import zlib
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import _torch
+from .._calling.cudagraphs import Replayer
+from .._calling.executable import compile_program, link, report_faults_at_exit
+from .._calling.plan import Constant
+from .._importing.program import Program
+from .._training.batched import run_batched
+
+log = logging.getLogger("nvprims")
+
+# Collects the graphs that are compiled, or found in the cache.
+linked: ContextVar[list["CompiledGraph"] | None] = ContextVar("linked", default=None)
+
+
+@dataclass
+class Facts:
+    """What the backend has to know of a graph, even one that it has not traced."""
+
+    # The captured graph's inputs that it changes, or None if any may be.
+    changed: set[int] | None = field(default_factory=set)
+    # Whether it takes and gives just what the captured graph does.
+    is_self_contained: bool = False
+    has_tokens: bool = False
+
+
+class CompiledGraph(_torch.OutputCode):
+    """What it caches is the Program. The machine code is in the compiler's own cache."""
+
+    def __init__(self, program: Program, facts: Facts) -> None:
+        self.program, self.facts = program, facts
+        _torch.mark_boxed(self)
+
+    def link(self) -> None:
+        program = self.program
+        plan, device = program.plan, program.device
+        with _torch.outside_tracing():
+            module, unusual = compile_program(program), None
+        if plan.is_unguarded:
+            gives = [not isinstance(output, Constant) for output in plan.outputs]
+            unusual = lambda args: run_batched(link(plan, module, device).run, gives, args)  # noqa: E731
+        executable = link(plan, module, device, run_unusual=unusual)
+        self.call = executable.run
+        if device.type == "cuda":
+            report_faults_at_exit(executable, device)
+        if program.capture and program.capture.obstacle:
+            log.warning("a graph is not captured as a CUDA graph: %s", program.capture.obstacle)
+        elif program.capture:
+            self.call = Replayer(executable, program.capture, device)
+        for fallback in program.fallbacks:
+            log.info("%s runs on ATen", fallback)
+        if (graphs := linked.get()) is not None:
+            graphs.append(self)
+
+    def __call__(self, args: list[Any]) -> Any:
+        return self.call(args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.facts.has_tokens:
+            raise _torch.BypassAOTAutogradCache(
+                "an entry would be called without its effect tokens"
+            )
+        # zlib's checksum turns a damaged entry into a miss.
+        return _unpack, (zlib.compress(pickle.dumps((self.program, self.facts)), 1),)
+
+    def __copy__(self) -> "CompiledGraph":
+        return CompiledGraph(self.program, self.facts)
+
+    def post_compile(self, *_: Any, **__: Any) -> None:
+        self.link()
+
+    def prepare_for_serialization(self) -> None:
+        """`__reduce__` leaves out what cannot be pickled."""
+
+    def set_triton_bundle(self, bundle: Any) -> None:
+        """There is no Triton code."""
+
+
+def _unpack(packed: bytes) -> CompiledGraph:
+    return CompiledGraph(*pickle.loads(zlib.decompress(packed)))

@@ -1,0 +1,1 @@
+"""Turns an ATen graph into MLIR text."""

@@ -1,0 +1,166 @@
+"""Pooling and its gradients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..sizes import product
+from ..value import Value
+from .shapes import pad_or_crop
+from .table import Call, aten, lowers, per_axis, static
+
+
+def _pooled_rank(c: Call) -> int:
+    return 3 if "3d" in str(c.node.target) else 2
+
+
+def _geometry(c: Call, kernel: Any, stride: Any, padding: Any) -> list[list[int]]:
+    return [per_axis(values, _pooled_rank(c)) for values in (kernel, stride or kernel, padding)]
+
+
+@lowers(aten.max_pool2d_with_indices.default, aten.max_pool3d_with_indices.default)
+def max_pool(
+    c: Call,
+    x: Value,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+) -> list[Value]:
+    kernel, stride, padding = _geometry(c, kernel, stride, padding)
+    return c.builder.ops(
+        f"nvtensor.max_pool {x.require('if').name} kernel {kernel} stride {stride}"
+        f" padding {padding} dilation {per_axis(dilation, len(kernel))}{' ceil_mode' * ceil_mode}"
+        f" : {x.type} -> {{}}",
+        (c.shape, x.dtype),
+        (c.shape, torch.int64),
+    )
+
+
+@lowers(
+    aten.max_pool2d_with_indices_backward.default,
+    aten.max_pool3d_with_indices_backward.default,
+    aten.adaptive_max_pool2d_backward.default,
+    aten.adaptive_max_pool3d_backward.default,
+)
+def max_pool_backward(c: Call, gradient: Value, x: Value, *rest: Any) -> Value:
+    axis = x.rank - _pooled_rank(c)
+
+    def flat(shape: Sequence[Any]) -> tuple[Any, ...]:
+        return (*shape[:axis], product(shape[axis:]))
+
+    gradient, indices = gradient.widen().view(flat(gradient.shape)), rest[-1]
+    zeros = c.builder.full(0, flat(x.shape), gradient.dtype)
+    return zeros.scatter(axis, indices.view(gradient.shape), gradient, True).view(x.shape)
+
+
+@lowers(aten.avg_pool2d.default, aten.avg_pool3d.default)
+def avg_pool(
+    c: Call,
+    x: Value,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_padding: bool = True,
+    divisor: int | None = None,
+) -> Value:
+    kernel, stride, padding = _geometry(c, kernel, stride, padding)
+    flags = " ceil_mode" * ceil_mode + " count_padding" * count_padding
+    flags += "" if divisor is None else f" divisor {divisor}"
+    return c.builder.op(
+        f"nvtensor.avg_pool {x.require('f').name} kernel {kernel} stride {stride}"
+        f" padding {padding}{flags} : {x.type} -> {{}}",
+        c.shape,
+        x.dtype,
+    )
+
+
+@lowers(aten.avg_pool2d_backward.default, aten.avg_pool3d_backward.default)
+def avg_pool_backward(
+    c: Call,
+    gradient: Value,
+    x: Value,
+    kernel: Any,
+    stride: Any,
+    padding: Any,
+    ceil_mode: bool,
+    count_padding: bool,
+    divisor: int | None,
+) -> Value:
+    kernel, stride, padding = _geometry(c, kernel, stride, padding)
+    geometry = list(zip(range(x.rank - len(kernel), x.rank), kernel, stride, padding))
+    count = c.builder.full(divisor or 1, (), torch.int64)
+    for axis, size, step, pad in geometry if divisor is None else ():
+        margin = pad if count_padding else 0
+        start = c.builder.iota(gradient.shape[axis], axis, x.rank) * step - pad
+        count = count * ((start + size).minimum(x.shape[axis] + margin) - start.maximum(-margin))
+    shares = gradient.widen() / count
+    for axis, size, step, pad in reversed(geometry):
+        shares = _sum_covering_windows(shares, axis, x.shape[axis], size, step, pad)
+    return shares
+
+
+def _sum_covering_windows(
+    x: Value, axis: int, length: Any, size: int, step: int, pad: int
+) -> Value:
+    """For each of `length` elements, the sum of `x` over the windows that cover it."""
+    windows, (before, after) = x.shape[axis], (x.shape[:axis], x.shape[axis + 1 :])
+    if size == step:
+        spread = x.unsqueeze(axis + 1).expand((*before, windows, step, *after))
+        spread = spread.view(x.resized(axis, windows * step))
+        return pad_or_crop(
+            spread, 0, x.along(axis, -pad), x.along(axis, length + pad - windows * step)
+        )
+    terms = -(-size // step)
+    if step == 1 and not (isinstance(windows, int) and windows < terms):
+        low, high = size - 1 - pad, length + pad - windows
+        padded = pad_or_crop(x, 0, x.along(axis, low), x.along(axis, high))
+        return padded.window([axis], [size], [1]).sum([x.rank])
+    terms = min(terms, windows) if isinstance(windows, int) else terms
+    position = x.builder.iota(length, axis + 1, x.rank + 1) + pad
+    window = (position / step).minimum(windows - 1) - x.builder.iota(terms, axis, x.rank + 1)
+    taken = x.gather(axis, window.maximum(0).view(x.along(axis, terms * length, 1)))
+    covers = (window >= 0) & (window * step + size > position)
+    return covers.where(taken.view([*before, terms, length, *after]), 0).sum([axis])
+
+
+def _adaptive_bounds(x: Value, axis: int, size: Any, windows: Any) -> tuple[Value, Value]:
+    """Where each of `windows` windows over `size` elements starts and ends."""
+    window = x.builder.iota(windows, axis, x.rank)
+    return window * size / windows, ((window + 1) * size + (windows - 1)) / windows
+
+
+def _adaptive_sum(x: Value, axis: int, windows: int) -> Value:
+    size = x.shape[axis]
+    static(size, windows)
+    if size % windows == 0:
+        split = [*x.shape[:axis], windows, size // windows, *x.shape[axis + 1 :]]
+        return x.view(split).sum([axis + 1])
+    longest = max(-(-(i + 1) * size // windows) - i * size // windows for i in range(windows))
+    start, end = (bound.unsqueeze(axis + 1) for bound in _adaptive_bounds(x, axis, size, windows))
+    places = start + x.builder.iota(longest, axis + 1, x.rank + 1)
+    taken = x.gather(axis, places.minimum(size - 1).view(x.along(axis, windows * longest, 1)))
+    taken = taken.view([*x.shape[:axis], windows, longest, *x.shape[axis + 1 :]])
+    return (places < end).where(taken, 0).sum([axis + 1])
+
+
+@lowers(aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default)
+def adaptive_avg_pool(c: Call, x: Value, sizes: Any) -> Value:
+    x = x.require("f").widen()
+    for axis in range(x.rank - _pooled_rank(c), x.rank):
+        start, end = _adaptive_bounds(x, axis, x.shape[axis], c.shape[axis])
+        x = _adaptive_sum(x, axis, c.shape[axis]) / (end - start)
+    return x
+
+
+@lowers(aten._adaptive_avg_pool2d_backward.default, aten._adaptive_avg_pool3d_backward.default)
+def adaptive_avg_pool_backward(c: Call, gradient: Value, x: Value) -> Value:
+    # The windows that cover an element are themselves an adaptive window over the output.
+    gradient = gradient.widen()
+    for axis in range(x.rank - _pooled_rank(c), x.rank):
+        start, end = _adaptive_bounds(x, axis, x.shape[axis], gradient.shape[axis])
+        gradient = _adaptive_sum(gradient / (end - start), axis, x.shape[axis])
+    return gradient

@@ -1,0 +1,151 @@
+"""Turns an ATen graph into an MLIR module, and the plan by which PyTorch calls it."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch.fx import GraphModule, Node
+
+from .. import _torch
+from .._calling.cudagraphs import Capture
+from .._calling.plan import Argument, Constant, Expr, Plan, Register
+from .._options import Options
+from . import syntax
+from .aliases import find_view_of_input
+from .importer import Importer
+from .places import Handover, Passed, Place, Root, has_lazy_flags, is_strided
+from .signature import order_attribute
+from .sites import Site
+from .sizes import dense_order, estimate_bytes, is_static, shape_of
+
+Part = Literal["inference", "forward", "backward"]
+
+# Backward frees saved tensors of this size as it goes. Smaller ones would not lower the peak.
+_LARGE_BYTES = 1 << 18
+_PINNED = -1
+
+
+@dataclass
+class Program:
+    """All that a call needs, in a form that can be pickled."""
+
+    mlir: str
+    plan: Plan
+    device: torch.device
+    options: Options
+    fallbacks: list[str]
+    is_static: bool
+    # Set under the option `cudagraphs`.
+    capture: Capture | None = None
+
+
+def import_graph(
+    graph: GraphModule,
+    options: Options,
+    frozen_inputs: Collection[int] = (),
+    *,
+    part: Part = "inference",
+) -> Program:
+    importer = Importer(graph, options)
+    inputs = graph.graph.find_nodes(op="placeholder")
+    importer.inline(graph, importer.add_inputs(inputs))
+    importer.builder.suffix = ""
+    importer.store_on_host()
+    outputs = _Outputs(importer, graph.graph.output_node().args[0], part)
+
+    places = {i: importer.held(node) for i, node in enumerate(inputs)}
+    arguments = {
+        i: importer.signature.arguments[place.value.name]
+        for i, place in places.items()
+        if isinstance(place, Place) and place.value and place.value.name.startswith("%arg")
+        if inputs[i] not in importer.new_values
+    }
+    frozen = [i for i in frozen_inputs if i in arguments and _has_static_layout(places[i].fake)]
+    for i, argument in arguments.items():
+        # Parameters and the forward's other inputs have owners of their own.
+        is_saved = part == "backward" and not inputs[i].name.startswith("primals")
+        if is_saved and estimate_bytes(places[i].fake) >= _LARGE_BYTES:
+            argument.attributes.append("nvprims.released")
+        elif i in frozen:
+            argument.attributes.append("nvprims.constant")
+
+    mlir, sites = importer.module_text(outputs.results)
+    plan = _make_plan(importer, sites, outputs)
+    plan.is_unguarded = part == "backward"
+    plan.frozen = [i for i in frozen if arguments[i].name in importer.signature.arguments]
+    static = not importer.builder.has_symbols
+    return Program(mlir, plan, importer.device, options, importer.fallbacks, static)
+
+
+def _has_static_layout(fake: torch.Tensor) -> bool:
+    return is_static(*shape_of(fake.shape), *shape_of(fake.stride()))
+
+
+class _Outputs:
+    """Decides the function's results, and makes the graph's outputs from them.
+
+    Results are dense and share no storage. Any other output is the host's own tensor, or a view.
+    """
+
+    def __init__(self, importer: Importer, outputs: list[Any], part: Part) -> None:
+        self.importer, self.handover = importer, Handover(importer.builder)
+        # A saved tensor must not be a view of an input that may change again.
+        seen = {"inference": len(outputs), "forward": _torch.count_forward_outputs()}.get(part, 0)
+        changed = {new: old for old, new in importer.new_values.items()}
+        places = [self._alias(node, changed) or importer.held(node) for node in outputs[:seen]]
+        places += importer.held(outputs[seen:])
+        self._views = Counter(place.root for place in set(places) if isinstance(place, Place))
+        known = {place: self._output(place) for place in places if isinstance(place, Place)}
+        self.exprs = [known[x] if isinstance(x, Place) else self._other(x) for x in places]
+
+        for token in dict.fromkeys(root.token for root in self.handover.read if root.token):
+            self.handover.add(Passed(token, "index"))
+        self.results = [
+            (passed.name, passed.type, syntax.attribute_dict(order_attribute(passed.order or ())))
+            for passed in self.handover.passed
+        ]
+        for argument, value in importer.overwritten.items():
+            self.results.append((value.name, value.type, f" {{nvprims.overwrites = {argument}}}"))
+
+    def _alias(self, node: Any, changed: dict[Node, Node]) -> Place | None:
+        """An output that is a changed input, or a view of one."""
+        found = isinstance(node, Node) and find_view_of_input(node, changed)
+        return Place(self.importer.held(found[0]).root, found[1], None) if found else None
+
+    def _other(self, output: Any) -> Expr:
+        return self.handover.number(output) if output is not None else Constant(None)
+
+    def _output(self, place: Place) -> Expr:
+        root, fake = place.root, place.fake
+        alone = root.register is None and self._views[root] == 1 and fake is not root.fake
+        if alone and dense_order(fake) is not None and not has_lazy_flags(fake):
+            # Nothing else shows the rest of the base, so it need not exist.
+            return self.handover.root(Root(fake, place.value))
+        expr = self.handover.place(place)
+        if root.token and fake is root.fake and is_strided(fake):
+            return self.handover.strided(expr, fake)
+        return expr
+
+
+def _make_plan(importer: Importer, sites: dict[str, Site], outputs: _Outputs) -> Plan:
+    registers: list[Register] = [*importer.inputs, *importer.constants]
+    registers += (register for site in sites.values() for register in site.registers if register)
+    for number, register in enumerate(registers):
+        register.number = number
+
+    arguments = list(importer.signature.arguments.values())
+    uses = Counter(argument.source for argument in arguments)
+    pinned = {root.register for root in outputs.handover.read}
+    for site in sites.values():
+        read = [root.register for root in site.operands.read if root.register]
+        (pinned if site.is_in_region else uses).update(read)
+    return Plan(
+        len(importer.inputs),
+        [Argument(argument.source.number, argument.kind, argument.axis) for argument in arguments],
+        outputs.exprs,
+        [_PINNED if register in pinned else uses[register] for register in registers],
+        list(importer.constants.values()),
+        {target: site.describe() for target, site in sites.items()},
+    )

@@ -1,0 +1,1 @@
+"""Splits a joint graph into forward and backward."""
