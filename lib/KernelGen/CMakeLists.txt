@@ -17,7 +17,6 @@ nvprims_library(NVPrimsKernelGen
   GPU/PointwiseMappings.cpp
   GPU/ReductionMapping.cpp
   GPU/ThreadEmitter.cpp
-  Host/ConvertNVKernelToGpu.cpp
   Host/HostConverter.cpp
   Host/LowerHost.cpp
   Host/LowerToLLVM.cpp

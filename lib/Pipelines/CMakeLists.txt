@@ -4,6 +4,7 @@ nvprims_library(NVPrimsPipelines
   LINK
   NVPrimsKernelGen
   NVPrimsFusion
+  NVPrimsGpuLaunch
   NVPrimsExpandMath
   NVPrimsReference
   NVPrimsTransforms

@@ -11,6 +11,7 @@
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
+#include "nvprims/GpuLaunch/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 
 using namespace mlir;

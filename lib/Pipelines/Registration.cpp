@@ -22,6 +22,7 @@
 #include "nvprims/Dialect/NVTensor/IR/NVTensor.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
 #include "nvprims/Fusion/Passes.h"
+#include "nvprims/GpuLaunch/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 #include "nvprims/Pipelines/Pipelines.h"
 
@@ -46,6 +47,7 @@ void nvprims::registerPasses() {
   registerNVPrimsToLinalgPasses();
   registerFusionPasses();
   registerKernelGenPasses();
+  registerGpuLaunchPasses();
   PassPipelineRegistration<GraphPipelineOptions>(
       "nvprims-graph-pipeline", "Rewrite, decompose and fuse",
       [](OpPassManager &pm, const GraphPipelineOptions &options) {

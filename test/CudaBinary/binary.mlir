@@ -2,7 +2,7 @@
 // RUN: nvprims-opt %s --nvprims-cuda-pipeline="chip=sm_90 report=true" 2> %t | FileCheck %s
 // RUN: FileCheck %s --check-prefix=REPORT < %t
 // RUN: nvprims-opt %s --nvprims-cuda-pipeline="chip=sm_130" | FileCheck %s --check-prefix=LATER
-// RUN: nvprims-opt %S/../KernelGen/GPU/schedules.mlir --nvprims-cuda-pipeline="report=true" -o %t.mlir 2>&1 \
+// RUN: nvprims-opt %S/../KernelGen/choose-schedules-gpu.mlir --nvprims-cuda-pipeline="report=true" -o %t.mlir 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ALL --implicit-check-not='{{[1-9][0-9]* bytes (local|spilled)}}'
 
 // CHECK-NOT: gpu.module

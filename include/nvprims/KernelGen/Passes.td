@@ -110,16 +110,6 @@ def LowerHostPass : KernelPass<"nvprims-lower-host",
   let summary = "Turns host programs into calls of the nvprims runtime";
 }
 
-def ConvertNVKernelToGpuPass : KernelPass<"convert-nvkernel-to-gpu", [
-    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect"]> {
-  let summary = "Turns host programs into `gpu.launch_func` on memrefs";
-  let description = [{
-    Takes the place of `--nvprims-lower-host` for a host with
-    [its own runtime](embedding.md#your-own-gpu-runtime).
-  }];
-}
-
 def LowerToLLVMPass : Pass<"nvprims-lower-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Finishes host functions and CPU kernels in the LLVM dialect";
   let description = [{

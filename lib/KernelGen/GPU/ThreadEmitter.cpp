@@ -176,25 +176,30 @@ BodyEmitter::Values ThreadEmitter::selectLive(ValueRange tuple,
   return select(live, select(mask, tuple, otherwise), otherwise);
 }
 
-/// The points meet first, which keeps a long sum's rounding error down. Each
-/// joins all those before it, live or not, so that counts of them are
-/// constants.
+/// The points meet first, which keeps a long sum's rounding error down.
 BodyEmitter::Values ThreadEmitter::absorb(Combined ops,
                                           MutableArrayRef<Point> points,
                                           ValueRange tuple) {
-  if (ops.empty())
-    return {};
-  auto vector = dyn_cast<VectorType>(tuple[0].getType());
-  Values identity = getIdentity(ops, vector ? vector.getNumElements() : 1);
-  Values all, total = identity;
-  for (Point &point : points) {
-    goTo(point);
-    Values terms = select(mask, emitTerms(ops), identity);
-    all = all.empty() ? terms : combine(ops, all, terms);
-    total = select(live, all, total);
-    point = getPoint();
+  Values results;
+  for (CombiningOpInterface op : ops) {
+    ValueRange before = tuple.slice(results.size(), op->getNumResults());
+    auto vector = dyn_cast<VectorType>(before[0].getType());
+    Values identity = getIdentity(op, vector ? vector.getNumElements() : 1);
+    // A tuple leaves out idle points afterwards, so that what it counts of the
+    // others is constant, and needs no division.
+    bool masksTerms = before.size() == 1;
+    Values all, total = identity;
+    for (Point &point : points) {
+      goTo(point);
+      Values terms = select(mask, emitTerms(op), identity);
+      terms = select(masksTerms ? live : Value(), terms, identity);
+      all = all.empty() ? terms : combine(op, all, terms);
+      total = select(masksTerms ? Value() : live, all, total);
+      point = getPoint();
+    }
+    results.append(combine(op, before, total));
   }
-  return combine(ops, tuple, total);
+  return results;
 }
 
 void ThreadEmitter::emitLoop(
@@ -388,14 +393,24 @@ BodyEmitter::Values ThreadEmitter::combineWarps(Combined op, ValueRange tuple,
 
   Value rank = integers.rem(integers.div(warp, warpStride), warps);
   Value firstWarp = integers.sub(warp, integers.mul(rank, warpStride));
-  Values result;
-  for (int64_t i : llvm::seq(warps)) {
-    Value index = getIndex(integers.add(firstWarp, i * warpStride));
+  auto load = [&](Integers::Operand i) {
+    Value index =
+        getIndex(integers.add(firstWarp, integers.mul(i, warpStride)));
     Values part;
     for (auto [array, type] : llvm::zip(arrays, tuple.getTypes()))
       part.push_back(loadVector(array, index, type));
-    result = i == 0 ? part : combine(op, result, part);
+    return part;
+  };
+  Values result = load(0);
+  // Written out, tuples would all be loaded at once, into too many registers.
+  if (tuple.size() > 1) {
+    emitLoop(
+        integers.get(1), integers.get(warps), integers.get(1), result,
+        [&](Value i, Values &total) { total = combine(op, total, load(i)); });
+    return result;
   }
+  for (int64_t i : llvm::seq<int64_t>(1, warps))
+    result = combine(op, result, load(i));
   return result;
 }
 

@@ -136,7 +136,7 @@ static void specialize(LaunchOp launch, SymbolTable &table,
   SmallVector<std::optional<int64_t>> values = chosen.getSymbols(launch);
   KernelOp special = general.clone();
   special.setSymName((general.getSymName() + ".likely").str());
-  table.insert(special, std::next(general->getIterator()));
+  table.insert(special, general->getIterator());
   fixSymbols(special, values);
   orderAxes(special);
 

@@ -13,7 +13,9 @@ from .campaign import Campaign
 from .generator import Generator
 from .graph import Graph, Output, Rejected, Value, is_inexact, widen
 from .guards import guarded_copy, guarded_host
+from .launches import LaunchedModule, ThreadsMeet
 from .module import Module
+from .schedules import reschedule
 
 WEIGHTS = primitive_ops.WEIGHTS | layer_ops.WEIGHTS
 TOLERANCE_IN_DRIFTS = 3
@@ -82,13 +84,24 @@ def choose_chip(graph: Graph) -> str | None:
     return {0: "x86-64-v2", 1: "x86-64-v3" if has_avx2 else None}.get(graph.names % 5)
 
 
-def run(graph: Graph, target: str) -> str:
-    """Returns what went wrong, if anything."""
-    text, indices = graph.render()
+def compile_graph(graph: Graph, text: str, target: str) -> Module | LaunchedModule:
+    if target == "launches":
+        try:
+            return LaunchedModule(text)
+        except ThreadsMeet:
+            return Module(text, "cuda-sim")
     if target == "reference":
         # This target rewrites nothing, so it shows what one rewrite does on its own.
         text = native.transform(text, REWRITES[graph.names % len(REWRITES)])
-    module = Module(text, target, choose_chip(graph) if target == "cpu" else None)
+    elif graph.names % 3 == 0:
+        text = reschedule(text, target, seed=graph.names)
+    return Module(text, target, choose_chip(graph) if target == "cpu" else None)
+
+
+def run(graph: Graph, target: str) -> str:
+    """Returns what went wrong, if anything."""
+    text, indices = graph.render()
+    module = compile_graph(graph, text, target)
     # Only the CPU's kernels need a guard on each side. The simulator checks every access itself,
     # and there the side just varies the alignment.
     for at_end in (True, False) if target == "cpu" else (graph.names % 4 < 2,):
@@ -105,7 +118,7 @@ def run(graph: Graph, target: str) -> str:
             for output in graph.outputs
         ]
         module.reseed(0)
-        host = None if target == "cuda-sim" else guarded_host(at_end)
+        host = None if target in ("cuda-sim", "launches") else guarded_host(at_end)
         module.run([*memory.values(), *map(torch.tensor, indices)], results, host=host)
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]
         written = {output.overwrites for output in graph.outputs}

@@ -12,10 +12,14 @@ from .generator import Generator
 from .graph import Output
 
 
-@pytest.mark.parametrize(("module", "count"), [("fuzz", 100), ("functions", 30)])
-def test_seeded_programs_match_eager(module, count) -> None:
+@pytest.mark.parametrize(
+    ("module", "count", "options"),
+    [("fuzz", 100, []), ("fuzz", 30, ["--targets=launches"]), ("functions", 30, [])],
+)
+def test_seeded_programs_match_eager(module, count, options) -> None:
     # The fuzzer forks, which this process's thread pools would not survive.
     command = [sys.executable, "-m", f"graphs.{module}", f"--count={count}", "--max-failures=1"]
+    command += options
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.splitlines()[-1].startswith(f"{count} ")

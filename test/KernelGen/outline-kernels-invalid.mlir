@@ -1,4 +1,4 @@
-// RUN: nvprims-opt %s --split-input-file --convert-nvprims-to-vector --verify-diagnostics
+// RUN: nvprims-opt %s --split-input-file --nvprims-outline-kernels --verify-diagnostics
 
 func.func @layer(%a: tensor<4x8xf32>) -> tensor<4x8xf32> {
   // expected-error @below {{must be decomposed first}}

@@ -1,11 +1,12 @@
-// RUN: nvprims-opt %s --split-input-file --convert-nvtensor-to-nvprims --canonicalize --cse --nvprims-fuse \
-// RUN:   --convert-nvprims-to-vector=vector-bits=256 | FileCheck %s
+// RUN: nvprims-opt %s --split-input-file --nvprims-kernel-pipeline=vector-bits=256 | FileCheck %s
+// RUN: nvprims-opt %s --split-input-file --nvprims-kernel-pipeline=vector-bits=256 \
+// RUN:   --nvprims-emit-kernels | FileCheck %s --check-prefixes=CHECK,CODE
 
 // Dense axes join into one loop of two registers, with no tail.
-// CHECK: llvm.func @nvprims_kernel_0_add({{.*}}#nvprims.schedule<pointwise, lanes = 16>
-// CHECK: arith.addf {{.*}} : vector<16xf32>
-// CHECK-NOT: masked
-// CHECK: llvm.return
+// CHECK: #nvprims.schedule<pointwise, lanes = 16, register_lanes = 8
+// CODE: arith.addf {{.*}} : vector<16xf32>
+// CODE-NOT: masked
+// CODE: llvm.return
 func.func @dense(%a: tensor<8x3x10xf32>) -> tensor<8x3x10xf32> {
   %0 = nvprims.add %a, %a : tensor<8x3x10xf32>
   return %0 : tensor<8x3x10xf32>
@@ -13,9 +14,9 @@ func.func @dense(%a: tensor<8x3x10xf32>) -> tensor<8x3x10xf32> {
 
 // -----
 
-// CHECK: #nvprims.schedule<pointwise, lanes = 32>
-// CHECK: llvm.load {{.*}} -> vector<32xf32>
-// CHECK: llvm.intr.masked.load
+// CHECK: #nvprims.schedule<pointwise, lanes = 32, register_lanes = 8
+// CODE: llvm.load {{.*}} -> vector<32xf32>
+// CODE: llvm.intr.masked.load
 func.func @dynamic_sizes_still_vectorise(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %0 = nvprims.add %a, %b : tensor<?x?xf32>
   return %0 : tensor<?x?xf32>
@@ -24,10 +25,10 @@ func.func @dynamic_sizes_still_vectorise(%a: tensor<?x?xf32>, %b: tensor<?x?xf32
 // -----
 
 // The exponential is kept for the last pass, and not computed again.
-// CHECK: #nvprims.schedule<row_reduction, lanes = {{[0-9]+}}, cached = true>
-// CHECK: math.exp
-// CHECK-NOT: math.exp
-// CHECK: llvm.return
+// CHECK: #nvprims.schedule<row_reduction, lanes = {{[0-9]+}}, cached = true, register_lanes = 8
+// CODE: math.exp
+// CODE-NOT: math.exp
+// CODE: llvm.return
 func.func @softmax(%a: tensor<64x256xf32>) -> tensor<64x256xf32> {
   %0 = nvtensor.softmax %a dim 1 : tensor<64x256xf32>
   return %0 : tensor<64x256xf32>
@@ -35,7 +36,7 @@ func.func @softmax(%a: tensor<64x256xf32>) -> tensor<64x256xf32> {
 
 // -----
 
-// CHECK: #nvprims.schedule<column_reduction, lanes = 32>
+// CHECK: #nvprims.schedule<column_reduction, lanes = 32, register_lanes = 8
 func.func @columns(%a: tensor<100x1024xf32>) -> tensor<1024xf32> {
   %0 = nvprims.sum %a dims [0] : tensor<100x1024xf32> -> tensor<1024xf32>
   return %0 : tensor<1024xf32>
@@ -44,7 +45,7 @@ func.func @columns(%a: tensor<100x1024xf32>) -> tensor<1024xf32> {
 // -----
 
 // Memory decides the schedule, and not the order of the axes in the type.
-// CHECK: #nvprims.schedule<row_reduction, lanes = 32>
+// CHECK: #nvprims.schedule<row_reduction, lanes = 32, register_lanes = 8
 func.func @transposed_columns(%a: tensor<128x1024xf32> {nvprims.layout = strided<[1, 128]>}) -> tensor<1024xf32> {
   %0 = nvprims.sum %a dims [0] : tensor<128x1024xf32> -> tensor<1024xf32>
   return %0 : tensor<1024xf32>
@@ -52,7 +53,7 @@ func.func @transposed_columns(%a: tensor<128x1024xf32> {nvprims.layout = strided
 
 // -----
 
-// CHECK-COUNT-2: #nvprims.schedule<row_reduction, lanes = 32, split = true>
+// CHECK: #nvprims.schedule<row_reduction, lanes = 32, split = true, register_lanes = 8
 func.func @one_long_row(%a: tensor<1048576xf32>) -> tensor<f32> {
   %0 = nvprims.sum %a dims [0] : tensor<1048576xf32> -> tensor<f32>
   return %0 : tensor<f32>
@@ -61,8 +62,8 @@ func.func @one_long_row(%a: tensor<1048576xf32>) -> tensor<f32> {
 // -----
 
 // CHECK: #nvprims.schedule<transpose,
-// CHECK-NOT: gather
-// CHECK: llvm.return
+// CODE-NOT: gather
+// CODE: llvm.return
 func.func @transpose(%a: tensor<100x200xf32>) -> tensor<200x100xf32> {
   %0 = nvprims.transpose %a [1, 0] : tensor<100x200xf32> -> tensor<200x100xf32>
   return %0 : tensor<200x100xf32>
@@ -72,8 +73,8 @@ func.func @transpose(%a: tensor<100x200xf32>) -> tensor<200x100xf32> {
 
 // Splitting the merged axis again leaves consecutive loads.
 // CHECK: #nvprims.schedule<pointwise,
-// CHECK-NOT: gather
-// CHECK: llvm.return
+// CODE-NOT: gather
+// CODE: llvm.return
 func.func @merges_heads(%a: tensor<4x10x32xf32>) -> tensor<10x128xf32> {
   %0 = nvprims.transpose %a [1, 0, 2] : tensor<4x10x32xf32> -> tensor<10x4x32xf32>
   %1 = nvprims.view %0 : tensor<10x4x32xf32> -> tensor<10x128xf32>
@@ -83,8 +84,8 @@ func.func @merges_heads(%a: tensor<4x10x32xf32>) -> tensor<10x128xf32> {
 // -----
 
 // CHECK: #nvprims.schedule<pointwise,
-// CHECK-NOT: gather %
-// CHECK: llvm.return
+// CODE-NOT: gather %
+// CODE: llvm.return
 func.func @embedding_reads_whole_rows(%table: tensor<50x64xf32>, %ids: tensor<7xi64>) -> tensor<7x64xf32> {
   %0 = nvprims.broadcast_in_dim %ids dims [0] : tensor<7xi64> -> tensor<7x64xi64>
   %1 = nvprims.gather %table[%0] dim 0 : tensor<50x64xf32>, tensor<7x64xi64> -> tensor<7x64xf32>

@@ -1,34 +1,22 @@
-// RUN: nvprims-opt %s --nvprims-fuse --convert-nvprims-to-vector=vector-bits=256 | FileCheck %s
 // RUN: nvprims-run %s --dynamic-size=1 --check
 // RUN: nvprims-run %s --dynamic-size=3 --check
 // RUN: nvprims-run %s --dynamic-size=37 --check
 // RUN: nvprims-run %s --dynamic-size=3 --check --target=cuda-sim
 // RUN: nvprims-run %s --dynamic-size=37 --check --target=cuda-sim
 
-// CHECK-LABEL: llvm.func @nvprims_fn_short_rows_get_a_twin
-// CHECK: scf.if
-// CHECK: llvm.mlir.addressof @nvprims_kernel_0_
-// CHECK: else
-// CHECK: llvm.mlir.addressof @nvprims_kernel_1_
-func.func @short_rows_get_a_twin(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 9000, 3>})
+func.func @short_rows(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 9000, 3>})
     -> tensor<?xf32> {
   %sum = nvprims.sum %x dims [1] : tensor<?x?xf32> -> tensor<?xf32>
   return %sum : tensor<?xf32>
 }
 
-// CHECK-LABEL: llvm.func @nvprims_fn_joined_axes_need_none
-// CHECK-NOT: scf.if
-// CHECK: llvm.return
-func.func @joined_axes_need_none(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 9000, 3>})
+func.func @joined_axes(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 9000, 3>})
     -> tensor<?x?xf32> {
   %y = nvprims.exp %x : tensor<?x?xf32>
   return %y : tensor<?x?xf32>
 }
 
-// CHECK-LABEL: llvm.func @nvprims_fn_few_long_rows_get_a_twin
-// CHECK: scf.if
-// CHECK: llvm.func @nvprims_kernel_{{.*}}_amax{{.*}} split = true
-func.func @few_long_rows_get_a_twin(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 3, 900000>})
+func.func @few_long_rows(%x: tensor<?x?xf32> {nvprims.likely_sizes = array<i64: 3, 900000>})
     -> tensor<?xf32> {
   %max = nvprims.amax %x dims [1] : tensor<?x?xf32> -> tensor<?xf32>
   return %max : tensor<?xf32>

@@ -1,0 +1,2 @@
+nvprims_tablegen(NVPrimsGpuLaunchPassesIncGen Passes.td
+  Passes.h.inc "-gen-pass-decls -name GpuLaunch")

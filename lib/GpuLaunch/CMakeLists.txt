@@ -1,0 +1,2 @@
+nvprims_library(NVPrimsGpuLaunch ConvertNVKernelToGpu.cpp Launches.cpp Views.cpp
+                    DEPENDS NVPrimsGpuLaunchPassesIncGen LINK NVPrimsKernelGen)

@@ -1,0 +1,43 @@
+// RUN: nvprims-opt %s --nvprims-fuse --nvprims-assign-layouts --mlir-print-local-scope | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-kernel-pipeline | FileCheck %s --check-prefix=KERNELS
+// RUN: nvprims-opt %s --nvprims-fuse --nvprims-assign-layouts | nvprims-run --check-against=%s
+
+!x = tensor<2x32x8x8xf32>
+!w = tensor<32x32x1x1xf32>
+!m = tensor<40x40xf32>
+
+// The kernel between the convs needs no transposing, and the last conv's result is converted once.
+// CHECK-LABEL: func @channels_last_spreads
+// CHECK: nvprims.fusion({{.*}}nvkernel.layouts = [affine_map<(d0, d1, d2, d3) -> (d0, d2, d3, d1)>]
+// KERNELS: nvkernel.kernel @exp({{.*}}<pointwise
+// KERNELS: nvkernel.kernel @copy({{.*}}<transpose
+func.func @channels_last_spreads(%x: !x, %w: !w) -> !x {
+  %0 = nvtensor.conv %x, %w stride [1, 1] padding [0, 0] dilation [1, 1] channels_last : !x, !w -> !x
+  %1 = nvprims.exp %0 : !x
+  %2 = nvtensor.conv %1, %w stride [1, 1] padding [0, 0] dilation [1, 1] channels_last : !x, !w -> !x
+  return %2 : !x
+}
+
+// CHECK-LABEL: func @follows_its_input
+// CHECK: nvprims.fusion({{.*}}nvkernel.layouts = [affine_map<(d0, d1) -> (d1, d0)>]
+func.func @follows_its_input(%a: !m {nvprims.layout = strided<[1, 40]>}) -> !m {
+  %0 = nvprims.abs %a : !m
+  %1 = nvtensor.matmul %0, %a : !m, !m -> !m
+  return %1 : !m
+}
+
+// CHECK-LABEL: func @row_major_goes_without_saying
+// CHECK-NOT: nvkernel.layouts
+func.func @row_major_goes_without_saying(%a: !m) -> !m {
+  %0 = nvprims.neg %a : !m
+  %1 = nvtensor.matmul %0, %a : !m, !m -> !m
+  return %1 : !m
+}
+
+// CHECK-LABEL: func @keeps_a_stated_layout
+// CHECK: nvtensor.matmul {{.*}}nvkernel.layouts = [affine_map<(d0, d1) -> (d1, d0)>]
+func.func @keeps_a_stated_layout(%a: !m) -> !m {
+  %0 = nvtensor.matmul %a, %a {nvkernel.layouts = [affine_map<(i, j) -> (j, i)>]} : !m, !m -> !m
+  %1 = nvtensor.matmul %0, %a : !m, !m -> !m
+  return %1 : !m
+}
