@@ -2,6 +2,7 @@
 
 python3 tools/write_reference.py nvprims > docs/nvprims-ops.md
 python3 tools/write_reference.py nvtensor > docs/nvtensor-ops.md
+python3 tools/write_reference.py nvkernel > docs/nvkernel-ops.md
 python3 tools/write_reference.py passes > docs/pass-reference.md
 """
 
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
-PREFIXES = {"nvprims": "NVPrims", "nvtensor": "NVTensor"}
+PREFIXES = {"nvprims": "NVPrims", "nvtensor": "NVTensor", "nvkernel": "NVKernel"}
 NOTICE = "<!-- Written by tools/write_reference.py from the ODS definitions. -->"
 Record = dict[str, Any]
 
@@ -59,7 +60,8 @@ def write_ops(dialect: str, llvm: Path) -> Iterator[str]:
         rows = list(table_rows(op, records))
         if any("Pointwise" in name for name in op["!superclasses"]):
             rows.pop()  # The result's type follows from the summary.
-        yield "\n".join(["| Name | Role | Type |", "|---|---|---|", *rows])
+        if dialect != "nvkernel":  # It is private, and described only to be read.
+            yield "\n".join(["| Name | Role | Type |", "|---|---|---|", *rows])
 
 
 def write_passes(llvm: Path) -> Iterator[str]:

@@ -61,6 +61,14 @@ func.func @one_long_row(%a: tensor<1048576xf32>) -> tensor<f32> {
 
 // -----
 
+// CHECK: #nvprims.schedule<row_reduction, lanes = {{[0-9]+}}, online = true
+func.func @rows_past_the_caches(%a: tensor<8x2000000xf32>) -> tensor<8x2000000xf32> {
+  %0 = nvtensor.softmax %a dim 1 : tensor<8x2000000xf32>
+  return %0 : tensor<8x2000000xf32>
+}
+
+// -----
+
 // CHECK: #nvprims.schedule<transpose,
 // CODE-NOT: gather
 // CODE: llvm.return

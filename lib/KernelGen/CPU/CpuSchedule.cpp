@@ -3,7 +3,7 @@
 #include "KernelGen/CPU/CpuSchedule.h"
 
 #include "Conversion/Elementwise/Elementwise.h"
-#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "KernelGen/Transforms/Online.h"
 
 #include <cmath>
 
@@ -35,6 +35,10 @@ constexpr int64_t kLeastRowsPerSum = 32;
 /// would leave the L2 cache, and are computed again instead.
 constexpr double kMaxStackBytes = 128 << 10;
 constexpr double kMaxCarriedBytes = 1 << 20;
+/// A longer row is read from memory in each pass. At twice this length, saving
+/// a pass took a third off softmax and variance; at a quarter, it gained
+/// nothing.
+constexpr int64_t kLeastOnlineRow = 1 << 20;
 /// The tiles of a transpose are on the stack too.
 constexpr int64_t kMaxTileElements = 1 << 16;
 
@@ -206,6 +210,8 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
           rows < kFewItems * static_cast<double>(s.tile.back()) &&
           (!row.getConstant() || rows * row.estimate() >= kLeastSplitElements);
       s.cached = !s.split && isWorthCarrying;
+      s.online = !s.cached && s.hasReducedLanes() &&
+                 row.getConstant() >= kLeastOnlineRow && canMakeOnline(kernel);
     }
     if (!s.cached)
       s.carried.clear();

@@ -221,7 +221,7 @@ class Graph:
     def attributes(self, argument: Value) -> str:
         listed = [argument.attributes] if argument.attributes else []
         if self.names % 2 and self.dynamic.intersection(argument.shape):
-            # A hint is wrong for some sizes, so that twins and general kernels both run.
+            # A hint is wrong for some sizes, so that special and general kernels both run.
             likely = ", ".join(str(size + (size % 3 == 0)) for size in argument.shape)
             listed.append(f"nvprims.likely_sizes = array<i64: {likely}>")
         return f" {{{', '.join(listed)}}}" if listed else ""

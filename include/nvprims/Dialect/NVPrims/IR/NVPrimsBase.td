@@ -25,7 +25,7 @@ def NVPrims_Dialect : Dialect {
     | `nvprims.layout = strided<[?, 1]>` | argument | its strides, with `?` given at run time |
     | `nvprims.layout = affine_map<(n, c, h, w) -> (n, h, w, c)>` | both | dense, in this order of axes |
     | `nvprims.constant` | argument | the same elements in every call of one instance |
-    | `nvprims.likely_sizes = array<i64: 8, 3>` | argument | a hint: a kernel whose short axis has this dynamic size gets a twin for it |
+    | `nvprims.likely_sizes = array<i64: 8, 3>` | argument | a hint: a kernel whose short axis has this dynamic size gets a copy for it |
     | `nvprims.released` | argument | the host may be told to free it after its last use, unless it is constant or overwritten |
     | `nvprims.overwrites = 2` | result | is stored into argument 2, and not returned |
 
