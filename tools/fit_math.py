@@ -1,6 +1,6 @@
-"""Fits the f32 polynomials of --nvprims-expand-math.
+"""Fits the f32 polynomials of --nvprims-expand-math and of the short forms.
 
-python tools/fit_math.py > lib/Conversion/ExpandMath/Coefficients.h
+python tools/fit_math.py > lib/Conversion/Elementwise/Coefficients.h
 """
 
 import textwrap
@@ -95,6 +95,24 @@ FITS = [
     ),
     odd_series("Asin", mp.asin, 4, 0.5),
     odd_series("Atan", mp.atan, 7, 1),
+    Fit(
+        "ShortExp2",
+        "exp2(x) = 1 + x P(x)",
+        3,
+        -0.5,
+        0.5,
+        lambda v: (2**v - 1) / v,
+        lambda v: v / 2**v,
+    ),
+    Fit(
+        "ShortErfc",
+        "erfc(x) = exp2(x P(x))",
+        6,
+        0,
+        4,
+        lambda v: mp.log(mp.erfc(v), 2) / v,
+        lambda v: v * mp.log(2),
+    ),
 ]
 
 
@@ -125,7 +143,7 @@ def solve(fit: Fit) -> tuple[list[float], float]:
 
 def main() -> None:
     mp.mp.dps = 50
-    guard = "NVPRIMS_LIB_CONVERSION_EXPANDMATH_COEFFICIENTS_H"
+    guard = "NVPRIMS_LIB_CONVERSION_ELEMENTWISE_COEFFICIENTS_H"
     print("//===- Coefficients.h - Written by tools/fit_math.py ".ljust(75, "-") + "===//")
     print(f"\n#ifndef {guard}\n#define {guard}\n\n// clang-format off")
     print("namespace mlir::nvprims {\n")

@@ -23,8 +23,21 @@ inline constexpr std::string_view kSimulatedImageSymbol =
 
 /// All that a simulated kernel sees of the hardware. Each member is 8 bytes.
 struct SimulatedThread {
-  enum Access : int64_t { Read = 0, Write = 1, Shared = 2 };
+  /// `FromData` marks an address that depends on a load. The bits from
+  /// kSiteShift on tell the kernel's accesses apart.
+  enum Access : int64_t {
+    Read = 0,
+    Write = 1,
+    Shared = 2,
+    Atomic = 4,
+    FromData = 8
+  };
+  static constexpr int kSiteShift = 8;
   enum Shuffle : int64_t { Up, Down, Butterfly, Index };
+  enum ClusterStep : int64_t { Arrive, ArriveRelaxed, Wait };
+  /// An address in the shared memory of a cluster's block has that block's
+  /// rank, plus one, from this bit on.
+  static constexpr int kPeerShift = 32;
 
   int64_t threadId, blockId, threadsPerBlock, blocks;
   /// Checks an access, and returns the host's address for it. An address in
@@ -37,6 +50,7 @@ struct SimulatedThread {
   uint32_t (*shuffle)(SimulatedThread *, int64_t site, int64_t mode,
                       uint32_t members, uint32_t value, uint32_t lane,
                       uint32_t clamp);
+  void (*clusterBarrier)(SimulatedThread *, int64_t site, int64_t step);
 };
 
 struct SimulatedKernel {
@@ -48,7 +62,9 @@ struct SimulatedKernel {
   /// The bound that the kernel was compiled with.
   int64_t maxThreadsPerBlock;
   /// Nonzero if it has a barrier or a shuffle.
-  int64_t synchronizes;
+  int32_t synchronizes;
+  /// Zero if it has no clusters.
+  int32_t blocksPerCluster;
 };
 
 } // namespace mlir::nvprims::abi

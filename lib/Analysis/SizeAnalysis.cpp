@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
@@ -86,6 +87,8 @@ void SizeAnalysis::visit(Operation *op) {
         compare.getLhs().getType().isIndex())
       tryUnify({ConstraintKind::Equal, getIndex(compare.getLhs()),
                 getIndex(compare.getRhs()), op, check.getMsg()});
+  } else if (isa<func::ReturnOp>(op)) {
+    visitReturn(op);
   } else if (isa<SizeRuleOpInterface>(op)) {
     if (llvm::any_of(op->getOperandTypes(), isDynamic) ||
         llvm::any_of(op->getResultTypes(), isDynamic))
@@ -103,17 +106,32 @@ void SizeAnalysis::visit(Operation *op) {
     }
     if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
       for (auto [offset, step, size, whole] : llvm::zip(
-               insert.getMixedOffsets(), insert.getStaticStrides(),
+               insert.getMixedOffsets(), insert.getMixedStrides(),
                getSizes(insert.getSource()), getSizes(insert.getDest()))) {
         Poly first = getIndex(offset);
         constraints[op].push_back({ConstraintKind::AtMost, 0, first, op,
                                    "has the negative offset {1}"});
         constraints[op].push_back(
-            {ConstraintKind::AtMost,
-             first + (size - 1) * std::max<int64_t>(step, 1) + 1, whole, op,
-             "needs {0} elements along an axis of size {1}"});
+            {ConstraintKind::AtMost, 1, getIndex(step), op,
+             "has the stride {1}, which is not positive"});
+        constraints[op].push_back(
+            {ConstraintKind::AtMost, first + (size - 1) * getIndex(step) + 1,
+             whole, op, "needs {0} elements along an axis of size {1}"});
       }
   }
+}
+
+/// A result has the sizes of the argument that it overwrites.
+void SizeAnalysis::visitReturn(Operation *op) {
+  auto function = cast<func::FuncOp>(op->getParentOp());
+  for (auto [number, result] : llvm::enumerate(op->getOperands()))
+    if (auto argument = function.getResultAttrOfType<IntegerAttr>(
+            number, NVPrimsDialect::kOverwritesAttrName))
+      for (auto [size, wanted] :
+           llvm::zip(getSizes(result),
+                     getSizes(function.getArgument(argument.getInt()))))
+        tryUnify({ConstraintKind::Equal, size, wanted, op,
+                  "overwrites an axis of size {1} with one of size {0}"});
 }
 
 std::optional<Poly> SizeAnalysis::evaluateIndexOp(Operation *op) {

@@ -47,6 +47,7 @@ public:
 
 private:
   void visit(Operation *op);
+  void visitReturn(Operation *op);
   void visitSizeRule(Operation *op);
   std::optional<Poly> evaluateIndexOp(Operation *op);
   void addLeaves(Value value);

@@ -6,5 +6,5 @@ nvprims_library(NVPrimsCudaBinary
   Ptx.cpp
   SimulateKernels.cpp
   Toolkit.cpp
-  DEPENDS
-  NVPrimsCudaPassesIncGen)
+  DEPENDS NVPrimsCudaPassesIncGen
+  LINK NVPrimsElementwise)

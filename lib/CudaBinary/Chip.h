@@ -16,10 +16,11 @@ public:
   static llvm::Expected<Chip> parse(llvm::StringRef name);
 
   std::string getName() const { return "sm_" + std::to_string(number); }
+  unsigned getNumber() const { return number; }
   bool hasBFloat16() const { return number >= 80; }
 
   /// Whether the oldest PTX for this chip is 8.1 or later.
-  bool impliesLargeParameters() const { return number == 88 || number >= 100; }
+  bool impliesPtx81() const { return number == 88 || number >= 100; }
 
   /// The newest chip that LLVM knows and whose PTX runs on this one. LLVM
   /// aborts on any other.

@@ -1,5 +1,7 @@
 //===- KernelsToNVVM.cpp - Lowers kernels to the LLVM and NVVM dialects ---===//
 
+#include "Conversion/Elementwise/Elementwise.h"
+#include "Conversion/Elementwise/Lanes.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -27,6 +29,40 @@ namespace mlir::nvprims {
 } // namespace mlir::nvprims
 
 using namespace mlir;
+using nvprims::Lanes;
+
+/// Applies an intrinsic of one f32 to each lane.
+static Lanes callForEachLane(StringRef intrinsic, Lanes x) {
+  ImplicitLocOpBuilder &b = x.getBuilder();
+  auto vector = dyn_cast<VectorType>(x.getType());
+  if (!vector)
+    return x.wrap(LLVM::CallIntrinsicOp::create(
+                      b, x.getType(), b.getStringAttr(intrinsic), Value(x))
+                      .getResult(0));
+  SmallVector<Value> lanes;
+  for (int64_t lane : llvm::seq(vector.getNumElements()))
+    lanes.push_back(callForEachLane(
+        intrinsic, x.wrap(vector::ExtractOp::create(b, x, lane))));
+  return x.wrap(vector::FromElementsOp::create(b, vector, lanes));
+}
+
+/// Gives the ops that short forms rest on to the special function units.
+static void lowerShortForm(Operation *op) {
+  if (!nvprims::isShortForm(op))
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Lanes x(b, op->getOperand(0));
+  Value result;
+  if (isa<math::Exp2Op>(op)) {
+    result = callForEachLane("llvm.nvvm.ex2.approx.ftz", x);
+  } else {
+    // The reciprocal of the largest numbers would be flushed.
+    Lanes quarter = x.wrap(op->getOperand(1)) * 0.25;
+    result = callForEachLane("llvm.nvvm.rcp.approx.ftz.f", quarter) * 0.25 * x;
+  }
+  op->getResult(0).replaceAllUsesWith(result);
+  op->erase();
+}
 
 namespace {
 struct KernelsToNVVM : nvprims::impl::KernelsToNVVMPassBase<KernelsToNVVM> {
@@ -66,6 +102,7 @@ struct KernelsToNVVM : nvprims::impl::KernelsToNVVMPassBase<KernelsToNVVM> {
     ConversionConfig config;
     config.foldingMode = DialectConversionFoldingMode::Never;
     for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>()) {
+      kernels.walk(lowerShortForm);
       kernels.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
         if (op->getNumResults() != 0 && isOpTriviallyDead(op))
           op->erase();

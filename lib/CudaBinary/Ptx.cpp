@@ -2,6 +2,8 @@
 
 #include "Ptx.h"
 
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -21,8 +23,8 @@ using namespace mlir::nvprims;
 /// PTX before 8.1 allows 4,096 bytes of parameters, and later ones 32,764.
 constexpr size_t kMaxParametersOfOldPtx = 512, kMaxParameters = 4095;
 
-static Expected<std::unique_ptr<TargetMachine>>
-createMachine(Chip chip, size_t numParameters) {
+static Expected<std::unique_ptr<TargetMachine>> createMachine(Chip chip,
+                                                              bool needsPtx81) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -40,8 +42,7 @@ createMachine(Chip chip, size_t numParameters) {
   options.AllowFPOpFusion = FPOpFusion::Strict;
   // With no features LLVM picks the oldest PTX version that has the chip, which
   // the most drivers accept.
-  bool needsNewer =
-      numParameters > kMaxParametersOfOldPtx && !chip.impliesLargeParameters();
+  bool needsNewer = needsPtx81 && !chip.impliesPtx81();
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       triple, chip.getName(), needsNewer ? "+ptx81" : "", options,
       std::nullopt));
@@ -57,6 +58,37 @@ static bool usesBFloat16(Module &module) {
           any_of(instruction.operands(), isBFloat16))
         return true;
   return false;
+}
+
+/// LLVM has no pattern for the atomic addition of four floats. Returns whether
+/// there was one.
+static bool lowerVectorAtomics(Module &module) {
+  bool found = false;
+  for (Function &function : module) {
+    for (Instruction &inner : make_early_inc_range(instructions(function))) {
+      auto *update = dyn_cast<AtomicRMWInst>(&inner);
+      IRBuilder<> b(&inner);
+      if (!update || !update->use_empty() ||
+          update->getOperation() != AtomicRMWInst::FAdd ||
+          update->getType() != FixedVectorType::get(b.getFloatTy(), 4))
+        continue;
+      SmallVector<Value *> operands = {
+          b.CreateAddrSpaceCast(update->getPointerOperand(), b.getPtrTy(1))};
+      for (uint64_t lane : seq(4))
+        operands.push_back(
+            b.CreateExtractElement(update->getValOperand(), lane));
+      auto types =
+          map_to_vector(operands, [](Value *v) { return v->getType(); });
+      b.CreateCall(
+          InlineAsm::get(FunctionType::get(b.getVoidTy(), types, false),
+                         "red.global.add.v4.f32 [$0], {$1, $2, $3, $4};",
+                         "l,f,f,f,f", /*hasSideEffects=*/true),
+          operands);
+      update->eraseFromParent();
+      found = true;
+    }
+  }
+  return found;
 }
 
 static Function *findLibdeviceCall(Module &module) {
@@ -127,8 +159,17 @@ Expected<std::string> mlir::nvprims::compileToPtx(Module &module, Chip chip,
     return createStringError("a kernel has " + Twine(numParameters) +
                              " parameters, and a GPU takes at most " +
                              Twine(kMaxParameters));
-  Expected<std::unique_ptr<TargetMachine>> machine =
-      createMachine(chip.getPtxChip(), numParameters);
+  bool addsVectors = lowerVectorAtomics(module);
+  bool hasClusters = any_of(module, [](Function &function) {
+    return function.hasFnAttribute("nvvm.cluster_dim");
+  });
+  if ((addsVectors || hasClusters) && chip.getNumber() < 90)
+    return createStringError("the kernels were scheduled for sm_90 or later, "
+                             "but the chip is " +
+                             chip.getName());
+  Expected<std::unique_ptr<TargetMachine>> machine = createMachine(
+      chip.getPtxChip(),
+      addsVectors || hasClusters || numParameters > kMaxParametersOfOldPtx);
   if (!machine)
     return machine.takeError();
   module.setTargetTriple((*machine)->getTargetTriple());

@@ -22,7 +22,7 @@
 using namespace llvm;
 using mlir::nvprims::abi::SimulatedThread;
 
-static constexpr unsigned kSharedAddressSpace = 3;
+static constexpr unsigned kSharedAddressSpace = 3, kClusterAddressSpace = 7;
 
 /// Hardware has no masked access, so each lane becomes a branch and an access.
 static void expandMaskedAccesses(Function &function) {
@@ -72,6 +72,11 @@ public:
     expandMaskedAccesses(kernel);
     expandBFloat16(kernel);
     SmallVector<Instruction *> body(make_pointer_range(instructions(kernel)));
+    for (Instruction *instruction : body)
+      if (isa<LoadInst>(instruction) ||
+          any_of(instruction->operand_values(),
+                 [&](Value *operand) { return fromData.contains(operand); }))
+        fromData.insert(instruction);
     Function *entry = createEntry();
     for (Instruction *instruction : body) {
       b.SetInsertPoint(instruction);
@@ -92,15 +97,15 @@ public:
     return ConstantStruct::getAnon(
         {b.CreateGlobalString(kernel.getName(), "", 0, &module), entry,
          b.getInt64(kernel.arg_size()), b.getInt64(sharedBytes),
-         b.getInt64(getMaxThreads()), b.getInt64(numSites)});
+         b.getInt64(getSize("nvvm.maxntid", INT64_MAX)), b.getInt32(numSites),
+         b.getInt32(getSize("nvvm.cluster_dim", 0))});
   }
 
 private:
-  int64_t getMaxThreads() {
-    int64_t threads = std::numeric_limits<int64_t>::max();
-    StringRef bound = kernel.getFnAttribute("nvvm.maxntid").getValueAsString();
-    (void)bound.split(',').first.getAsInteger(10, threads);
-    return threads;
+  int64_t getSize(StringRef attribute, int64_t otherwise) {
+    StringRef sizes = kernel.getFnAttribute(attribute).getValueAsString();
+    (void)sizes.split(',').first.getAsInteger(10, otherwise);
+    return otherwise;
   }
 
   Function *createEntry() {
@@ -165,8 +170,12 @@ private:
   template <typename Access>
   void checkAccess(Access &access, Type *type, int64_t flags) {
     Use &pointer = access.getOperandUse(Access::getPointerOperandIndex());
-    if (pointer->getType()->getPointerAddressSpace() == kSharedAddressSpace)
+    if (is_contained({kSharedAddressSpace, kClusterAddressSpace},
+                     pointer->getType()->getPointerAddressSpace()))
       flags |= SimulatedThread::Shared;
+    if (fromData.contains(pointer))
+      flags |= SimulatedThread::FromData;
+    flags |= numAccesses++ << SimulatedThread::kSiteShift;
     pointer.set(
         callMember(offsetof(SimulatedThread, access), b.getPtrTy(),
                    {b.CreatePtrToInt(pointer, b.getInt64Ty()),
@@ -174,10 +183,25 @@ private:
                     b.getInt64(access.getAlign().value()), b.getInt64(flags)}));
   }
 
+  void splitAtomic(AtomicRMWInst &update) {
+    auto *type = cast<FixedVectorType>(update.getType());
+    for (unsigned lane : seq(type->getNumElements()))
+      b.CreateAtomicRMW(update.getOperation(),
+                        b.CreateConstGEP1_32(type->getElementType(),
+                                             update.getPointerOperand(), lane),
+                        b.CreateExtractElement(update.getValOperand(), lane),
+                        std::nullopt, update.getOrdering());
+    update.eraseFromParent();
+  }
+
   template <typename Access>
   void checkAtomic(Access &access, Type *type) {
-    checkAccess(access, type, SimulatedThread::Write);
+    checkAccess(access, type, SimulatedThread::Write | SimulatedThread::Atomic);
     access.setSyncScopeID(SyncScope::System);
+    // Only each lane of a vector is atomic.
+    if constexpr (std::is_same_v<Access, AtomicRMWInst>)
+      if (type->isVectorTy())
+        splitAtomic(access);
   }
 
   Value *replaceRegister(StringRef name) {
@@ -231,6 +255,48 @@ private:
         module.getOrInsertFunction(name, call.getFunctionType()), arguments);
   }
 
+  /// Flushes a denormal result and moves a normal one by up to `ulps`, as PTX
+  /// lets an approximate instruction do. The result 1 stays exact.
+  Value *approximate(Value *exact, int ulps) {
+    Type *type = exact->getType();
+    Value *bits = b.CreateBitCast(exact, b.getInt32Ty());
+    Value *hash = b.CreateLShr(b.CreateMul(bits, b.getInt32(0x9e3779b1)), 16);
+    Value *error = b.CreateSub(b.CreateURem(hash, b.getInt32(2 * ulps + 1)),
+                               b.getInt32(ulps));
+    Value *moved = b.CreateBitCast(b.CreateAdd(bits, error), type);
+    Value *moves = b.CreateAnd(
+        {b.createIsFPClass(exact, fcNormal), b.createIsFPClass(moved, fcNormal),
+         b.CreateFCmpUNE(exact, ConstantFP::get(type, 1))});
+    return b.CreateSelect(b.createIsFPClass(exact, fcSubnormal),
+                          b.CreateFMul(exact, ConstantFP::getZero(type)),
+                          b.CreateSelect(moves, moved, exact));
+  }
+
+  Value *replaceApproximation(CallInst &call, StringRef name) {
+    Value *x = call.getArgOperand(0);
+    if (name.starts_with("ex2"))
+      return approximate(b.CreateUnaryIntrinsic(Intrinsic::exp2, x), 2);
+    return approximate(b.CreateFDiv(ConstantFP::get(x->getType(), 1), x), 1);
+  }
+
+  Value *replaceClusterBarrier(StringRef name) {
+    int64_t step =
+        StringSwitch<int64_t>(name)
+            .StartsWith("arrive.relaxed", SimulatedThread::ArriveRelaxed)
+            .StartsWith("arrive", SimulatedThread::Arrive)
+            .Default(SimulatedThread::Wait);
+    return callMember(offsetof(SimulatedThread, clusterBarrier), b.getVoidTy(),
+                      {b.getInt64(numSites++), b.getInt64(step)});
+  }
+
+  Value *replacePeerAddress(CallInst &call) {
+    Value *rank = b.CreateZExt(call.getArgOperand(1), b.getInt64Ty());
+    Value *peer = b.CreateShl(b.CreateAdd(rank, b.getInt64(1)),
+                              SimulatedThread::kPeerShift);
+    Value *offset = b.CreatePtrToInt(call.getArgOperand(0), b.getInt64Ty());
+    return b.CreateIntToPtr(b.CreateAdd(offset, peer), call.getType());
+  }
+
   Error replaceCall(CallInst &call) {
     Function *callee = call.getCalledFunction();
     StringRef name = callee ? callee->getName() : "a function pointer";
@@ -242,12 +308,21 @@ private:
     else if (rest == "llvm.nvvm.barrier.cta.sync.aligned.all")
       replacement = callMember(offsetof(SimulatedThread, barrier),
                                b.getVoidTy(), b.getInt64(numSites++));
+    else if (rest.consume_front("llvm.nvvm.barrier.cluster."))
+      replacement = replaceClusterBarrier(rest);
+    else if (rest == "llvm.nvvm.mapa.shared.cluster")
+      replacement = replacePeerAddress(call);
+    else if (rest == "llvm.nvvm.ex2.approx.ftz.f32" ||
+             rest == "llvm.nvvm.rcp.approx.ftz.f")
+      replacement = replaceApproximation(call, rest.drop_front(10));
     else if (rest.consume_front("__nv_"))
       replacement = replaceMath(call, rest);
     else if (name.starts_with("llvm.") && !name.starts_with("llvm.nvvm."))
       return Error::success();
     if (!replacement)
       return createStringError("the simulator cannot call " + name);
+    if (fromData.erase(&call))
+      fromData.insert(replacement);
     call.replaceAllUsesWith(replacement);
     call.eraseFromParent();
     return Error::success();
@@ -259,7 +334,9 @@ private:
   Value *thread = nullptr;
   DenseMap<GlobalVariable *, uint64_t> sharedOffsets;
   uint64_t sharedBytes = 0;
-  int64_t numSites = 0;
+  int64_t numSites = 0, numAccesses = 0;
+  /// The values that depend on a load.
+  DenseSet<Value *> fromData;
 };
 } // namespace
 

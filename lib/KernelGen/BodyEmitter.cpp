@@ -103,8 +103,9 @@ void BodyEmitter::bindAxes(ArrayRef<unsigned> axes, Value linear) {
 }
 
 void BodyEmitter::bindLanes(unsigned axis, Value first, int64_t lanes,
-                            Value mask) {
+                            Value mask, const Poly &offset) {
   bindAxis(axis, first);
+  state.laneOffset = offset;
   state.laneAxis = lanes == 1 ? 0 : AxisSet{1} << axis;
   state.lanes = lanes;
   state.mask = lanes == 1 ? Value() : mask;
@@ -297,7 +298,8 @@ Value BodyEmitter::emitInRange(InRangeOp test) {
 
 bool BodyEmitter::startsAtMultiple(const Poly &index, int64_t factor) const {
   Poly lane(kernel.axes[llvm::countr_zero(state.laneAxis)].atom);
-  return state.lanes % factor == 0 && (index - lane).divideExactly(factor);
+  return state.lanes % factor == 0 &&
+         (index - lane - state.laneOffset).divideExactly(factor);
 }
 
 Value BodyEmitter::emitPointwise(ApplyOp apply) {
@@ -306,6 +308,13 @@ Value BodyEmitter::emitPointwise(ApplyOp apply) {
   if (llvm::any_of(operands, isVector))
     for (Value &operand : operands)
       operand = spread(operand);
+  return emitApply(apply, operands);
+}
+
+Value BodyEmitter::emitApply(ApplyOp apply, ValueRange operands) {
+  if (apply.getApproximate())
+    if (Value result = emitShortForm(b, apply.getPrimitive(), operands))
+      return result;
   return emitElementwise(b, apply.getPrimitive(),
                          apply.getInputs().back().getType(), apply.getType(),
                          operands, [&](Value isZero) {

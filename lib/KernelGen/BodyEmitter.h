@@ -32,6 +32,8 @@ public:
     AxisSet laneAxis = 0;
     int64_t lanes = 1;
     Value mask;
+    /// The first lane's position, plus this, is a multiple of `lanes`.
+    Poly laneOffset;
     /// By Kernel::getId.
     SmallVector<Value> values;
     /// The 16-bit floats among `values` before rounding, or as loaded bits.
@@ -64,11 +66,12 @@ public:
   void bindAxis(unsigned axis, Value position);
   /// Binds `axes` to the point whose row-major position among them is `linear`.
   void bindAxes(ArrayRef<unsigned> axes, Value linear);
-  /// Binds `axis` to `lanes` positions from `first`, which is a multiple of
-  /// `lanes`. Lanes where the i1 vector `mask` is false touch no memory and
-  /// raise no fault. With one lane all values stay scalars, and there is no
-  /// mask.
-  void bindLanes(unsigned axis, Value first, int64_t lanes, Value mask = {});
+  /// Binds `axis` to `lanes` positions from `first`, where `first + offset` is
+  /// a multiple of `lanes`. Lanes where the i1 vector `mask` is false touch no
+  /// memory and raise no fault. With one lane all values stay scalars, and
+  /// there is no mask.
+  void bindLanes(unsigned axis, Value first, int64_t lanes, Value mask = {},
+                 const Poly &offset = 0);
   /// Returns the mask of the lanes from `first` that lie before `end`.
   Value createMask(Value first, Value end, int64_t lanes);
   /// Says what stands for a value of the kernel. The schedule does so for
@@ -119,6 +122,9 @@ protected:
                                 int64_t lanes);
   /// Stores one element, or consecutive lanes of which none is masked.
   virtual void storeLanes(Value bits, Value address, unsigned alignment);
+  /// Returns a maximum that may be either of two zeros, or null unless that is
+  /// cheaper.
+  virtual Value emitGreater(Value lhs, Value rhs) { return {}; }
   /// As emitNarrow and emitRound, for a target with instructions of its own.
   virtual Value narrow(Value f32, Type element, NanBits nans);
   virtual Value round(Value f32, Type element, NanBits nans);
@@ -142,6 +148,7 @@ private:
   Value emitConstant(TypedAttr value, int64_t lanes);
   Value emitNumber(nvkernel::IndexOp number);
   Value emitPointwise(nvkernel::ApplyOp apply);
+  Value emitApply(nvkernel::ApplyOp apply, ValueRange operands);
   Value emitInRange(nvkernel::InRangeOp test);
   void emitChecked(nvkernel::CheckedIndexOp check);
   Value emitRandom(nvkernel::RandomOp random);

@@ -42,6 +42,11 @@ Values BodyEmitter::combine(Combined ops, ValueRange lhs, ValueRange rhs) {
   for (CombiningOpInterface op : ops) {
     Block &body = op.getCombiner().front();
     size_t first = tuple.size(), size = op->getNumResults();
+    if (ApplyOp sole = getSoleCombiner(op); sole && sole.applies<MaximumOp>())
+      if (Value greater = emitGreater(lhs[first], rhs[first])) {
+        tuple.push_back(greater);
+        continue;
+      }
     IRMapping values;
     values.map(body.getArguments().take_front(size), lhs.slice(first, size));
     values.map(body.getArguments().drop_front(size), rhs.slice(first, size));
@@ -52,11 +57,7 @@ Values BodyEmitter::combine(Combined ops, ValueRange lhs, ValueRange rhs) {
     for (Operation &inner : body.without_terminator()) {
       auto apply = dyn_cast<ApplyOp>(inner);
       values.map(inner.getResult(0),
-                 apply ? emitElementwise(b, apply.getPrimitive(),
-                                         apply.getInputs().back().getType(),
-                                         apply.getType(),
-                                         lookUp(apply.getInputs()),
-                                         /*onDivisionByZero=*/nullptr)
+                 apply ? emitApply(apply, lookUp(apply.getInputs()))
                        : emitConstant(cast<LiteralOp>(inner).getValue(),
                                       countLanes(lhs[first])));
     }

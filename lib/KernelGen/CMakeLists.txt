@@ -16,6 +16,7 @@ nvprims_library(NVPrimsKernelGen
   GPU/GpuSchedule.cpp
   GPU/PointwiseMappings.cpp
   GPU/ReductionMapping.cpp
+  GPU/ScanMapping.cpp
   GPU/ThreadEmitter.cpp
   Host/HostConverter.cpp
   Host/LowerHost.cpp

@@ -224,7 +224,8 @@ SmallVector<Value> Kernel::getRoots(unsigned stage) const {
 
 static int64_t countInstructions(Operation *op) {
   if (auto apply = dyn_cast<ApplyOp>(op))
-    return getInstructionCost(apply.getPrimitive());
+    return getInstructionCost(apply.getPrimitive()) /
+           (apply.getApproximate() ? 2 : 1);
   if (isa<RandomOp>(op))
     return getInstructionCost(
         OperationName(PhiloxRandLikeOp::getOperationName(), op->getContext()));

@@ -25,9 +25,9 @@ Operation *ScalarBuilder::keep(Operation *op) {
 }
 
 Value ScalarBuilder::apply(StringRef primitive, ValueRange inputs, Type type,
-                           bool checked, Value guard) {
+                           bool checked, Value guard, bool approximate) {
   return create<ApplyOp>(type, primitive.split('.').second, inputs, guard,
-                         checked);
+                         checked, approximate);
 }
 
 Value ScalarBuilder::getConstant(TypedAttr value) {

@@ -34,7 +34,7 @@ public:
   }
   /// A division that is `checked` is a fault where `guard` holds.
   Value apply(StringRef primitive, ValueRange inputs, Type type,
-              bool checked = false, Value guard = {});
+              bool checked = false, Value guard = {}, bool approximate = false);
   Value getConstant(TypedAttr value);
   Value getConstant(Type type, double value);
   Value convert(Value value, Type type);

@@ -16,7 +16,9 @@ Schedule::Schedule(ScheduleAttr attr) {
   cached = attr.getCached();
   split = attr.getSplit();
   online = attr.getOnline();
+  peeled = attr.getPeeled();
   splits = attr.getSplits();
+  cluster = attr.getCluster();
   unroll = attr.getUnroll();
   threadsPerBlock = attr.getBlock();
   registerLanes = attr.getRegisterLanes();
@@ -26,8 +28,8 @@ Schedule::Schedule(ScheduleAttr attr) {
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, kind, lanes, team, cached, split, online,
-                           splits, unroll, threadsPerBlock, registerLanes,
-                           tileRows, tileColumns);
+                           peeled, splits, cluster, unroll, threadsPerBlock,
+                           registerLanes, tileRows, tileColumns);
 }
 
 ScheduleKind Schedule::chooseKind(const Kernel &kernel) {

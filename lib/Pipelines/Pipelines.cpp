@@ -2,6 +2,7 @@
 
 #include "nvprims/Pipelines/Pipelines.h"
 
+#include "CudaBinary/Chip.h"
 #include "Reference/ReferencePipeline.h"
 #include "mlir/Transforms/Passes.h"
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
@@ -40,6 +41,8 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
+  pm.addPass(createComputePickedPass());
+  pm.addPass(createCSEPass());
   pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());
 }
@@ -47,14 +50,14 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
 /// Each pass leaves alone what it has done already, so a pipeline takes the
 /// output of any earlier stage.
 static void addScheduling(OpPassManager &pm, StringRef target,
-                          unsigned vectorBits) {
+                          ChooseSchedulesPassOptions machine) {
   pm.addPass(createAssignLayoutsPass());
   pm.addPass(createOutlineKernelsPass({target.str()}));
   pm.addPass(createOrderAxesPass());
   pm.addPass(createSpecializeKernelsPass());
   pm.addPass(createCSEPass());
   pm.addPass(createDeduplicateKernelsPass());
-  pm.addPass(createChooseSchedulesPass({vectorBits}));
+  pm.addPass(createChooseSchedulesPass(machine));
   pm.addPass(createMakeReductionsOnlinePass());
 }
 
@@ -62,12 +65,12 @@ void nvprims::buildKernelPipeline(OpPassManager &pm,
                                   const KernelPipelineOptions &options) {
   buildGraphPipeline(pm, options.target == "cuda" ? Epilogues::InKernels
                                                   : Epilogues::InLibraries);
-  addScheduling(pm, options.target, options.vectorBits);
+  addScheduling(pm, options.target, {options.vectorBits, options.sm});
 }
 
 void nvprims::buildCodeGeneration(OpPassManager &pm, StringRef target,
-                                  unsigned vectorBits) {
-  addScheduling(pm, target, vectorBits);
+                                  ChooseSchedulesPassOptions machine) {
+  addScheduling(pm, target, machine);
   pm.addPass(createEmitKernelsPass());
   pm.addPass(createPlanMemoryPass());
   pm.addPass(createLowerHostPass());
@@ -75,7 +78,8 @@ void nvprims::buildCodeGeneration(OpPassManager &pm, StringRef target,
 
 void nvprims::buildGpuLaunchPipeline(OpPassManager &pm) {
   buildGraphPipeline(pm, Epilogues::InKernels);
-  addScheduling(pm, "cuda", /*vectorBits=*/0);
+  // A host with its own runtime may have any chip.
+  addScheduling(pm, "cuda", {.sm = 75});
   pm.addPass(createEmitKernelsPass());
   pm.addPass(createPlanMemoryPass());
   pm.addPass(createConvertNVKernelToGpuPass());
@@ -85,21 +89,31 @@ void nvprims::buildGpuLaunchPipeline(OpPassManager &pm) {
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {
   buildGraphPipeline(pm);
-  buildCodeGeneration(pm, "cpu", options.vectorBits);
+  buildCodeGeneration(pm, "cpu", {options.vectorBits});
   pm.addPass(createExpandMathPass());
   pm.addPass(createLowerToLLVMPass());
 }
 
-void nvprims::buildCudaSimPipeline(OpPassManager &pm) {
+static void addLoweringToNVVM(OpPassManager &pm,
+                              ChooseSchedulesPassOptions machine) {
   buildGraphPipeline(pm, Epilogues::InKernels);
-  buildCodeGeneration(pm, "cuda");
+  buildCodeGeneration(pm, "cuda", machine);
   pm.addPass(createLowerToLLVMPass());
   pm.addPass(createKernelsToNVVMPass());
 }
 
+void nvprims::buildCudaSimPipeline(OpPassManager &pm) {
+  addLoweringToNVVM(pm, {});
+}
+
 void nvprims::buildCudaPipeline(OpPassManager &pm,
                                 const CudaPipelineOptions &options) {
-  buildCudaSimPipeline(pm);
+  // The last pass reports a name that is no chip.
+  ChooseSchedulesPassOptions machine;
+  if (std::optional<Chip> chip =
+          llvm::expectedToStdOptional(Chip::parse(options.chip)))
+    machine.sm = chip->getNumber();
+  addLoweringToNVVM(pm, machine);
   pm.addPass(createKernelsToBinaryPass(
       {options.chip, options.toolkit, options.report}));
 }

@@ -60,7 +60,7 @@ void nvprims::registerPasses() {
       "convert-nvprims-to-vector",
       "From fusions to vector kernels and host functions",
       [](OpPassManager &pm, const CpuPipelineOptions &options) {
-        buildCodeGeneration(pm, "cpu", options.vectorBits);
+        buildCodeGeneration(pm, "cpu", {options.vectorBits});
       });
   PassPipelineRegistration<CpuPipelineOptions>(
       "nvprims-cpu-pipeline", "Compile for a CPU, to the LLVM dialect",

@@ -28,6 +28,11 @@ NVPRIMS_API NvprimsError *nvprimsInstanceDownload(NvprimsInstance *instance,
                                                   int64_t bytes,
                                                   void *destination);
 
+/// Returns, as a JSON list that lives until the thread's next call, what the
+/// simulator has counted of each launch since the last call. It counts only
+/// after a call with `goOn`. lib/Runtime/Cuda/Traffic.h explains the figures.
+NVPRIMS_API const char *nvprimsSimulatorTakeCounts(int32_t goOn);
+
 } // extern "C"
 
 #endif // NVPRIMS_LIB_RUNTIME_INSPECTION_H

@@ -19,6 +19,7 @@ from torch._dynamo.exc import (
     exceptions_allowed_to_be_fallback,
 )
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
+from torch._dynamo.source import GlobalStateSource
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
@@ -165,6 +166,16 @@ def is_buffer(placeholder: Node) -> bool:
     source = getattr(placeholder.meta.get("grapharg"), "source", None)
     name = getattr(source, "name", "")
     return bool(re.search(r"\._buffers\[[^]]*]$", name() if callable(name) else name))
+
+
+def add_guard(holds: Callable[[object], bool], reason: str) -> None:
+    """Has Dynamo capture the frame that it is compiling again, once `holds` is false."""
+
+    def install(builder: Any, guard: Any) -> None:
+        builder.guard_manager.root.add_lambda_guard(holds, [reason], guard.user_stack)
+
+    if context := TracingContext.try_get():
+        context.guards_context.dynamo_guards.add(GlobalStateSource().make_guard(install))
 
 
 def describe_view(tensor: torch.Tensor) -> tuple[Any, ...]:

@@ -4,6 +4,9 @@
 // RUN: nvprims-opt %s --nvprims-cuda-pipeline="chip=sm_130" | FileCheck %s --check-prefix=LATER
 // RUN: nvprims-opt %S/../KernelGen/choose-schedules-gpu.mlir --nvprims-cuda-pipeline="report=true" -o %t.mlir 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ALL --implicit-check-not='{{[1-9][0-9]* bytes (local|spilled)}}'
+// RUN: nvprims-opt %S/../KernelGen/choose-schedules-gpu.mlir --nvprims-kernel-pipeline=target=cuda -o %t.mlir
+// RUN: nvprims-opt %t.mlir --nvprims-cuda-pipeline=chip=sm_120 | FileCheck %s --check-prefix=HOPPER
+// RUN: not nvprims-opt %t.mlir --nvprims-cuda-pipeline=chip=sm_80 2>&1 | FileCheck %s --check-prefix=AMPERE
 
 // CHECK-NOT: gpu.module
 // CHECK: gpu.binary @nvprims_kernels
@@ -18,6 +21,12 @@
 // REPORT: nvprims_kernel_0_exp: {{[0-9]+}} registers, 0 bytes shared, 0 bytes local, 0 bytes spilled
 
 // LATER: gpu.binary @nvprims_kernels [#gpu.object<#nvvm.target<chip = "sm_121">, assembly =
+
+// HOPPER: .reqnctapercluster 4, 1, 1
+// HOPPER-SAME: mapa.shared::cluster
+// HOPPER-SAME: red.global.add.v4.f32
+
+// AMPERE: a cluster needs sm_90 or later
 
 // ALL: sm_90 cubin
 func.func @main(%x: tensor<1024xf32>) -> tensor<1024xf32> {

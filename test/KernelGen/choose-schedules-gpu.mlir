@@ -1,5 +1,8 @@
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cuda --mlir-print-local-scope | FileCheck %s
 // RUN: nvprims-run %s --target=cuda-sim --check > %t
+// RUN: nvprims-opt %s --nvprims-kernel-pipeline="target=cuda sm=80" --mlir-print-local-scope -o %t.mlir
+// RUN: FileCheck %s --check-prefix=SM80 --implicit-check-not=cluster\ = < %t.mlir
+// RUN: nvprims-run %t.mlir --target=cuda-sim > %t
 
 // CHECK: #nvprims.schedule<pointwise, lanes = 4, unroll = 1, block = 128>
 func.func @pointwise_takes_16_bytes(%a: tensor<9x100xf32>, %b: tensor<9x100xf32>) -> (tensor<9x100xf32>) {
@@ -13,19 +16,19 @@ func.func @pointwise_bf16(%a: tensor<9x104xbf16>, %b: tensor<9x104xbf16>) -> (te
   return %r : tensor<9x104xbf16>
 }
 
-// CHECK: #nvprims.schedule<pointwise, lanes = 1, unroll = 1, block = 128>
+// CHECK: #nvprims.schedule<pointwise, lanes = 2, peeled = true, unroll = 1, block = 128>
 func.func @pointwise_of_odd_size(%a: tensor<7x101xi64>, %b: tensor<7x101xi64>) -> (tensor<7x101xi64>) {
   %r = nvprims.mul %a, %b : tensor<7x101xi64>
   return %r : tensor<7x101xi64>
 }
 
 // CHECK: #nvprims.schedule<pointwise, lanes = 2, unroll = 2, block = 128>
-func.func @pointwise_unrolled_with_a_rest(%a: tensor<524294xf64>, %b: tensor<524294xf64>) -> (tensor<524294xf64>) {
-  %r = nvprims.mul %a, %b : tensor<524294xf64>
-  return %r : tensor<524294xf64>
+func.func @pointwise_unrolled_with_a_rest(%a: tensor<540678xf64>, %b: tensor<540678xf64>) -> (tensor<540678xf64>) {
+  %r = nvprims.mul %a, %b : tensor<540678xf64>
+  return %r : tensor<540678xf64>
 }
 
-// CHECK: #nvprims.schedule<pointwise, lanes = 4, unroll = 2, block = 128>
+// CHECK: #nvprims.schedule<pointwise, lanes = 4, peeled = true, unroll = 2, block = 128>
 func.func @pointwise_dynamic(%a: tensor<?x3xf32>, %b: tensor<?x3xf32>) -> (tensor<?x3xf32>) {
   %r = nvprims.mul %a, %b : tensor<?x3xf32>
   return %r : tensor<?x3xf32>
@@ -76,20 +79,23 @@ func.func @row_in_several_warps(%a: tensor<3x4000xbf16>) -> (tensor<3x4000xbf16>
   return %r : tensor<3x4000xbf16>
 }
 
-// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, online = true, unroll = 4, block = 256>
-func.func @long_row_online(%a: tensor<2x20004xf32>) -> (tensor<2x20004xf32>) {
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, cached = true, cluster = 4, unroll = 5, block = 256>
+// SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, online = true, unroll = 4, block = 256>
+func.func @long_row(%a: tensor<2x20004xf32>) -> (tensor<2x20004xf32>) {
   %r = nvtensor.softmax %a dim 1 : tensor<2x20004xf32>
   return %r : tensor<2x20004xf32>
 }
 
-// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, split = true, online = true, splits = 8, unroll = 4, block = 256>
-func.func @split_row(%a: tensor<2x70004xf32>) -> (tensor<2x70004xf32>) {
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, cached = true, cluster = 8, unroll = 9, block = 256>
+// SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, split = true, online = true, splits = 8, unroll = 4, block = 256>
+func.func @longer_row(%a: tensor<2x70004xf32>) -> (tensor<2x70004xf32>) {
   %r = nvtensor.softmax %a dim 1 : tensor<2x70004xf32>
   return %r : tensor<2x70004xf32>
 }
 
-// CHECK: #nvprims.schedule<row_reduction, lanes = 1, threads = 256, split = true, online = true, splits = 24, unroll = 4, block = 256>
-func.func @split_variance(%a: tensor<1x50001xf32>) -> (tensor<1xf32>, tensor<1xf32>) {
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, cached = true, peeled = true, cluster = 8, unroll = 7, block = 256>
+// SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, split = true, online = true, peeled = true, splits = 6,
+func.func @long_odd_variance(%a: tensor<1x50001xf32>) -> (tensor<1xf32>, tensor<1xf32>) {
   %r, %s = nvprims.var_mean %a dims [1] correction 1.0 : tensor<1x50001xf32> -> tensor<1xf32>, tensor<1xf32>
   return %r, %s : tensor<1xf32>, tensor<1xf32>
 }
@@ -181,4 +187,48 @@ func.func @short_scatter_add_is_in_order(%a: tensor<9x20xf32>, %i: tensor<30x20x
 func.func @long_scatter_add_is_atomic(%a: tensor<9x20xf32>, %i: tensor<301x20xi64>, %u: tensor<301x20xf32>) -> (tensor<9x20xf32>) {
   %r = nvprims.scatter %a[%i], %u dim 0 accumulate : tensor<9x20xf32>, tensor<301x20xi64>, tensor<301x20xf32>
   return %r : tensor<9x20xf32>
+}
+
+// CHECK: #nvprims.schedule<pointwise, lanes = 4, unroll = 4, block = 128>
+func.func @whole_rows_are_added_in_vectors(%a: tensor<9x20xf32>, %i: tensor<301xi64>, %u: tensor<301x20xf32>) -> (tensor<9x20xf32>) {
+  %rows = nvprims.broadcast_in_dim %i dims [0] : tensor<301xi64> -> tensor<301x20xi64>
+  %r = nvprims.scatter %a[%rows], %u dim 0 accumulate : tensor<9x20xf32>, tensor<301x20xi64>, tensor<301x20xf32>
+  return %r : tensor<9x20xf32>
+}
+
+// CHECK: #nvprims.schedule<serial, lanes = 4, threads = 32, unroll = 1, block = 128>
+func.func @scan_by_a_warp(%a: tensor<7x100xf32>) -> (tensor<7x100xf32>) {
+  %r = nvprims.cumsum %a dim 1 : tensor<7x100xf32>
+  return %r : tensor<7x100xf32>
+}
+
+// CHECK: #nvprims.schedule<serial, lanes = 1, threads = 512, unroll = 4, block = 512>
+func.func @scan_by_a_block(%a: tensor<3x5001xi32>) -> (tensor<3x5001xi32>) {
+  %r = nvprims.cumsum %a dim 1 : tensor<3x5001xi32>
+  return %r : tensor<3x5001xi32>
+}
+
+// CHECK: #nvprims.schedule<serial, lanes = 2, threads = 512, split = true, splits = 8, unroll = 4, block = 512>
+func.func @scan_by_several_blocks(%a: tensor<70002xi64>) -> (tensor<70002xi64>) {
+  %r = nvprims.cumsum %a dim 0 : tensor<70002xi64>
+  return %r : tensor<70002xi64>
+}
+
+// CHECK: #nvprims.schedule<row_reduction, lanes = 8, threads = 32, cached = true, peeled = true, unroll = 4, block = 128>
+func.func @rows_that_start_anywhere(%a: tensor<9x1001xbf16>) -> (tensor<9x1001xbf16>) {
+  %r = nvtensor.softmax %a dim 1 : tensor<9x1001xbf16>
+  return %r : tensor<9x1001xbf16>
+}
+
+// CHECK: #nvprims.schedule<pointwise, lanes = 4, peeled = true, unroll = 1, block = 128>
+func.func @odd_rows_with_a_factor_each(%a: tensor<5x301xf32>, %f: tensor<5xf32>) -> (tensor<5x301xf32>) {
+  %b = nvprims.broadcast_in_dim %f dims [0] : tensor<5xf32> -> tensor<5x301xf32>
+  %r = nvprims.mul %a, %b : tensor<5x301xf32>
+  return %r : tensor<5x301xf32>
+}
+
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, split = true, online = true, splits = 32, unroll = 4, block = 256>
+func.func @row_beyond_a_cluster(%a: tensor<1x270000xf32>) -> (tensor<1x270000xf32>) {
+  %r = nvtensor.softmax %a dim 1 : tensor<1x270000xf32>
+  return %r : tensor<1x270000xf32>
 }

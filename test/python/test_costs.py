@@ -48,6 +48,11 @@ WRITES = [
     "c[1].index_copy_(1, i, k[0])",
     "c[2, :3][:, i] = 4",
     "c.scatter_(2, i.expand(1, 2, 1, 3), k)",
+    "c[0, 1, :99] += 1; c[2, 3, 5] = 0; c[:, :, 7:8] = k",
+    "c[i % 4, i % 6, i] = k[0, 0]",
+    "c.view(-1, c.shape[-1])[5] = k[0, 0, 0]",
+    "c.diagonal(0, 2, 3).zero_()",
+    "c[..., ::2].index_add_(2, i, k[..., ::2])",
     "clear_(c[3, 1, :9])",
     "k = first_row(c) + k",
 ]

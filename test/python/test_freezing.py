@@ -5,6 +5,7 @@ import weakref
 import pytest
 import torch
 from harness import compile_strictly, graphs_compiled
+from nvprims._calling import frozen
 from torch import nn
 from torch.testing import assert_close
 
@@ -142,3 +143,18 @@ def test_plain_attribute_and_a_buffer_that_another_graph_writes():
         write(torch.randn(32, 32))
         assert_close(read(x), table(x))
         table.plain.data.normal_()
+
+
+@torch.no_grad()
+def test_buffer_stops_being_frozen_once_a_later_graph_writes_it(monkeypatch):
+    table, x = Table(), torch.randn(4, 32)
+    table.scale = torch.nn.Parameter(torch.randn(32))
+    read = compile_strictly(lambda x: table(x) * table.scale.exp(), freezing=True)
+    write = compile_strictly(lambda values: table.keys.copy_(values), freezing=True)
+    for _ in range(2):
+        read(x)
+        write(torch.randn(32, 32))
+    folds = []
+    monkeypatch.setattr(frozen, "_Instance", lambda *args: folds.append(args))
+    assert_close(read(x), table(x) * table.scale.exp())
+    assert not folds

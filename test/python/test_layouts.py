@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from harness import assert_like_eager, compile_strictly
 from torch.testing import assert_close
 
@@ -88,3 +89,42 @@ def test_overlapping_inputs_see_each_other_change():
     ours, theirs = torch.arange(8.0), torch.arange(8.0)
     assert_close(compile_strictly(f)(ours[:5], ours[3:]), f(theirs[:5], theirs[3:]))
     assert_close(ours, theirs)
+
+
+def _with_gradients(function, *inputs):
+    inputs = [x.detach().requires_grad_() for x in inputs]
+    y = function(*inputs)
+    tangent = torch.arange(y.numel()).sin().view(y.shape).to(y.dtype)
+    return y, *torch.autograd.grad(y, inputs, tangent)
+
+
+@pytest.mark.parametrize(
+    ("shape", "geometry"),
+    [
+        ((2, 8, 12, 12), (3, 2, 1)),
+        ((2, 8, 11, 14), (2, 2, 0)),
+        ((1, 5, 9, 7), (3, 1, 1)),
+        ((2, 4, 13, 10), ((3, 2), (2, 3), (1, 0), (2, 1), True)),
+        ((2, 4, 10, 9), (1, 3, 0)),
+        ((1, 3, 190, 181), (2, 2, 1, 1, True)),
+    ],
+)
+def test_gradient_of_a_channels_last_max_pool(shape, geometry):
+    def f(x):
+        return F.max_pool2d(x, *geometry)
+
+    x = torch.randn(shape).round().contiguous(memory_format=torch.channels_last)
+    x[0, 0, :3, :3], x[0, 1, 2:4, 2] = -torch.inf, torch.nan
+    got, want = (_with_gradients(g, x) for g in (compile_strictly(f), f))
+    assert_close(got, want, equal_nan=True)
+
+
+@pytest.mark.parametrize("affine", [0, 1, 2])
+def test_channels_last_group_norm_far_from_zero(affine):
+    def f(x, *weights):
+        return F.group_norm(x, 4, *weights)
+
+    x = (torch.randn(2, 20, 6, 7) + 300).contiguous(memory_format=torch.channels_last)
+    inputs = x, *torch.randn(affine, 20)
+    want = f(*(t.double() for t in inputs)).float()
+    assert_close(compile_strictly(f)(*inputs), want, atol=2e-4, rtol=0)

@@ -4,6 +4,7 @@
 #include "Inputs.h"
 #include "Npy.h"
 #include "Program.h"
+#include "Runtime/Inspection.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -61,6 +62,8 @@ static Option<double>
     absoluteTolerance("atol", "Absolute tolerance (default: rtol times "
                               "the expected root mean square)");
 static Option<bool> benchmark("benchmark", "Print the median time of a call");
+static Option<bool> profile("profile",
+                            "On cuda-sim, print the traffic of each launch");
 static Option<bool> printStages("print-stages",
                                 "Print the time of each stage of compiling");
 static Option<bool> explain("explain",
@@ -134,6 +137,25 @@ static void printTime(StringRef function, StringRef where, double seconds) {
       where == "cuda-sim" ? " (the simulator's, not a GPU's)" : "");
 }
 
+static void printTraffic() {
+  json::Value launches = cantFail(json::parse(nvprimsSimulatorTakeCounts(0)));
+  for (const json::Value &launch : *launches.getAsArray()) {
+    const json::Object &fields = *launch.getAsObject();
+    auto get = [&](StringRef key) {
+      return fields.getInteger(key).value_or(0);
+    };
+    auto share = [&](StringRef part, StringRef whole) {
+      return get(whole) == 0 ? 100 : 100 * get(part) / get(whole);
+    };
+    outs() << formatv(
+        "{0}: {1} x {2} threads, {3} bytes read, {4} written, {5}% "
+        "in 16-byte accesses, {6}% of each sector used\n",
+        fields.getString("kernel").value_or(""), get("blocks"), get("threads"),
+        get("read"), get("written"), share("wide", "regular"),
+        share("used", "touched"));
+  }
+}
+
 static Error runFunction(const NvprimsSignature &function,
                          const Program &program, const Program *reference) {
   std::vector<Array> inputs, results, expected;
@@ -141,9 +163,11 @@ static Error runFunction(const NvprimsSignature &function,
     return error;
   double seconds = 0;
   double *time = benchmark ? &seconds : nullptr;
+  nvprimsSimulatorTakeCounts(profile ? 1 : 0);
   if (Error error =
           program.run(function.name, inputs, seed, time).moveInto(results))
     return error;
+  printTraffic();
   if (benchmark)
     printTime(function.name, target, seconds);
 
@@ -175,7 +199,8 @@ static Error runFunction(const NvprimsSignature &function,
       return withContext("cannot write a result", std::move(error));
 
   constexpr int64_t kMaxPrinted = 256;
-  if (printAll || (expected.empty() && outputPaths.empty() && !benchmark)) {
+  if (printAll ||
+      (expected.empty() && outputPaths.empty() && !benchmark && !profile)) {
     for (auto [i, result] : enumerate(results)) {
       outs() << formatv("@{0} result {1}: {2}\n", function.name, i,
                         result.getType());
@@ -233,6 +258,9 @@ static Error explainFile(const MemoryBuffer &file,
 }
 
 static Error run() {
+  if (profile && (target != "cuda-sim" || benchmark))
+    return createStringError("--profile counts one call, and needs "
+                             "--target=cuda-sim and no --benchmark");
   std::unique_ptr<MemoryBuffer> file;
   if (Error error = readFile(path).moveInto(file))
     return error;

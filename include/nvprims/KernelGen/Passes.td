@@ -53,8 +53,10 @@ def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
   let description = [{
     A dynamic axis is scheduled as a long one. Where the likely sizes make the
     innermost axis at most 256 long, or a reduction's rows fewer than eight, the
-    kernel gets a copy for just those sizes, and each call picks one. A kernel
-    that has a schedule is left alone.
+    kernel gets a copy for just those sizes, and each call picks one. For a GPU
+    it also gets one for a row that could stay in registers, and for an
+    innermost axis that vectors do not divide. A kernel that has a schedule is
+    left alone.
   }];
 }
 
@@ -71,6 +73,8 @@ def ChooseSchedulesPass : KernelPass<"nvprims-choose-schedules"> {
   let options = [
     Option<"vectorBits", "vector-bits", "unsigned", "0",
            "The width of a CPU's vector register, or 0 for the host's">,
+    Option<"sm", "sm", "unsigned", "90",
+           "The number of the oldest GPU that the kernels must run on">,
   ];
 }
 
@@ -84,7 +88,8 @@ def MakeReductionsOnlinePass : KernelPass<"nvprims-make-reductions-online"> {
 
 def EmitKernelsPass : KernelPass<"nvprims-emit-kernels", [
     "::mlir::LLVM::LLVMDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"]> {
+    "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::vector::VectorDialect"]> {
   let summary = "Generates the code of each scheduled kernel";
   let description = [{
     A kernel becomes one or more `llvm.func`s of vector code, or `gpu.func`s in

@@ -5,6 +5,7 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
+#include "nvprims/KernelGen/Passes.h"
 
 namespace mlir::nvprims {
 
@@ -35,6 +36,11 @@ struct KernelPipelineOptions : PassPipelineOptions<KernelPipelineOptions> {
       llvm::cl::desc(
           "The width of a CPU's vector register, or 0 for the host's"),
       llvm::cl::init(0)};
+  Option<unsigned> sm{
+      *this, "sm",
+      llvm::cl::desc(
+          "The number of the oldest GPU that the kernels must run on"),
+      llvm::cl::init(90)};
 };
 
 struct CudaPipelineOptions : PassPipelineOptions<CudaPipelineOptions> {
@@ -63,7 +69,7 @@ void buildKernelPipeline(OpPassManager &pm,
 /// From fusions to vector kernels or `gpu.func`s, and host functions that run
 /// them. The result still has arith, math, scf and vector ops.
 void buildCodeGeneration(OpPassManager &pm, StringRef target,
-                         unsigned vectorBits = 0);
+                         ChooseSchedulesPassOptions machine = {});
 
 /// The kernel pipeline for a GPU, then a `gpu.module` and functions on memrefs
 /// that launch its kernels. Only upstream dialects remain.

@@ -3,4 +3,5 @@ nvprims_library(NVPrimsElementwise
   Lanes.cpp
   Lgamma.cpp
   NarrowFloats.cpp
-  Philox.cpp)
+  Philox.cpp
+  ShortForms.cpp)

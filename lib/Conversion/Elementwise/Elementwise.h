@@ -33,6 +33,12 @@ Value emitElementwise(ImplicitLocOpBuilder &b, OperationName op,
                       ValueRange operands,
                       function_ref<void(Value zeroDivisor)> onDivisionByZero);
 bool acceptsComplex(OperationName op);
+/// Returns a cheaper form of `op` that is good for a 16-bit result, or null.
+Value emitShortForm(ImplicitLocOpBuilder &b, OperationName op,
+                    ValueRange operands);
+
+/// Whether `op` is an exp2 or a division that such a form leaves to the target.
+bool isShortForm(Operation *op);
 
 /// Which bits a NaN may have set. Rounding to bf16 is quicker where the low
 /// half is known to be clear.

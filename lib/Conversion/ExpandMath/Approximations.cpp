@@ -2,7 +2,7 @@
 
 #include "Approximations.h"
 
-#include "Coefficients.h"
+#include "Conversion/Elementwise/Coefficients.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -89,6 +89,13 @@ static Lanes scaledExp(Lanes x, int power) {
 }
 
 Lanes approx::exp(Lanes x) { return scaledExp(x, 0); }
+
+Lanes approx::shortExp2(Lanes x) {
+  x = x.atLeast(-getBias(x)).atMost(getBias(x));
+  Nearest n = roundProduct(x, 1, getBias(x));
+  Lanes r = x - n.value;
+  return r.polynomial(kShortExp2Polynomial).fma(r, 1) * powerOfTwo(n.bits);
+}
 
 /// exp(r) * scale - 1.
 static Lanes scaledExpm1(Lanes r, Lanes scale) {

@@ -24,6 +24,8 @@ Lanes log10(Lanes x);
 Lanes log1p(Lanes x);
 Lanes log2(Lanes x);
 Lanes pow(Lanes x, Lanes y);
+/// Errs by 3e-6, and only between -126 and 127.
+Lanes shortExp2(Lanes x);
 Lanes sinh(Lanes x);
 Lanes tanh(Lanes x);
 

@@ -1,6 +1,7 @@
 //===- ExpandMath.cpp - Math functions as inline code ---------------------===//
 
 #include "Approximations.h"
+#include "Conversion/Elementwise/Elementwise.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -41,6 +42,7 @@ static constexpr Function kFunctions[] = {
     {"erf", approx::erf},
     {"erfc", approx::erfc},
     {.name = "exp", .unary = approx::exp, .inlineInF64 = true},
+    {"exp2", approx::shortExp2},
     {"expm1", approx::expm1},
     {.name = "log", .unary = approx::log, .inlineInF64 = true},
     {"log10", approx::log10},
@@ -169,6 +171,10 @@ namespace {
 struct ExpandMath : nvprims::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
     getOperation().walk([&](Operation *op) {
+      // A CPU's estimates of a reciprocal differ from one model to the next.
+      if (auto division = dyn_cast<arith::DivFOp>(op);
+          division && isShortForm(op))
+        division.setFastmath(arith::FastMathFlags::none);
       bool isRemainder = isa<arith::RemFOp>(op);
       if (!isRemainder && !isa_and_nonnull<math::MathDialect>(op->getDialect()))
         return;
@@ -176,6 +182,7 @@ struct ExpandMath : nvprims::impl::ExpandMathPassBase<ExpandMath> {
         return f.name == op->getName().stripDialect();
       });
       if ((!isRemainder && function == std::end(kFunctions)) ||
+          (isa<math::Exp2Op>(op) && !isShortForm(op)) ||
           !isSupported(op->getResult(0).getType()))
         return;
       Value result = isRemainder ? expandRemainder(op) : expand(op, *function);

@@ -11,6 +11,24 @@ using nvtensor::Activation;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+namespace {
+/// Marks the costly ops of a formula, if its result has only 16 bits.
+struct Approximator {
+  explicit Approximator(Value input)
+      : isNarrow(getComputeType(getElementTypeOrSelf(input)) !=
+                 getElementTypeOrSelf(input)) {}
+
+  Value operator()(Value value) const {
+    if (isNarrow)
+      value.getDefiningOp()->setDiscardableAttr(
+          kApproximateAttrName, UnitAttr::get(value.getContext()));
+    return value;
+  }
+
+  bool isNarrow;
+};
+} // namespace
+
 //===----------------------------------------------------------------------===//
 // Activations
 //===----------------------------------------------------------------------===//
@@ -26,10 +44,13 @@ static Value buildRelu6(PrimBuilder &b, Value x) {
 }
 
 Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x) {
+  Approximator roughly(x);
   if (!llvm::is_contained(
           {Activation::None, Activation::Relu, Activation::Relu6}, kind))
     x = b.widen(x);
-  auto onePlusExp = [&](Value y) { return b.add(b.create<ExpOp>(y), 1.0); };
+  auto onePlusExp = [&](Value y) {
+    return b.add(roughly(b.create<ExpOp>(y)), 1.0);
+  };
   switch (kind) {
   case Activation::None:
     return x;
@@ -38,6 +59,11 @@ Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x) {
   case Activation::Relu6:
     return buildRelu6(b, x);
   case Activation::Gelu: {
+    if (roughly.isNarrow) {
+      Value twice =
+          roughly(b.create<ErfcOp>(b.mul(x, -std::numbers::sqrt2 / 2)));
+      return b.mul(b.mul(x, 0.5), twice);
+    }
     Value erf = b.create<ErfOp>(b.mul(x, std::numbers::sqrt2 / 2));
     Value half = b.mul(x, 0.5);
     return b.mul(half, b.add(erf, 1.0));
@@ -46,14 +72,14 @@ Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x) {
     // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
     double factor = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     Value slope = b.add(b.mul(b.mul(x, x), factor * 0.044715), factor);
-    return b.div(x, onePlusExp(b.mul(x, slope)));
+    return roughly(b.div(x, onePlusExp(b.mul(x, slope))));
   }
   case Activation::Silu:
-    return b.div(x, onePlusExp(b.create<NegOp>(x)));
+    return roughly(b.div(x, onePlusExp(b.create<NegOp>(x))));
   case Activation::Sigmoid:
-    return b.create<ReciprocalOp>(onePlusExp(b.create<NegOp>(x)));
+    return roughly(b.create<ReciprocalOp>(onePlusExp(b.create<NegOp>(x))));
   case Activation::Tanh:
-    return b.create<TanhOp>(x);
+    return roughly(b.create<TanhOp>(x));
   case Activation::HardSwish:
     return b.div(b.mul(x, buildRelu6(b, b.add(x, 3.0))), 6.0);
   case Activation::HardSigmoid:
@@ -87,6 +113,8 @@ static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
                           SoftmaxKind kind) {
   if (getTensorType(x).getDimSize(dim) == 0)
     return x;
+  Approximator roughly(x);
+  x = b.widen(x);
   SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));
   if (getTensorType(x).isDynamicDim(dim))
@@ -95,7 +123,7 @@ static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
   if (kind == SoftmaxKind::Masked)
     max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
   Value shifted = b.sub(x, b.broadcastLike(max, rows, x));
-  Value exp = b.create<ExpOp>(shifted);
+  Value exp = roughly(b.create<ExpOp>(shifted));
   Value sum = b.create<SumOp>(exp, ArrayRef(dim));
   if (kind == SoftmaxKind::Log)
     return b.sub(shifted, b.broadcastLike(b.create<LogOp>(sum), rows, x));
@@ -111,7 +139,7 @@ static LogicalResult decomposeSoftmax(nvtensor::SoftmaxOp op,
   SoftmaxKind kind = op.getLog() ? SoftmaxKind::Log : SoftmaxKind::Plain;
   replaceWithCast(
       rewriter, op,
-      buildSoftmax(b, b.widen(op.getInput()), op.getDimAttr().getInt(), kind));
+      buildSoftmax(b, op.getInput(), op.getDimAttr().getInt(), kind));
   return success();
 }
 

@@ -164,6 +164,8 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
 StringRef CpuSchedule::findFault(const Kernel &kernel) const {
   if (team != 1 || unroll != 0 || threadsPerBlock != 0)
     return "threads, unroll and block are for GPUs";
+  if (peeled || cluster != 1)
+    return "peeled and cluster are for GPUs";
   if (cached && carried.empty())
     return "no later pass needs a value that is worth keeping";
   if (tileColumns % lanes != 0)

@@ -29,7 +29,7 @@ static std::unique_ptr<Mapping> createMapping(const Kernel &kernel,
   case ScheduleKind::Transpose:
     return mapTranspose(kernel, schedule);
   case ScheduleKind::Serial:
-    return mapSerial(kernel, schedule);
+    return (schedule.team == 1 ? mapSerial : mapScan)(kernel, schedule);
   case ScheduleKind::RowReduction:
   case ScheduleKind::ColumnReduction:
   case ScheduleKind::RowAndColumn:
@@ -62,8 +62,8 @@ static Value checkAlignment(ImplicitLocOpBuilder &b, const Kernel &kernel,
   SmallVector<int64_t> alignments(buffers.size(), 1);
   auto require = [&](unsigned buffer, const Poly &index, unsigned axis) {
     SmallVector<Poly> steps;
-    int64_t lanes =
-        getVectorAlignment(kernel, index, axis, schedule.lanes, &steps);
+    int64_t lanes = getVectorAlignment(kernel, index - schedule.rowStart, axis,
+                                       schedule.lanes, &steps);
     for (const Poly &step : steps)
       multiples.emplace(step, lanes);
     int64_t bytes = lanes * getByteWidth(kernel.buffers[buffer].elementType);
@@ -78,7 +78,9 @@ static Value checkAlignment(ImplicitLocOpBuilder &b, const Kernel &kernel,
                 : schedule.laneAxis);
   for (StoreOp store : kernel.getOps<StoreOp>())
     require(getBufferNumber(store), kernel.getIndex(store), schedule.laneAxis);
-  multiples.emplace(kernel.axes[schedule.laneAxis].getExtent(), schedule.lanes);
+  if (!schedule.peeled)
+    multiples.emplace(kernel.axes[schedule.laneAxis].getExtent(),
+                      schedule.lanes);
   if (!schedule.tiledLoads.empty())
     multiples.emplace(kernel.axes[schedule.tileAxis].getExtent(),
                       schedule.lanes);
@@ -166,6 +168,10 @@ void GpuTarget::createFunction(const Kernel &kernel, Variant &variant,
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   function.setKnownBlockSizeAttr(
       b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
+  if (auto blocks =
+          static_cast<int32_t>(variant.mapping->getSchedule().cluster);
+      blocks > 1)
+    function.setKnownClusterSizeAttr(b.getDenseI32ArrayAttr({blocks, 1, 1}));
   function->setDiscardableAttr(
       NVPrimsDialect::kScheduleAttrName,
       variant.mapping->getSchedule().getAttr(b.getContext()));

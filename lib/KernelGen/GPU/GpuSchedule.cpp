@@ -16,12 +16,11 @@ using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 using Kind = ScheduleKind;
 
-constexpr int64_t kMaxLanes = 8;
 /// Independent loads for each thread. With half of the 2048 threads of each
 /// multiprocessor resident, four cover the latency of memory.
 constexpr int64_t kLoadsInFlight = 4;
-/// About four blocks for each of 132 multiprocessors.
-constexpr int64_t kBlocksToFill = 512;
+/// Four blocks for each multiprocessor.
+constexpr int64_t kBlocksToFill = 4 * 132;
 constexpr int64_t kThreadsToFill = kBlocksToFill * 256;
 /// Past this many instructions for each element, arithmetic hides the latency.
 constexpr int64_t kCostlyElement = 150;
@@ -31,10 +30,18 @@ constexpr int64_t kMaxTeam = 512;
 constexpr int64_t kRowRegisters = 72;
 /// A split must give each thread this many vectors to be worth its launches.
 constexpr int64_t kVectorsPerSplit = 8;
+/// Each block of a later pass combines the results of all splits again.
+constexpr int64_t kSplitsPerMember = 8;
+constexpr int64_t kMinSplitColumn = 16384;
 /// Stands for a reduction whose length is dynamic, in choosing splits.
 constexpr int64_t kLongReduction = 1 << 22;
 /// A shorter scatter-add stays in order, as it then takes about 0.1 ms at most.
 constexpr int64_t kMinAtomicSteps = 256;
+/// On a shorter row, the single elements at its ends would take too much time.
+constexpr int64_t kMinPeeledExtent = 256;
+/// A warp takes a scan of at least this many steps, unless there are threads
+/// enough for each to take a column.
+constexpr int64_t kMinTeamScan = 64, kScannedColumnsToFill = 8192;
 /// Below this extent most of a tile would be idle.
 constexpr int64_t kMinTiledExtent = 16;
 constexpr int64_t kMaxTileBytes = 40 * 1024;
@@ -102,7 +109,50 @@ static int64_t getFullLanes(const Kernel &kernel, unsigned axis) {
 void GpuSchedule::chooseLanes(const Kernel &kernel, unsigned axis) {
   laneAxis = axis;
   int64_t extent = kernel.axes[axis].getExtent().getConstant().value_or(0);
-  fill(lanes, std::gcd(getFullLanes(kernel, axis), extent));
+  fill(lanes, std::gcd(getFullLanes(kernel, axis), peeled ? 0 : extent));
+}
+
+/// Peels rows whose start or length would otherwise make the vectors narrow.
+void GpuSchedule::choosePeeling(const Kernel &kernel, unsigned axis,
+                                bool isFree) {
+  SmallVector<Operation *> accesses;
+  for (LoadOp load : getStreams(kernel))
+    accesses.push_back(load);
+  for (StoreOp store : kernel.getStores(Per::Element))
+    accesses.push_back(store);
+  const Poly &extent = kernel.axes[axis].getExtent();
+  // With a dynamic length, any other access would lose its vectors.
+  if (!extent.getConstant())
+    for (LoadOp load : kernel.getOps<LoadOp>())
+      accesses.push_back(load);
+
+  SmallVector<Poly> starts;
+  bool isComputed = false;
+  for (Operation *access : accesses) {
+    const Poly &index = kernel.getIndex(access);
+    if (kernel.getStride(index, axis) != 1)
+      continue;
+    starts.push_back(index - Poly(kernel.axes[axis].atom));
+    index.walk([&](const Atom *atom) {
+      isComputed |= atom->kind == Atom::Kind::Data;
+    });
+  }
+  if (starts.empty() || isComputed)
+    return;
+  int64_t full = getFullLanes(kernel, axis);
+  bool agree = llvm::all_of(starts, [&](const Poly &start) {
+    return (start - starts[0]).divideExactly(full).has_value();
+  });
+  bool isOdd = !starts[0].divideExactly(full) || !extent.divideExactly(full);
+  size_t rank = kernel.getAxes(hasReducedLanes()).size();
+  bool isLong =
+      extent.getConstant() ? estimate(extent) >= kMinPeeledExtent : rank == 1;
+  if (isFree)
+    peeled =
+        agree && isOdd && isLong && full > 1 &&
+        (kind == Kind::Pointwise || (kind == Kind::RowReduction && rank == 1));
+  if (peeled)
+    rowStart = starts[0];
 }
 
 static int64_t chooseUnroll(const Kernel &kernel, int64_t lanes) {
@@ -144,12 +194,28 @@ void GpuSchedule::chooseTranspose(const Kernel &kernel) {
   }
 }
 
+/// Whether each addition of a scatter can be one of four aligned floats.
+static bool canAddVectors(const Kernel &kernel) {
+  unsigned axis = kernel.axes.size() - 1;
+  return !kernel.axes[axis].reduced &&
+         kernel.axes[axis].getExtent().getConstant().value_or(0) % 4 == 0 &&
+         llvm::all_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+           Value guard = store.getGuard();
+           return store.getValue().getType().isF32() &&
+                  (!guard || (kernel.getAxesOf(guard) >> axis & 1) == 0) &&
+                  getVectorAlignment(kernel, kernel.getIndex(store), axis, 4) ==
+                      4;
+         });
+}
+
 /// On a scatter, the additions are atomic.
-void GpuSchedule::choosePointwise(const Kernel &kernel) {
+void GpuSchedule::choosePointwise(const Kernel &kernel, bool isFree) {
   if (kernel.serial) {
-    fill(lanes, 1);
-    fill(unroll, 1);
+    fill(lanes, isHopper && canAddVectors(kernel) ? 4 : 1);
+    fill(unroll, lanes == 1 ? 1 : kLoadsInFlight);
     fill(threadsPerBlock, 128);
+  } else {
+    choosePeeling(kernel, kernel.axes.size() - 1, isFree);
   }
   chooseLanes(kernel, kernel.axes.size() - 1);
   Poly elements = kernel.getNumRows();
@@ -175,11 +241,48 @@ static bool mayAddAtomically(const Kernel &kernel) {
          });
 }
 
-void GpuSchedule::chooseSerial(const Kernel &kernel) {
-  fill(lanes, 1);
-  fill(threadsPerBlock, kWarpSize);
-  fill(unroll,
-       std::clamp<int64_t>(countSteps(kernel), 1, chooseUnroll(kernel, 1)));
+/// Whether a kernel is one scan, whose stores may come in any order.
+static bool canScanAsTeam(const Kernel &kernel) {
+  return kernel.getScans().size() == 1 &&
+         kernel.getAxes(/*reduced=*/true).size() == 1 &&
+         llvm::all_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+           unsigned axis = kernel.getAxes(/*reduced=*/true)[0];
+           return store.getPer() == Per::Element && !store.getAccumulate() &&
+                  kernel.getStride(kernel.getIndex(store), axis).value_or(0) !=
+                      0;
+         });
+}
+
+void GpuSchedule::chooseSerial(const Kernel &kernel, bool isFree) {
+  int64_t steps = countSteps(kernel), rows = estimate(kernel.getNumRows());
+  if (isFree && canScanAsTeam(kernel) && steps >= kMinTeamScan &&
+      (kernel.axes.back().reduced || rows < kScannedColumnsToFill))
+    team = kWarpSize;
+  if (team == 1) {
+    fill(lanes, 1);
+    fill(threadsPerBlock, kWarpSize);
+    fill(unroll, std::clamp<int64_t>(steps, 1, chooseUnroll(kernel, 1)));
+    return;
+  }
+  chooseLanes(kernel, kernel.getAxes(/*reduced=*/true).back());
+  int64_t vectors = ceilDiv(steps, lanes);
+  bool staticRows = kernel.getNumRows().getConstant().has_value();
+  if (isFree && staticRows)
+    team = std::clamp(std::min(roundUpToPower(kThreadsToFill / 2 / rows),
+                               roundUpToPower(vectors / kLoadsInFlight)),
+                      kWarpSize, kMaxTeam);
+  else if (isFree)
+    team = std::clamp<int64_t>(roundUpToPower(vectors / kLoadsInFlight),
+                               kWarpSize, 128);
+  fill(unroll, std::clamp<int64_t>(ceilDiv(vectors, team), 1, kLoadsInFlight));
+  fill(threadsPerBlock, std::max<int64_t>(team, 128));
+  int64_t best =
+      std::min(kBlocksToFill / 2 / rows, vectors / (team * kVectorsPerSplit));
+  // A split reads the row twice.
+  if (isFree)
+    split = staticRows && best >= 4;
+  if (split && splits == 1)
+    splits = std::max<int64_t>(best, 2);
 }
 
 /// Whether `vectors` for each thread can stay in registers between passes.
@@ -212,11 +315,37 @@ chooseHoldingTeam(const Kernel &kernel, int64_t lanes, int64_t vectors) {
   return std::nullopt;
 }
 
+/// Spreads a row over the registers of several blocks, if that spares a pass.
+bool GpuSchedule::chooseCluster(const Kernel &kernel, int64_t vectors) {
+  constexpr struct {
+    int64_t blocks, team, share;
+  } kClusters[] = {{2, 256, 5}, {4, 256, 5}, {8, 256, 5}, {8, 512, 8}};
+  if (!isHopper || kind != Kind::RowReduction || kernel.getRoots(1).empty())
+    return false;
+  for (auto [blocks, threads, most] : kClusters) {
+    int64_t share = ceilDiv(vectors, blocks * threads);
+    if (share <= most * kMaxLanes / lanes &&
+        fitsInRegisters(kernel, lanes, share)) {
+      cluster = blocks;
+      team = threads;
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Returns the whole vectors of a row, or 0 if that varies.
+static int64_t countVectors(const Kernel &kernel, const Schedule &schedule) {
+  int64_t lanes = schedule.hasReducedLanes() ? schedule.lanes : 1;
+  int64_t length = kernel.getRowLength().getConstant().value_or(0);
+  return std::max<int64_t>(length - (schedule.peeled ? lanes - 1 : 0), 0) /
+         lanes;
+}
+
 /// Returns the vectors that each thread of a team takes, or 0 if that varies.
 static int64_t countShare(const Kernel &kernel, const Schedule &schedule) {
-  return ceilDiv(kernel.getRowLength().getConstant().value_or(0),
-                 schedule.team *
-                     (schedule.hasReducedLanes() ? schedule.lanes : 1));
+  return ceilDiv(countVectors(kernel, schedule),
+                 schedule.team * schedule.cluster);
 }
 
 /// Spreads few long rows or columns over more blocks.
@@ -229,9 +358,9 @@ void GpuSchedule::chooseSplits(const Kernel &kernel, bool isFree,
                         staticItems ? kLongReduction : 0) /
                     (hasReducedLanes() ? lanes : 1);
   int64_t blocks = ceilDiv(items, std::max<int64_t>(threadsPerBlock / team, 1));
-  // Each block of a later pass combines the partial results again.
-  int64_t best = std::min(
-      {kBlocksToFill / blocks, vectors / (team * kVectorsPerSplit), 8 * team});
+  int64_t best =
+      std::min({kBlocksToFill / blocks, vectors / (team * kVectorsPerSplit),
+                kSplitsPerMember * team});
   if (isFree) {
     split = best >= 3 && !cached && kind != Kind::RowAndColumn;
     online = !cached && canMakeOnline(kernel);
@@ -241,10 +370,12 @@ void GpuSchedule::chooseSplits(const Kernel &kernel, bool isFree,
 }
 
 void GpuSchedule::chooseRow(const Kernel &kernel, bool isFree) {
-  chooseLanes(kernel, kernel.getAxes(/*reduced=*/true).back());
+  unsigned axis = kernel.getAxes(/*reduced=*/true).back();
+  choosePeeling(kernel, axis, isFree);
+  chooseLanes(kernel, axis);
   Poly length = kernel.getRowLength(), rows = kernel.getNumRows();
   if (isFree) {
-    int64_t vectors = length.getConstant().value_or(0) / lanes;
+    int64_t vectors = countVectors(kernel, *this);
     std::optional<int64_t> holding =
         vectors ? chooseHoldingTeam(kernel, lanes, vectors) : std::nullopt;
     bool mayBeLong = !length.getConstant() && rows.getConstant() &&
@@ -253,8 +384,8 @@ void GpuSchedule::chooseRow(const Kernel &kernel, bool isFree) {
       return entry.upToElements >=
              (mayBeLong ? kLongReduction : estimate(length));
     });
-    cached = holding.has_value();
     team = holding.value_or(looping->team);
+    cached = holding || (vectors != 0 && chooseCluster(kernel, vectors));
   }
   int64_t threads = rows.getConstant() ? estimate(rows) * team : 128;
   fill(threadsPerBlock,
@@ -271,6 +402,12 @@ void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
     int64_t neighbours = std::min(
         kWarpSize,
         roundUpToPower(estimate(kernel.axes.back().getExtent()) / lanes));
+    // Larger teams allow more splits. Eight vectors still fill a cache line.
+    while (neighbours > 8 && estimate(length) >= kMinSplitColumn &&
+           ceilDiv(columns, neighbours) * kSplitsPerMember *
+                   (256 / neighbours) <
+               kBlocksToFill)
+      neighbours /= 2;
     bool fillsAlone = columns >= kThreadsToFill && neighbours == kWarpSize &&
                       length.getConstant() && estimate(length) <= 256;
     team = fillsAlone
@@ -287,6 +424,21 @@ void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
   chooseSplits(kernel, isFree, columns);
 }
 
+StringRef GpuSchedule::findSerialFault(const Kernel &kernel) const {
+  if (team != 1 && (team < kWarpSize || !canScanAsTeam(kernel)))
+    return "several threads can take only a single scan, and as whole warps";
+  if (peeled)
+    return "a scatter is not peeled";
+  if (kind == Kind::Pointwise && lanes != 1)
+    return lanes == 4 && isHopper && canAddVectors(kernel)
+               ? ""
+               : "an atomic addition has one lane, or from sm_90 on four "
+                 "aligned floats";
+  return team == 1 && lanes != 1
+             ? "a scan or a scatter by one thread has one lane"
+             : "";
+}
+
 StringRef GpuSchedule::findFault(const Kernel &kernel) const {
   if (registerLanes != 0 || tileRows != 0 || tileColumns != 0)
     return "register_lanes and tiles are for CPUs";
@@ -294,8 +446,18 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
     return "a thread has at most 16 lanes";
   if (threadsPerBlock < std::max(team, kWarpSize))
     return "a block needs a whole warp, and all threads of a row";
-  if (kernel.serial && lanes != 1)
-    return "a scan or a scatter has one lane";
+  if (StringRef reason = kernel.serial ? findSerialFault(kernel) : "";
+      !reason.empty())
+    return reason;
+  if (cluster != 1 && (!isHopper || threadsPerBlock != team))
+    return "a cluster needs sm_90 or later, and block = threads";
+  if (cluster != 1 && kernel.getNumStages() == 0)
+    return "a cluster needs a reduction";
+  if (peeled && (lanes == 1 || (hasReducedLanes() &&
+                                kernel.getAxes(/*reduced=*/true).size() != 1)))
+    return "a peeled row needs several lanes, and must be a single axis";
+  if (peeled && cached && team < 2 * lanes)
+    return "a row that is peeled and cached needs threads >= 2 * lanes";
   if (kind == Kind::Transpose) {
     if (tiledLoads.empty())
       return "no load runs across the innermost axis, between axes of at "
@@ -304,7 +466,8 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
       return "a transpose needs several lanes, and block * unroll = 64 * lanes";
     return "";
   }
-  if (kernel.axes[laneAxis].getExtent().getConstant().value_or(0) % lanes != 0)
+  if (!peeled &&
+      kernel.axes[laneAxis].getExtent().getConstant().value_or(0) % lanes != 0)
     return "lanes must divide the axis that they lie along";
   int64_t share = countShare(kernel, *this);
   if (cached && (share == 0 || share > kMaxUnroll || unroll != share))
@@ -322,9 +485,10 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
   return "";
 }
 
-FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel) {
+FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel, unsigned sm) {
   ScheduleAttr given = KernelOp(kernel.op).getScheduleAttr();
   GpuSchedule s(given);
+  s.isHopper = sm >= kHopper;
   if (!given) {
     s.kind = chooseKind(kernel);
     if (GpuSchedule tiled = s; s.kind == Kind::Pointwise) {
@@ -346,11 +510,11 @@ FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel) {
   }
 
   if (s.kind == Kind::Pointwise)
-    s.choosePointwise(kernel);
+    s.choosePointwise(kernel, /*isFree=*/!given);
   else if (s.kind == Kind::Transpose)
     s.chooseTranspose(kernel);
   else if (s.kind == Kind::Serial)
-    s.chooseSerial(kernel);
+    s.chooseSerial(kernel, /*isFree=*/!given);
   else if (s.kind == Kind::ColumnReduction)
     s.chooseColumn(kernel, /*isFree=*/!given);
   else
@@ -365,6 +529,7 @@ GpuSchedule GpuSchedule::getUnaligned() const {
   GpuSchedule unaligned = *this;
   if (kind == Kind::Pointwise && lanes > 1) {
     unaligned.lanes = 1;
+    unaligned.peeled = false;
     unaligned.unroll = std::min<int64_t>(unroll, 2);
   }
   return unaligned;

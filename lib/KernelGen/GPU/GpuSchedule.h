@@ -10,15 +10,21 @@ namespace mlir::nvprims {
 inline constexpr int64_t kWarpSize = 32;
 /// The widest access that every chip has.
 inline constexpr int64_t kMaxAccessBytes = 16;
+inline constexpr int64_t kMaxLanes = 8;
+/// What the registers of the largest cluster hold.
+inline constexpr int64_t kMaxCachedRow = 1 << 18;
+/// The first chip with clusters, and with atomic additions of vectors.
+inline constexpr unsigned kHopper = 90;
 
-/// Depends on the kernel alone, so its results are the same on every chip.
-///
 /// A thread loads `unroll` vectors of `lanes` before it uses the first. A
-/// `team` of threads in each of `splits` blocks reduces one row or column.
-/// Where that is `cached`, the `unroll` vectors are a thread's whole share.
+/// `team` of threads in each of `splits` or `cluster` blocks reduces one row or
+/// column. Where that is `cached`, the `unroll` vectors are a thread's whole
+/// share.
 struct GpuSchedule : Schedule {
-  /// Completes the kernel's own schedule, or else chooses one.
-  static FailureOr<GpuSchedule> get(const Kernel &kernel);
+  /// Completes the kernel's own schedule, or else chooses one for the chip `sm`
+  /// and later ones.
+  static FailureOr<GpuSchedule> get(const Kernel &kernel,
+                                    unsigned sm = kHopper);
   /// Returns the schedule for launches that cannot use aligned vectors. It
   /// gives the same bits.
   GpuSchedule getUnaligned() const;
@@ -28,18 +34,26 @@ struct GpuSchedule : Schedule {
   /// The loads that a transpose reads along `tileAxis`.
   SmallVector<Value> tiledLoads;
   unsigned tileAxis = 0;
+  /// If `peeled`: the index at which the lane axis starts, in the access that
+  /// its vectors are aligned for.
+  Poly rowStart;
 
 private:
   using Schedule::Schedule;
   // Each fills in what is open. `isFree` says that the flags and the team are.
   void chooseLanes(const Kernel &kernel, unsigned axis);
-  void choosePointwise(const Kernel &kernel);
+  void choosePeeling(const Kernel &kernel, unsigned axis, bool isFree);
+  void choosePointwise(const Kernel &kernel, bool isFree);
   void chooseTranspose(const Kernel &kernel);
-  void chooseSerial(const Kernel &kernel);
+  void chooseSerial(const Kernel &kernel, bool isFree);
+  bool chooseCluster(const Kernel &kernel, int64_t vectors);
   void chooseRow(const Kernel &kernel, bool isFree);
   void chooseColumn(const Kernel &kernel, bool isFree);
   void chooseSplits(const Kernel &kernel, bool isFree, int64_t items);
   StringRef findFault(const Kernel &kernel) const;
+  StringRef findSerialFault(const Kernel &kernel) const;
+
+  bool isHopper = false;
 };
 
 /// Returns the loads that depend on the most axes. The others, such as that of

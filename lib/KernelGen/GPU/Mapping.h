@@ -39,6 +39,8 @@ protected:
 std::unique_ptr<Mapping> mapPointwise(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapTranspose(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapSerial(const Kernel &, const GpuSchedule &);
+/// For a scan whose row has a team.
+std::unique_ptr<Mapping> mapScan(const Kernel &, const GpuSchedule &);
 /// For rows, columns and both.
 std::unique_ptr<Mapping> mapReduction(const Kernel &, const GpuSchedule &);
 

@@ -10,6 +10,7 @@ using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 using Point = ThreadEmitter::Point;
+using Points = SmallVector<Point, 4>;
 
 namespace {
 
@@ -19,10 +20,38 @@ public:
 
   Value countBlocks(unsigned, const Integers &integers,
                     ValueRange symbols) const override {
-    return integers.ceilDiv(space.count(kernel, integers, symbols), perBlock);
+    Value blocks =
+        integers.ceilDiv(space.count(kernel, integers, symbols), perBlock);
+    if (!schedule.peeled)
+      return blocks;
+    return integers.add(
+        blocks, integers.ceilDiv(space.countEdges(kernel, integers, symbols),
+                                 schedule.threadsPerBlock));
   }
 
+  /// The last blocks take the edges of peeled rows.
   void emit(unsigned, ThreadEmitter &e) const override {
+    if (!schedule.peeled)
+      return emitVectors(e);
+    const Integers &integers = e.getIntegers();
+    Value blocks = integers.ceilDiv(e.count(space), perBlock);
+    Value edge = integers.add(integers.mul(integers.sub(e.getBlockId(), blocks),
+                                           schedule.threadsPerBlock),
+                              e.getThreadId());
+    Point start = e.getPoint();
+    e.emitIfLive(integers.less(e.getBlockId(), blocks),
+                 [&] { emitVectors(e); });
+    e.goTo(start);
+    e.emitIfLive(integers.less(integers.sub(blocks, 1), e.getBlockId()), [&] {
+      e.emitIfLive(integers.less(edge, e.countEdges(space)), [&] {
+        e.bindEdge(space, edge);
+        e.emitStores(kernel.getStores(Per::Element));
+      });
+    });
+  }
+
+private:
+  void emitVectors(ThreadEmitter &e) const {
     const Integers &integers = e.getIntegers();
     Stores stores = kernel.getStores(Per::Element);
     Value count = e.count(space);
@@ -30,7 +59,7 @@ public:
         integers.add(integers.mul(e.getBlockId(), perBlock), e.getThreadId());
 
     Point start = e.getPoint();
-    SmallVector<Point> points;
+    Points points;
     for (int64_t i : llvm::seq(schedule.unroll)) {
       e.goTo(start);
       Value position = integers.add(first, i * schedule.threadsPerBlock);
@@ -49,9 +78,8 @@ public:
     }
   }
 
-private:
   VectorSpace space = {llvm::to_vector(llvm::seq<unsigned>(kernel.axes.size())),
-                       schedule.lanes};
+                       schedule};
   int64_t perBlock = schedule.threadsPerBlock * schedule.unroll;
 };
 
@@ -205,7 +233,7 @@ private:
     bool overruns = e.leavesRest(count, schedule.unroll);
     auto emitSteps = [&](Value first, SmallVector<Value> &running) {
       Point start = e.getPoint();
-      SmallVector<Point> points;
+      Points points;
       for (int64_t i : llvm::seq(schedule.unroll)) {
         e.goTo(start);
         e.bindVector(steps,

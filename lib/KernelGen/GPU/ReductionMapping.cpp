@@ -9,6 +9,9 @@
 // memory, so each pass is a launch. No atomic is used: the order of every sum
 // follows from the sizes alone.
 //
+// A cluster gives a row to several blocks of one launch, which keep it in their
+// registers and meet through shared memory.
+//
 // For sums over rows, each team takes many rows and keeps its own sums. A
 // second launch adds those up.
 //
@@ -23,6 +26,7 @@ using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 using Point = ThreadEmitter::Point;
+using Points = SmallVector<Point, 4>;
 
 /// With this many rows for each team, its sums are a small part of the traffic.
 constexpr int64_t kRowsPerSummingTeam = 4;
@@ -78,7 +82,8 @@ private:
 
   bool isRow = schedule.hasReducedLanes();
   VectorSpace rows = {kernel.getAxes(false), isRow ? 1 : schedule.lanes};
-  VectorSpace elements = {kernel.getAxes(true), isRow ? schedule.lanes : 1};
+  VectorSpace elements = isRow ? VectorSpace(kernel.getAxes(true), schedule)
+                               : VectorSpace(kernel.getAxes(true));
   int64_t teamsPerBlock = schedule.threadsPerBlock / schedule.team;
   SmallVector<Step> steps;
   Combinings rowSums = kernel.getColumnReductions();
@@ -100,10 +105,15 @@ private:
   void emitPasses(SmallVector<Value> &sums);
   /// Returns the accumulators of `stage` over the team's share of the row.
   SmallVector<Value> emitPass(unsigned stage, SmallVector<Value> &sums);
-  SmallVector<Point> visit(Value first, bool inLoop);
+  Points visit(Value first, bool inLoop);
   void emitPoints(unsigned stage, MutableArrayRef<Point> points,
                   ArrayRef<Value> positions, SmallVector<Value> &partials,
                   SmallVector<Value> &sums);
+  SmallVector<Value> emitEdges(unsigned stage, SmallVector<Value> partials);
+  /// Returns the thread's place among all that share the row.
+  Value getRank() {
+    return integers.add(integers.mul(split, schedule.team), member);
+  }
   SmallVector<Value> getPositions(Value first);
   SmallVector<Value> mergeTeam(unsigned stage, SmallVector<Value> values);
   void bindResults(unsigned stage, ValueRange values);
@@ -119,7 +129,11 @@ private:
   const Integers &integers;
   Value numRows, numVectors, member, teamInBlock, row, split;
   /// The thread's share of the row, where that stays in registers.
-  SmallVector<Point> held;
+  Points held;
+  /// Its element of the edges of a peeled row, likewise.
+  SmallVector<Point, 1> heldEdge;
+  /// The threads that share a row.
+  int64_t stride = schedule.team * schedule.splits * schedule.cluster;
 };
 
 } // namespace
@@ -179,7 +193,8 @@ Value ReductionMapping::countBlocks(unsigned step, const Integers &integers,
   if (!rowSums.empty())
     return countSummingBlocks(integers, numRows);
   return integers.mul(integers.ceilDiv(numRows, teamsPerBlock),
-                      hasWork(steps[step].stage) ? schedule.splits : 1);
+                      schedule.cluster *
+                          (hasWork(steps[step].stage) ? schedule.splits : 1));
 }
 
 SmallVector<Value> ReductionMapping::getScratchBytes(const Integers &integers,
@@ -257,14 +272,13 @@ void TeamEmitter::bindRow(Value firstOfBlock) {
 
 SmallVector<Value> TeamEmitter::getPositions(Value first) {
   return llvm::map_to_vector(llvm::seq(schedule.unroll), [&](int64_t i) {
-    return integers.add(first, i * schedule.team * schedule.splits);
+    return integers.add(first, i * stride);
   });
 }
 
-SmallVector<Point> TeamEmitter::visit(Value first, bool inLoop) {
+Points TeamEmitter::visit(Value first, bool inLoop) {
   Point start = e.getPoint();
-  int64_t stride = schedule.team * schedule.splits;
-  SmallVector<Point> points;
+  Points points;
   for (auto [i, position] : llvm::enumerate(getPositions(first))) {
     bool overruns =
         inLoop ? i > 0 && e.leavesRest(numVectors, stride * schedule.unroll)
@@ -327,10 +341,28 @@ void TeamEmitter::emitPoints(unsigned stage, MutableArrayRef<Point> points,
 SmallVector<Value> TeamEmitter::mergeTeam(unsigned stage,
                                           SmallVector<Value> values) {
   Combinings ops = kernel.getReductions(stage);
-  if (mapping.isRow)
-    values = e.combineLanes(ops, values);
-  return e.combineTeam(ops, values, schedule.team,
-                       mapping.isRow ? 1 : mapping.teamsPerBlock);
+  values = e.combineTeam(ops, values, schedule.team,
+                         mapping.isRow ? 1 : mapping.teamsPerBlock);
+  return schedule.cluster == 1
+             ? values
+             : e.combineCluster(ops, values, schedule.cluster);
+}
+
+SmallVector<Value> TeamEmitter::emitEdges(unsigned stage,
+                                          SmallVector<Value> partials) {
+  SmallVector<Value> noSums;
+  Point start = e.getPoint();
+  if (schedule.cached)
+    emitPoints(stage, heldEdge, {}, partials, noSums);
+  else
+    e.emitLoop(getRank(), e.countEdges(mapping.elements), integers.get(stride),
+               partials, [&](Value edge, SmallVector<Value> &running) {
+                 e.bindEdge(mapping.elements, edge);
+                 Point point = e.getPoint();
+                 emitPoints(stage, point, {}, running, noSums);
+               });
+  e.goTo(start);
+  return partials;
 }
 
 SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
@@ -345,21 +377,22 @@ SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
     e.goTo(start);
   } else {
     e.hoist(kernel.getRoots(stage));
-    e.emitLoop(integers.add(integers.mul(split, schedule.team), member),
-               numVectors,
-               integers.get(schedule.team * schedule.splits * schedule.unroll),
+    e.emitLoop(getRank(), numVectors, integers.get(stride * schedule.unroll),
                partials, [&](Value first, SmallVector<Value> &running) {
-                 SmallVector<Point> points = visit(first, /*inLoop=*/true);
+                 Points points = visit(first, /*inLoop=*/true);
                  emitPoints(stage, points, getPositions(first), running, sums);
                });
   }
-  return mergeTeam(stage, partials);
+  if (mapping.isRow)
+    partials = e.combineLanes(kernel.getReductions(stage), partials);
+  return mergeTeam(stage,
+                   schedule.peeled ? emitEdges(stage, partials) : partials);
 }
 
 void TeamEmitter::bindResults(unsigned stage, ValueRange values) {
   Combinings ops = kernel.getReductions(stage);
   Point start = e.getPoint();
-  for (Point &point : held) {
+  for (Point &point : llvm::concat<Point>(held, heldEdge)) {
     e.goTo(point);
     e.bind(ops, values);
     point = e.getPoint();
@@ -370,10 +403,18 @@ void TeamEmitter::bindResults(unsigned stage, ValueRange values) {
 
 void TeamEmitter::emitPasses(SmallVector<Value> &sums) {
   if (schedule.cached)
-    held = visit(member, /*inLoop=*/false);
+    held = visit(getRank(), /*inLoop=*/false);
+  if (schedule.cached && schedule.peeled) {
+    Point start = e.getPoint();
+    e.bindEdge(
+        mapping.elements,
+        e.clamp(getRank(), e.countEdges(mapping.elements), /*overruns=*/true));
+    heldEdge.push_back(e.getPoint());
+    e.goTo(start);
+  }
   for (unsigned stage : llvm::seq(kernel.getNumStages() + 1))
     bindResults(stage, emitPass(stage, sums));
-  e.emitLiveStores(kernel.getStores(Per::Row), integers.equal(member, 0));
+  e.emitLiveStores(kernel.getStores(Per::Row), integers.equal(getRank(), 0));
 }
 
 /// `sums` holds a tuple for each position.
@@ -389,6 +430,11 @@ void TeamEmitter::storeSums(ArrayRef<Value> positions, ValueRange sums) {
 void TeamEmitter::emitWhole() {
   Value firstRow = integers.mul(e.getBlockId(), mapping.teamsPerBlock);
   SmallVector<Value> sums;
+  if (schedule.cluster > 1) {
+    e.announceBlock();
+    split = integers.rem(e.getBlockId(), schedule.cluster);
+    firstRow = integers.div(e.getBlockId(), schedule.cluster);
+  }
   if (mapping.rowSums.empty()) {
     bindRow(firstRow);
     return emitPasses(sums);

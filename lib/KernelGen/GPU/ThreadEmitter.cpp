@@ -4,9 +4,9 @@
 
 #include "Conversion/Elementwise/Elementwise.h"
 #include "Conversion/Elementwise/Lanes.h"
-#include "KernelGen/GPU/GpuSchedule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -17,7 +17,20 @@ using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
-constexpr unsigned kSharedAddressSpace = 3;
+constexpr unsigned kSharedAddressSpace = 3, kClusterAddressSpace = 7;
+
+VectorSpace::VectorSpace(SmallVector<unsigned> axes,
+                         const GpuSchedule &schedule)
+    : VectorSpace(std::move(axes), schedule.lanes) {
+  if (schedule.peeled)
+    rowStart = schedule.rowStart;
+}
+
+VectorSpace VectorSpace::getLastAxis() const {
+  VectorSpace last = *this;
+  last.axes = {axes.back()};
+  return last;
+}
 
 Value VectorSpace::count(const Kernel &kernel, const Integers &integers,
                          ValueRange symbols) const {
@@ -27,7 +40,15 @@ Value VectorSpace::count(const Kernel &kernel, const Integers &integers,
       integers.evaluate(kernel.getExtent(ArrayRef(axes).drop_back()), symbols);
   Value inner =
       integers.evaluate(kernel.axes[axes.back()].getExtent(), symbols);
+  if (rowStart)
+    inner = integers.max(integers.sub(inner, 2 * (lanes - 1)), 0);
   return integers.mul(outer, integers.ceilDiv(inner, lanes));
+}
+
+Value VectorSpace::countEdges(const Kernel &kernel, const Integers &integers,
+                              ValueRange symbols) const {
+  return integers.sub(integers.evaluate(kernel.getExtent(axes), symbols),
+                      integers.mul(count(kernel, integers, symbols), lanes));
 }
 
 ThreadEmitter::ThreadEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
@@ -63,6 +84,10 @@ Value ThreadEmitter::getNumBlocks() {
 
 Value ThreadEmitter::count(const VectorSpace &space) {
   return space.count(kernel, getIntegers(), parameters.symbols);
+}
+
+Value ThreadEmitter::countEdges(const VectorSpace &space) {
+  return space.countEdges(kernel, getIntegers(), parameters.symbols);
 }
 
 Value ThreadEmitter::getExtent(unsigned axis) {
@@ -106,16 +131,43 @@ void ThreadEmitter::bindVector(unsigned axis, Value position, int64_t lanes) {
   bindLanes(axis, first, lanes, mask);
 }
 
-void ThreadEmitter::bindVector(const VectorSpace &space, Value position) {
+/// Returns what is left of `position` for the last axis, which has `inner`.
+Value ThreadEmitter::bindOuterAxes(const VectorSpace &space, Value position,
+                                   Value inner) {
+  if (space.axes.size() == 1)
+    return position;
   const Integers &integers = getIntegers();
-  if (space.axes.size() > 1) {
-    Value inner = count({{space.axes.back()}, space.lanes});
-    Value outer = integers.div(position, inner);
-    bindAxes(ArrayRef(space.axes).drop_back(), outer);
-    position = integers.sub(position, integers.mul(outer, inner));
-  }
-  if (!space.axes.empty())
-    bindVector(space.axes.back(), position, space.lanes);
+  Value outer = integers.div(position, inner);
+  bindAxes(ArrayRef(space.axes).drop_back(), outer);
+  return integers.sub(position, integers.mul(outer, inner));
+}
+
+Value ThreadEmitter::getHead(const VectorSpace &space) {
+  return b.createOrFold<arith::AndIOp>(
+      emitIndex(space.rowStart.value_or(0) * -1),
+      getIntegers().get(space.lanes - 1));
+}
+
+void ThreadEmitter::bindVector(const VectorSpace &space, Value position) {
+  if (space.axes.empty())
+    return;
+  position = bindOuterAxes(space, position, count(space.getLastAxis()));
+  if (!space.rowStart)
+    return bindVector(space.axes.back(), position, space.lanes);
+  const Integers &integers = getIntegers();
+  laneAxis = space.axes.back();
+  bindLanes(*laneAxis,
+            integers.add(integers.mul(position, space.lanes), getHead(space)),
+            space.lanes, /*mask=*/{}, *space.rowStart);
+}
+
+void ThreadEmitter::bindEdge(const VectorSpace &space, Value position) {
+  const Integers &integers = getIntegers();
+  VectorSpace last = space.getLastAxis();
+  position = bindOuterAxes(space, position, countEdges(last));
+  Value after = integers.add(position, integers.mul(count(last), space.lanes));
+  bindAxis(space.axes.back(),
+           select(integers.less(position, getHead(space)), position, after)[0]);
 }
 
 //===----------------------------------------------------------------------===//
@@ -159,13 +211,15 @@ void ThreadEmitter::emitAtomicAdds(const Stores &stores) {
       Type type = store.getValue().getType();
       Value address = getAddress(parameters.buffers[getBufferNumber(store)],
                                  type, emitIndex(kernel.getIndex(store)));
-      Value value = emit(store.getValue());
+      Value value = emitLanes(store.getValue());
+      unsigned alignment = getByteWidth(type) * getState().lanes;
       emitIfLive(store.getGuard() ? emit(store.getGuard()) : Value(), [&] {
         LLVM::AtomicRMWOp::create(b,
                                   isa<FloatType>(type) ? LLVM::AtomicBinOp::fadd
                                                        : LLVM::AtomicBinOp::add,
                                   address, value,
-                                  LLVM::AtomicOrdering::monotonic, "device");
+                                  LLVM::AtomicOrdering::monotonic, "device",
+                                  alignment);
       });
     }
   });
@@ -247,8 +301,16 @@ unsigned ThreadEmitter::getAlignment(unsigned buffer, const Poly &index,
   int64_t width = getByteWidth(kernel.buffers[buffer].elementType);
   if (!guarantees.aligned)
     return width;
-  return std::min(width * getVectorAlignment(kernel, index, *laneAxis, lanes),
+  return std::min(width * getVectorAlignment(kernel,
+                                             index - getState().laneOffset,
+                                             *laneAxis, lanes),
                   kMaxAccessBytes);
+}
+
+Value ThreadEmitter::emitGreater(Value lhs, Value rhs) {
+  return getElementTypeOrSelf(lhs).isF32()
+             ? arith::MaximumFOp::create(b, lhs, rhs)
+             : Value();
 }
 
 /// One instruction converts two lanes, where integer ops take five for each.
@@ -437,4 +499,42 @@ BodyEmitter::Values ThreadEmitter::combineTeam(Combined ops, ValueRange tuple,
     results.append(part);
   }
   return results;
+}
+
+void ThreadEmitter::announceBlock() {
+  NVVM::ClusterArriveRelaxedOp::create(b, b.getUnitAttr());
+}
+
+/// Each block writes into all the others, so none needs a peer after the
+/// barrier, and any may end.
+BodyEmitter::Values
+ThreadEmitter::combineCluster(Combined ops, ValueRange tuple, int64_t blocks) {
+  if (tuple.empty())
+    return {};
+  const Integers &integers = getIntegers();
+  Values arrays = llvm::map_to_vector(tuple.getTypes(), [&](Type type) {
+    return allocateShared(blocks * getStoredBytes(type));
+  });
+  if (!std::exchange(knowsPeersStarted, true))
+    NVVM::ClusterWaitOp::create(b, b.getUnitAttr());
+  {
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(
+        scf::IfOp::create(b, integers.less(getThreadId(), blocks)).thenBlock());
+    Value peer = Integers(b, b.getI32Type()).get(getThreadId());
+    auto remote = b.getType<LLVM::LLVMPointerType>(kClusterAddressSpace);
+    for (auto [array, value] : llvm::zip(arrays, tuple))
+      storeVector(NVVM::MapaOp::create(b, remote, array, peer),
+                  integers.rem(getBlockId(), blocks), value);
+  }
+  NVVM::ClusterArriveOp::create(b, b.getUnitAttr());
+  NVVM::ClusterWaitOp::create(b, b.getUnitAttr());
+  Values result;
+  for (int64_t rank : llvm::seq(blocks)) {
+    Values part;
+    for (auto [array, type] : llvm::zip(arrays, tuple.getTypes()))
+      part.push_back(loadVector(array, integers.get(rank), type));
+    result = rank == 0 ? part : combine(ops, result, part);
+  }
+  return result;
 }

@@ -4,18 +4,33 @@
 #define NVPRIMS_LIB_KERNELGEN_GPU_THREADEMITTER_H
 
 #include "KernelGen/BodyEmitter.h"
+#include "KernelGen/GPU/GpuSchedule.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::nvprims {
 
 /// Some axes of a kernel as a row of vectors, whose lanes lie along the last.
+///
+/// Where that axis is *peeled*, its vectors begin at the first position that is
+/// aligned. Each row has as many as the worst start allows, and its other
+/// elements, before and after them, are its *edges*.
 struct VectorSpace {
+  VectorSpace(SmallVector<unsigned> axes, int64_t lanes = 1)
+      : axes(std::move(axes)), lanes(lanes) {}
+  /// With the lanes and the peeling of `schedule`.
+  VectorSpace(SmallVector<unsigned> axes, const GpuSchedule &schedule);
+
   Value count(const Kernel &kernel, const Integers &integers,
               ValueRange symbols) const;
+  Value countEdges(const Kernel &kernel, const Integers &integers,
+                   ValueRange symbols) const;
+  VectorSpace getLastAxis() const;
 
   SmallVector<unsigned> axes;
-  int64_t lanes = 1;
+  int64_t lanes;
+  /// As GpuSchedule::rowStart, if it is peeled.
+  std::optional<Poly> rowStart;
 };
 
 /// What the launch of a GPU function has made sure of.
@@ -56,6 +71,7 @@ public:
   Value getBlockId();
   Value getNumBlocks();
   Value count(const VectorSpace &space);
+  Value countEdges(const VectorSpace &space);
   Value getExtent(unsigned axis);
 
   Point getPoint() const { return {getState(), live, mask, laneAxis}; }
@@ -65,6 +81,8 @@ public:
   Value clamp(Value position, Value end, bool overruns);
   /// Binds the axes of `space` to its vector `position`.
   void bindVector(const VectorSpace &space, Value position);
+  /// Binds the axes of a peeled `space` to its edge `position`.
+  void bindEdge(const VectorSpace &space, Value position);
   /// Binds `axis` to its vector `position`.
   void bindVector(unsigned axis, Value position, int64_t lanes);
   /// Whether `count` is not known to be a multiple of `step`.
@@ -96,16 +114,25 @@ public:
   /// the result to each. All threads of the block must call it.
   Values combineTeam(Combined ops, ValueRange tuple, int64_t team,
                      int64_t stride);
+  /// Tells the other blocks of a cluster that this one has started.
+  void announceBlock();
+  /// Combines the scalars `tuple`, which all threads of a block have, over the
+  /// `blocks` of a cluster.
+  Values combineCluster(Combined ops, ValueRange tuple, int64_t blocks);
+  Values shuffle(ValueRange tuple, gpu::ShuffleMode mode, Value operand);
 
 private:
   void emitFault(int64_t fault) override;
   unsigned getAlignment(unsigned buffer, const Poly &index,
                         int64_t lanes) override;
+  Value emitGreater(Value lhs, Value rhs) override;
   Value narrow(Value f32, Type element, NanBits nans) override;
   Value round(Value f32, Type element, NanBits nans) override;
 
+  Value bindOuterAxes(const VectorSpace &space, Value position, Value inner);
+  /// Returns how many elements of a peeled row lie before its vectors.
+  Value getHead(const VectorSpace &space);
   LLVM::GlobalOp createShared(int64_t bytes);
-  Values shuffle(ValueRange tuple, gpu::ShuffleMode mode, Value operand);
   Values combineWarps(Combined op, ValueRange tuple, int64_t warps,
                       int64_t stride);
   Value both(Value lhs, Value rhs);
@@ -118,6 +145,7 @@ private:
   /// Where the warps of a team meet. It grows to the largest use.
   LLVM::GlobalOp exchange;
   unsigned numShared = 0, loopDepth = 0;
+  bool knowsPeersStarted = false;
 };
 
 } // namespace mlir::nvprims

@@ -179,11 +179,7 @@ FailureOr<Outliner::CallOperand> Outliner::getExternOperand(OpOperand &operand,
                   copy.buffer.layout.matches(actual->layout, copy.sizes));
   if (suits && isChanged)
     suits = (isArgument || storage->isShared) && !storage->isKept &&
-            storage->lastReader == op &&
-            llvm::count_if(op->getOperands(), [&](Value other) {
-              return !other.getType().isIndex() &&
-                     placement.getStorage(other) == storage;
-            }) == 1;
+            storage->lastReader == op && countReads(op, storage) == 1;
   if (suits)
     return getCallOperand(value);
   if (failed(copyInto(value, copy.buffer)))

@@ -3,6 +3,7 @@
 #include "KernelGen/Outline/ElementBuilder.h"
 
 #include "Analysis/ReductionShape.h"
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -230,8 +231,10 @@ Value ElementBuilder::buildPointwise(Operation *op, const Index &index,
   if (auto divisor = operands.back().getDefiningOp<LiteralOp>();
       mayFault && divisor)
     mayFault = cast<IntegerAttr>(divisor.getValue()).getValue().isZero();
+  bool approximate = op->hasAttr(kApproximateAttrName) ||
+                     (isa<TanhOp>(op) && getComputeType(type) != type);
   Value result = apply(op->getName().getStringRef(), operands, type, mayFault,
-                       mayFault ? guard : Value());
+                       mayFault ? guard : Value(), approximate);
   if (mayFault)
     addCheck(result.getDefiningOp(), op);
   return result;

@@ -96,20 +96,70 @@ LogicalResult Outliner::lowerKernel(Operation *op) {
   return success();
 }
 
+/// Returns the slice of `whole` that `insert` writes.
+Buffer Outliner::getPart(tensor::InsertSliceOp insert, Buffer whole) {
+  int64_t width = getByteWidth(insert.getType().getElementType());
+  for (auto [stride, offset, step] :
+       llvm::zip(whole.layout.strides, insert.getMixedOffsets(),
+                 insert.getMixedStrides())) {
+    whole.layout.offset =
+        whole.layout.offset + stride * sizes.getIndex(offset) * width;
+    stride = stride * sizes.getIndex(step);
+  }
+  return whole;
+}
+
+/// Whether the result of `op` is only put back, in place, where `input` lies,
+/// with nothing reading that memory in between.
+bool Outliner::isPutBack(Operation *op, Value input) {
+  const Buffer *lying = placement.lookup(input);
+  Value value = op->getResult(0);
+  std::optional<Strided> layout =
+      lying ? std::optional(lying->layout) : std::nullopt;
+  for (; layout && value.hasOneUse() && isAliasOp(*value.user_begin());
+       value = value.user_begin()->getResult(0))
+    layout = getResultAlias(*value.user_begin(), *layout, sizes);
+  auto insert = value.hasOneUse()
+                    ? dyn_cast<tensor::InsertSliceOp>(*value.user_begin())
+                    : nullptr;
+  if (!layout || !insert || insert.getSource() != value ||
+      insert->getBlock() != op->getBlock() ||
+      insert.getSourceType().getRank() != insert.getType().getRank() ||
+      sizes.getNumElements(value) != sizes.getNumElements(input))
+    return false;
+  std::optional<Buffer> whole = placement.getPlace(insert);
+  if (!whole || whole->storage != lying->storage ||
+      whole->storage->lastReader != insert ||
+      !placement.liesAt(insert.getDest(), *whole) ||
+      !getPart(insert, *whole).layout.matches(*layout, sizes.getSizes(value)))
+    return false;
+  for (Operation *next = op->getNextNode(); next != insert;
+       next = next->getNextNode())
+    if (!isAliasOp(next) && !isa<tensor::DimOp>(next) &&
+        (countReads(next, whole->storage) != 0 ||
+         (next->getNumRegions() != 0 && !isa<FusionOp>(next))))
+      return false;
+  return true;
+}
+
+int64_t Outliner::countReads(Operation *op, const Storage *storage) {
+  return llvm::count_if(op->getOperands(), [&](Value operand) {
+    return isa<RankedTensorType>(operand.getType()) &&
+           placement.getStorage(operand) == storage;
+  });
+}
+
 LogicalResult Outliner::lowerScatter(Operation *op, Value input) {
   Value result = op->getResult(0);
-  Buffer destination = placement.getPlaceOrTemporary(result);
-  // It overwrites an argument only if that is its input and nothing else.
-  if (destination.storage->overwritten) {
-    auto reads = llvm::count_if(op->getOperands(), [&](Value operand) {
-      return isa<RankedTensorType>(operand.getType()) &&
-             placement.getStorage(operand) == destination.storage;
-    });
-
-    if (!placement.liesAt(input, destination) || reads != 1 ||
-        !readsScatterInputOnce(op))
-      destination = placement.createTemporary(result);
-  }
+  bool changesView = isPutBack(op, input);
+  Buffer destination = changesView ? *placement.lookup(input)
+                                   : placement.getPlaceOrTemporary(result);
+  // It changes memory that others had only if that is its input and nothing
+  // else.
+  if ((changesView || destination.storage->overwritten) &&
+      (!placement.liesAt(input, destination) ||
+       countReads(op, destination.storage) != 1 || !readsScatterInputOnce(op)))
+    destination = placement.createTemporary(result);
   auto bound = build(result, destination);
   if (failed(bound) || failed(copyInto(input, destination)))
     return failure();
@@ -123,27 +173,22 @@ LogicalResult Outliner::lowerScatter(Operation *op, Value input) {
 LogicalResult Outliner::lowerInsert(tensor::InsertSliceOp insert) {
   Value slice = insert.getSource(), input = insert.getDest();
   if (insert.getSourceType().getRank() != insert.getType().getRank() ||
-      llvm::any_of(insert.getStaticStrides(),
-                   [](int64_t step) { return step < 1; }))
-    return insert.emitOpError("can be compiled only with positive constant "
-                              "strides, and with no axis dropped");
+      llvm::any_of(insert.getStaticStrides(), [](int64_t step) {
+        return ShapedType::isStatic(step) && step < 1;
+      }))
+    return insert.emitOpError(
+        "can be compiled only with positive strides, and with no axis dropped");
   Buffer whole = placement.getPlaceOrTemporary(insert);
   if (whole.storage->overwritten && !placement.liesAt(input, whole))
     whole = placement.createTemporary(insert);
-  if (placement.getStorage(slice) == whole.storage) {
+  Buffer part = getPart(insert, whole);
+  bool isInPlace =
+      placement.liesAt(slice, part) && placement.liesAt(input, whole);
+  if (!isInPlace && placement.getStorage(slice) == whole.storage) {
     Buffer copy = placement.createTemporary(slice);
     if (failed(copyInto(slice, copy)))
       return failure();
     placement.bind(slice, copy);
-  }
-  Buffer part = whole;
-  int64_t width = getByteWidth(insert.getType().getElementType());
-  for (auto [stride, offset, step] :
-       llvm::zip(part.layout.strides, insert.getMixedOffsets(),
-                 insert.getStaticStrides())) {
-    part.layout.offset =
-        part.layout.offset + stride * sizes.getIndex(offset) * width;
-    stride = stride * step;
   }
   if (failed(copyInto(input, whole)) || failed(copyInto(slice, part)))
     return failure();

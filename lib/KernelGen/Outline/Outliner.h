@@ -39,6 +39,10 @@ private:
   bool readsBeforeWriting(BoundKernel &bound, ArrayRef<Buffer> destinations,
                           unsigned output);
   LogicalResult lowerKernel(Operation *op);
+  Buffer getPart(tensor::InsertSliceOp insert, Buffer whole);
+  bool isPutBack(Operation *op, Value input);
+  /// Returns how many operands of `op` lie in `storage`.
+  int64_t countReads(Operation *op, const Storage *storage);
   LogicalResult lowerScatter(Operation *op, Value input);
   LogicalResult lowerInsert(tensor::InsertSliceOp insert);
   LogicalResult lowerJoin(Operation *op);

@@ -214,7 +214,8 @@ const Buffer *Placement::lookup(Value tensor) const {
 }
 
 Storage *Placement::getStorage(Value tensor) const {
-  while (!buffers.contains(tensor) && isAliasOp(tensor.getDefiningOp()))
+  while (!buffers.contains(tensor) && tensor.getDefiningOp() &&
+         isAliasOp(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   return buffers.lookup(tensor).storage;
 }

@@ -39,7 +39,7 @@ struct ChooseSchedulesPass
         op.setScheduleAttr(chosen->getAttr(&getContext()));
       return success(succeeded(chosen));
     };
-    return targetsCuda(getOperation()) ? record(GpuSchedule::get(kernel))
+    return targetsCuda(getOperation()) ? record(GpuSchedule::get(kernel, sm))
                                        : record(CpuSchedule::get(kernel, bits));
   }
 

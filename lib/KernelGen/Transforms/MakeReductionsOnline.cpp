@@ -89,12 +89,16 @@ bool nvprims::canMakeOnline(const Kernel &kernel) {
 }
 
 /// (maximum, sum of exp(element - maximum)). Only the lesser side is scaled.
-static Tuple combineExponentials(ScalarBuilder &s, ValueRange a, ValueRange b) {
+static Tuple combineExponentials(ScalarBuilder &s, ValueRange a, ValueRange b,
+                                 bool approximate) {
   Value distance = s.apply<AbsOp>(s.apply<SubOp>(a[0], b[0]));
+  Type type = distance.getType();
+  Value scale =
+      s.apply(ExpOp::getOperationName(), s.apply<NegOp>(distance), type,
+              /*checked=*/false, /*guard=*/{}, approximate);
   // Equal infinities have no distance.
-  Value scale = s.apply<WhereOp>(s.apply<EqOp>(a[0], b[0]),
-                                 s.getConstant(a[0].getType(), 1),
-                                 s.apply<ExpOp>(s.apply<NegOp>(distance)));
+  scale = s.apply<WhereOp>(s.apply<EqOp>(a[0], b[0]), s.getConstant(type, 1),
+                           scale);
   Value leads = s.apply<GeOp>(a[0], b[0]);
   Value greater = s.apply<WhereOp>(leads, a[1], b[1]);
   Value lesser = s.apply<WhereOp>(leads, b[1], a[1]);
@@ -126,7 +130,12 @@ static ValueRange makeOnline(ScalarBuilder &s, RelativeSum found) {
   ValueRange tuple =
       isExp ? s.combine(/*scan=*/false, {element, one}, sum.getAxes(),
                         {getElementAttr(type, -HUGE_VAL), nothing},
-                        combineExponentials)
+                        [&](ScalarBuilder &inside, ValueRange a, ValueRange b) {
+                          auto term =
+                              found.sum.getInputs()[0].getDefiningOp<ApplyOp>();
+                          return combineExponentials(inside, a, b,
+                                                     term.getApproximate());
+                        })
             : s.combine(/*scan=*/false, {one, element, zero}, sum.getAxes(),
                         {nothing, nothing, nothing}, combineMoments);
 

@@ -1,5 +1,6 @@
 //===- SpecializeKernels.cpp - Kernels for likely sizes -------------------===//
 
+#include "KernelGen/GPU/GpuSchedule.h"
 #include "KernelGen/Integers.h"
 #include "KernelGen/Kernel.h"
 #include "KernelGen/Transforms/OrderAxes.h"
@@ -89,10 +90,12 @@ static Assumptions choose(LaunchOp launch, KernelOp op, Assumptions &likely) {
   Kernel kernel(op);
   SmallVector<std::optional<int64_t>> values = likely.getSymbols(launch);
   Assumptions chosen;
+  auto getLikely = [&](const Poly &extent) {
+    return kernel.indices.context.substitute(extent, replaceSymbols(values))
+        .getConstant();
+  };
   auto assumeIfAtMost = [&](const Poly &extent, int64_t limit) {
-    Poly size =
-        kernel.indices.context.substitute(extent, replaceSymbols(values));
-    if (size.getConstant().value_or(INT64_MAX) <= limit)
+    if (getLikely(extent).value_or(INT64_MAX) <= limit)
       extent.walk([&](const Atom *atom) {
         if (isSymbol(atom))
           chosen.take(launch.getSymbols()[atom->number], likely);
@@ -101,6 +104,13 @@ static Assumptions choose(LaunchOp launch, KernelOp op, Assumptions &likely) {
   assumeIfAtMost(kernel.axes.back().getExtent(), kShortAxis);
   if (kernel.getNumStages() > 0)
     assumeIfAtMost(kernel.getNumRows(), kFewRows);
+  if (targetsCuda(op->getParentOfType<ModuleOp>())) {
+    if (kernel.getNumStages() > 0 && !kernel.getRoots(1).empty())
+      assumeIfAtMost(kernel.getRowLength(), kMaxCachedRow);
+    const Poly &width = kernel.axes.back().getExtent();
+    if (kernel.axes.size() > 1 && getLikely(width).value_or(0) % kMaxLanes != 0)
+      assumeIfAtMost(width, INT64_MAX);
+  }
   // An axis of one element would stay, and be taken for the innermost.
   for (std::optional<int64_t> value : chosen.getSymbols(launch))
     if (value.value_or(2) <= 1)

@@ -6,11 +6,13 @@ add_library(NVPrimsCudaRuntime OBJECT
   Faults.cpp
   SimulatedGrid.cpp
   SimulatedStream.cpp
-  Simulator.cpp)
+  Simulator.cpp
+  Traffic.cpp)
 set_target_properties(NVPrimsCudaRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                     VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(NVPrimsCudaRuntime PRIVATE ${NVPRIMS_WARNINGS} -O2)
 target_include_directories(NVPrimsCudaRuntime PRIVATE ${PROJECT_SOURCE_DIR}/lib
+                                                      ${PROJECT_SOURCE_DIR}/include
                                                       ${CMAKE_CURRENT_BINARY_DIR})
 
 find_library(NVPRIMS_BOOST_CONTEXT libboost_context.a REQUIRED)

@@ -8,13 +8,19 @@
 // A wrong order alone shows a race only by luck. So shared memory also records
 // who used each byte since the last barrier, which shows it in any order.
 //
+// The blocks of a cluster run in turn, each as far as its next wait for the
+// others.
+//
 //===----------------------------------------------------------------------===//
 
 #include "SimulatedGrid.h"
 
+#include "Traffic.h"
+
 #include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
 #include <numeric>
+#include <optional>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -62,16 +68,22 @@ private:
 };
 
 class Grid;
+struct Block;
 
 struct Thread : SimulatedThread {
-  enum class State { Ready, AtShuffle, AtBarrier, Done };
+  enum class State { Ready, AtShuffle, AtBarrier, AtClusterWait, Done };
 
   Grid *grid = nullptr;
+  Block *block = nullptr;
   fibers::fcontext_t context = nullptr;
   State state = State::Ready;
   int64_t site = 0;
+  /// How many barriers and shuffles it has passed in this block.
+  int64_t meetings = 0;
   /// What it gives to a shuffle, from which lane it takes, and what it took.
   uint32_t offered = 0, sourceLane = 0, received = 0;
+  /// How it has arrived at the cluster's barrier, if it has not waited since.
+  std::optional<int64_t> arrival;
 };
 
 /// The last uses of a byte of shared memory. A phase lasts from one barrier to
@@ -81,6 +93,20 @@ struct SharedUse {
 
   int64_t writePhase = -1, readPhase = -1;
   int16_t writer = 0, reader = 0;
+  /// The same between a cluster's barriers: any use, and a write by `mapa`.
+  int64_t usedRound = -1, mappedRound = -1;
+};
+
+struct alignas(32) SharedChunk {
+  char bytes[32];
+};
+
+/// One of the blocks that run at a time.
+struct Block {
+  std::span<Thread> threads;
+  std::vector<SharedChunk> shared;
+  std::vector<SharedUse> sharedUses;
+  int64_t phase = 0;
 };
 
 class Grid {
@@ -88,13 +114,23 @@ public:
   Grid(const SimulatedKernel &kernel, void **parameters, int64_t blocks,
        int64_t threadsPerBlock, std::span<const MemoryRange> memory)
       : kernel(kernel), parameters(parameters), blocks(blocks), memory(memory),
-        threads(threadsPerBlock), order(threadsPerBlock),
-        shared(kernel.sharedBytes / sizeof(SharedChunk) + 1),
-        sharedUses(kernel.sharedBytes) {
-    for (int64_t id = 0; id < threadsPerBlock; ++id) {
-      static_cast<SimulatedThread &>(threads[id]) = {
-          id, 0, threadsPerBlock, blocks, access, barrier, shuffle};
-      threads[id].grid = this;
+        cluster(std::max(kernel.blocksPerCluster, 1)),
+        threads(threadsPerBlock * cluster.size()), order(threadsPerBlock),
+        traffic(Traffic::start(kernel, blocks, threadsPerBlock)) {
+    std::span<Thread> rest = threads;
+    for (Block &block : cluster) {
+      block.threads = rest.first(threadsPerBlock);
+      rest = rest.subspan(threadsPerBlock);
+      block.shared.resize(kernel.sharedBytes / sizeof(SharedChunk) + 1);
+      block.sharedUses.resize(kernel.sharedBytes);
+      for (int64_t id = 0; id < threadsPerBlock; ++id) {
+        Thread &thread = block.threads[id];
+        static_cast<SimulatedThread &>(thread) = {
+            id,     0,       threadsPerBlock, blocks,
+            access, barrier, shuffle,         clusterBarrier};
+        thread.grid = this;
+        thread.block = &block;
+      }
     }
   }
 
@@ -106,27 +142,33 @@ public:
     for (size_t i = 0; i < numFibers; ++i)
       threads[i].context = stacks.start(i, runFiber);
 
-    for (int64_t i = 0; i < blocks && error.empty(); ++i) {
-      int64_t block = seed % 2 ? blocks - 1 - i : i;
-      for (Thread &thread : threads) {
-        thread.blockId = block;
-        thread.state = Thread::State::Ready;
+    int64_t clusters = blocks / std::ssize(cluster);
+    for (int64_t i = 0; i < clusters && error.empty(); ++i) {
+      int64_t id = (seed % 2 ? clusters - 1 - i : i) * std::ssize(cluster);
+      firstPhase = ++phases;
+      for (Block &block : cluster) {
+        block.phase = firstPhase;
+        for (Thread &thread : block.threads) {
+          thread.blockId = id;
+          thread.meetings = 0;
+          thread.state = Thread::State::Ready;
+        }
+        ++id;
       }
       chooseOrder(seed + i);
-      firstPhase = ++phase;
       if (kernel.synchronizes)
-        runBlock();
+        runCluster(seed + i);
       else
         resume(threads[0]);
+      if (traffic)
+        traffic->endCluster();
     }
+    if (traffic)
+      traffic->finish();
     return error;
   }
 
 private:
-  struct alignas(32) SharedChunk {
-    char bytes[32];
-  };
-
   /// The lanes of a warp stay together in `order`.
   void chooseOrder(uint64_t seed) {
     std::iota(order.begin(), order.end(), 0);
@@ -162,6 +204,7 @@ private:
   void suspend(Thread &thread, Thread::State state, int64_t site = -1) {
     thread.state = state;
     thread.site = site;
+    thread.meetings += state == Thread::State::Done ? 0 : 1;
     scheduler = fibers::jump_fcontext(scheduler, nullptr).fctx;
   }
 
@@ -188,37 +231,66 @@ private:
     return true;
   }
 
-  void runBlock() {
-    while (true) {
-      for (size_t begin = 0, end; begin < order.size(); begin = end) {
-        end = begin + getWarp(order[begin]).size();
-        if (!runWarp(std::span(order).subspan(begin, end - begin)))
+  void runCluster(uint64_t seed) {
+    haveAllStarted = false;
+    for (++round;; haveAllStarted = true) {
+      awaitsWrites = false;
+      for (size_t i = 0; i < cluster.size(); ++i)
+        if (!runBlock(cluster[(i + seed) % cluster.size()]))
           return;
-      }
       if (!checkConverged(threads, "divergent barrier: not all threads of the "
-                                   "block reach it") ||
-          threads[0].state == Thread::State::Done)
+                                   "cluster reach it"))
         return;
-      ++phase;
+      if (threads[0].state == Thread::State::Done) {
+        if (awaitsWrites)
+          report(
+              threads[0],
+              "missing barrier: a block may end before another writes to it");
+        return;
+      }
+      // A relaxed arrival orders no access.
+      if (threads[0].arrival == Thread::Arrive) {
+        ++round;
+        for (Block &block : cluster)
+          block.phase = ++phases;
+      }
     }
   }
 
-  std::span<Thread> getWarp(int64_t threadId) {
+  /// Runs a block's threads to their next wait for the cluster, or their end.
+  bool runBlock(Block &block) {
+    while (true) {
+      for (size_t begin = 0, end; begin < order.size(); begin = end) {
+        end = begin + getWarp(block, order[begin]).size();
+        if (!runWarp(block, std::span(order).subspan(begin, end - begin)))
+          return false;
+      }
+      if (!checkConverged(block.threads,
+                          "divergent barrier: not all threads of the "
+                          "block reach it"))
+        return false;
+      if (block.threads[0].state != Thread::State::AtBarrier)
+        return true;
+      block.phase = ++phases;
+    }
+  }
+
+  static std::span<Thread> getWarp(const Block &block, int64_t threadId) {
     size_t first = threadId / kWarpSize * kWarpSize;
-    return std::span(threads).subspan(
-        first, std::min<size_t>(kWarpSize, threads.size() - first));
+    return block.threads.subspan(
+        first, std::min<size_t>(kWarpSize, block.threads.size() - first));
   }
 
   /// Runs a warp's threads to their next barrier or their end.
-  bool runWarp(std::span<const int64_t> ids) {
-    std::span<Thread> warp = getWarp(ids[0]);
+  bool runWarp(Block &block, std::span<const int64_t> ids) {
+    std::span<Thread> warp = getWarp(block, ids[0]);
     while (true) {
       bool shuffles = false;
       for (int64_t id : ids) {
-        resume(threads[id]);
+        resume(block.threads[id]);
         if (!error.empty())
           return false;
-        shuffles |= threads[id].state == Thread::State::AtShuffle;
+        shuffles |= block.threads[id].state == Thread::State::AtShuffle;
       }
       if (!shuffles)
         return true;
@@ -235,12 +307,27 @@ private:
     thread.grid->suspend(thread, Thread::State::AtBarrier, site);
   }
 
+  static void clusterBarrier(SimulatedThread *base, int64_t site,
+                             int64_t step) {
+    Thread &thread = *static_cast<Thread *>(base);
+    if (thread.arrival.has_value() != (step == Thread::Wait))
+      thread.grid->stop(
+          thread, "arrivals and waits at a cluster's barrier must alternate");
+    if (step != Thread::Wait) {
+      thread.arrival = step;
+      return;
+    }
+    thread.grid->suspend(thread, Thread::State::AtClusterWait, site);
+    thread.arrival.reset();
+  }
+
   static uint32_t shuffle(SimulatedThread *base, int64_t site, int64_t mode,
                           uint32_t members, uint32_t value, uint32_t operand,
                           uint32_t clamp) {
     Thread &thread = *static_cast<Thread *>(base);
     Grid &grid = *thread.grid;
-    if (members != ~0u || grid.getWarp(thread.threadId).size() != kWarpSize)
+    if (members != ~0u ||
+        getWarp(*thread.block, thread.threadId).size() != kWarpSize)
       grid.stop(thread, "the simulator shuffles only whole warps");
 
     int lane = thread.threadId % kWarpSize, distance = operand % kWarpSize;
@@ -274,23 +361,64 @@ private:
                             " past a multiple of " + std::to_string(alignment));
     if (flags & Thread::Shared)
       return grid.accessShared(thread, address, bytes, flags);
-    for (const MemoryRange &range : grid.memory)
-      if (address >= range.begin && address < range.end &&
-          uint64_t(bytes) <= range.end - address)
-        return reinterpret_cast<void *>(address);
+    for (const MemoryRange &range : grid.memory) {
+      if (address < range.begin || address >= range.end ||
+          uint64_t(bytes) > range.end - address)
+        continue;
+      if (grid.traffic)
+        grid.traffic->record(thread, thread.meetings, range, address, bytes,
+                             flags);
+      return reinterpret_cast<void *>(address);
+    }
     grid.stop(thread, "stray " + describe(bytes, flags) +
                           " outside every buffer of the launch");
   }
 
-  void *accessShared(Thread &thread, uint64_t offset, int64_t bytes,
-                     int64_t flags) {
-    if (offset >= sharedUses.size() || offset + bytes > sharedUses.size())
+  static std::span<SharedUse> getUses(Thread &thread, Block &block,
+                                      uint64_t offset, int64_t bytes,
+                                      int64_t flags) {
+    if (offset >= block.sharedUses.size() ||
+        offset + bytes > block.sharedUses.size())
+      thread.grid->stop(thread, "stray " + describe(bytes, flags) +
+                                    " outside shared memory");
+    return std::span(block.sharedUses).subspan(offset, bytes);
+  }
+
+  /// Writes to the shared memory of some block of the cluster.
+  void *accessPeer(Thread &thread, uint64_t address, int64_t bytes,
+                   int64_t flags) {
+    uint64_t rank = (address >> Thread::kPeerShift) - 1;
+    auto offset = static_cast<uint32_t>(address);
+    if (rank >= cluster.size() || (flags & Thread::Write) == 0)
       stop(thread,
            "stray " + describe(bytes, flags) + " outside shared memory");
+    if (!haveAllStarted || thread.arrival)
+      stop(thread,
+           "missing barrier: a write to a block that may not have started");
+    for (SharedUse &use :
+         getUses(thread, cluster[rank], offset, bytes, flags)) {
+      if (use.usedRound == round)
+        stop(thread,
+             "missing barrier: a write to another block races with a thread");
+      use.usedRound = use.mappedRound = round;
+      use.writePhase = cluster[rank].phase;
+    }
+    awaitsWrites = true;
+    return reinterpret_cast<char *>(cluster[rank].shared.data()) + offset;
+  }
+
+  void *accessShared(Thread &thread, uint64_t offset, int64_t bytes,
+                     int64_t flags) {
+    if (offset >> Thread::kPeerShift != 0)
+      return accessPeer(thread, offset, bytes, flags);
+    int64_t phase = thread.block->phase;
     auto id = static_cast<int16_t>(thread.threadId);
     bool writes = flags & Thread::Write;
-    for (SharedUse &use : std::span(sharedUses).subspan(offset, bytes)) {
-      if ((use.writePhase == phase && use.writer != id) ||
+    for (SharedUse &use :
+         getUses(thread, *thread.block, offset, bytes, flags)) {
+      use.usedRound = round;
+      if (use.mappedRound == round ||
+          (use.writePhase == phase && use.writer != id) ||
           (writes && use.readPhase == phase && use.reader != id))
         stop(thread, "missing barrier: a " + describe(bytes, flags) +
                          " of shared memory races with another thread");
@@ -306,19 +434,24 @@ private:
       use.reader = others ? SharedUse::kSeveral : id;
       use.readPhase = phase;
     }
-    return reinterpret_cast<char *>(shared.data()) + offset;
+    return reinterpret_cast<char *>(thread.block->shared.data()) + offset;
   }
 
   const SimulatedKernel &kernel;
   void **parameters;
   int64_t blocks;
   std::span<const MemoryRange> memory;
+  std::vector<Block> cluster;
   std::vector<Thread> threads;
   std::vector<int64_t> order;
-  std::vector<SharedChunk> shared;
-  std::vector<SharedUse> sharedUses;
-  /// The current phase, and the one in which the current block started.
-  int64_t phase = 0, firstPhase = 0;
+  std::unique_ptr<Traffic> traffic;
+  /// The latest phase, and the one in which the current blocks started.
+  int64_t phases = 0, firstPhase = 0;
+  /// Counts the stretches between the barriers of clusters.
+  int64_t round = 0;
+  bool haveAllStarted = false;
+  /// Whether a block has written to another since the last such barrier.
+  bool awaitsWrites = false;
   fibers::fcontext_t scheduler = nullptr;
   std::string error;
 };

@@ -19,6 +19,7 @@ using namespace mlir::nvprims::runtime::cuda;
 // The limits of every supported chip.
 static constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 static constexpr int64_t kMaxThreadsPerBlock = 1024;
+static constexpr int64_t kMaxBlocksPerCluster = 8;
 static constexpr int64_t kMaxStaticSharedBytes = 48 * 1024;
 static constexpr int64_t kMaxParameterBytes = 32764;
 
@@ -162,6 +163,8 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
        {Limit{"blocks", blocks, kMaxBlocks},
         Limit{"threads per block", threads,
               std::min(kMaxThreadsPerBlock, kernel.maxThreadsPerBlock)},
+        Limit{"blocks per cluster", kernel.blocksPerCluster,
+              kMaxBlocksPerCluster},
         Limit{"bytes of shared memory", kernel.sharedBytes,
               kMaxStaticSharedBytes},
         Limit{"bytes of parameters", 8 * kernel.numParameters,
@@ -172,6 +175,9 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
                         what + ", where the most is " + std::to_string(most));
   if (!blocks || !threads)
     return refuse(Result::InvalidValue, "the launch is empty");
+  if (kernel.blocksPerCluster != 0 && blocks % kernel.blocksPerCluster != 0)
+    return refuse(Result::InvalidValue,
+                  "the grid is not made of whole clusters");
 
   std::vector<int64_t> values;
   for (void *parameter : std::span(parameters, kernel.numParameters))

@@ -20,11 +20,36 @@ from . import native
 
 _all: "weakref.WeakSet[Instances]" = weakref.WeakSet()
 _changed_by_graphs = WeakIdKeyDictionary()
+# For each frozen buffer, the graphs that count on it.
+_frozen_by = WeakIdKeyDictionary()
+
+
+class _Steady:
+    """A guard, which holds until some graph changes a buffer that its own graph has frozen."""
+
+    holds = True
+
+    def __call__(self, _: object) -> bool:
+        return self.holds
 
 
 def note_changed(tensors: Iterable[torch.Tensor]) -> None:
-    """A graph changes these, so later graphs do not freeze them."""
-    _changed_by_graphs.update(dict.fromkeys(tensors))
+    """A graph changes these, so other graphs do not freeze them, or are compiled again."""
+    for tensor in tensors:
+        _changed_by_graphs[tensor] = None
+        for guard in _frozen_by.pop(tensor, ()):
+            guard.holds = False
+
+
+def guard_buffers(weights: Iterable[torch.Tensor]) -> None:
+    """Keeps the graph that is being compiled in use only while no graph changes its buffers."""
+    buffers = [
+        x for x in weights if not isinstance(x, torch.nn.Parameter) and x not in _changed_by_graphs
+    ]
+    if buffers:
+        _torch.add_guard(guard := _Steady(), "a graph changes a buffer that this one froze")
+    for buffer in buffers:
+        _frozen_by.setdefault(buffer, []).append(guard)
 
 
 def find_weights(graph: GraphModule, inputs: Sequence[Any]) -> list[int]:

@@ -12,7 +12,7 @@ from torch.fx import GraphModule, Node
 
 from .. import _torch
 from .._calling.cudagraphs import describe_capture, find_obstacle
-from .._calling.frozen import find_weights, note_changed
+from .._calling.frozen import find_weights, guard_buffers, note_changed
 from .._errors import NeedsEager, Unsupported
 from .._importing.program import Part, import_graph
 from .._options import Options
@@ -136,7 +136,10 @@ def compile_captured(
         return way_out.because(f"PyTorch cannot trace it: {error}"), []
     finally:
         linked.reset(outer)
-    return _enter(function, parts, way_out, inputs), parts
+    entry = _enter(function, parts, way_out, inputs)
+    if any(part.program.plan.frozen for part in parts):
+        guard_buffers(inputs[i] for i in weights)
+    return entry, parts
 
 
 def _enter(

@@ -12,7 +12,7 @@ from . import syntax
 from .. import _torch
 from .._errors import Unsupported
 from .sizes import Shape, Size, plain, shape_of
-from .value import Scatter, Value
+from .value import Value
 
 _FOLDS = {
     sympy.Add: "addi",
@@ -36,7 +36,6 @@ class Builder:
         self.lines: list[Any] = []  # text, or the site of an extern
         self.suffix = ""  # ends each op, with its location
         self.resources: list[torch.Tensor] = []  # dense, and on the CPU
-        self.scatters: dict[str, Scatter] = {}  # by the names of their results
         self._evaluate_on_host = evaluate_on_host
         self._count = 0
         self.indent = _INDENT

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -60,14 +60,6 @@ def _binary(name: str) -> Callable[[Value, Any], Value]:
 
 def _reflected(name: str) -> Callable[[Value, Any], Value]:
     return lambda self, other: self.like(other).apply(name, self)
-
-
-class Scatter(NamedTuple):
-    input: str
-    axis: int
-    places: Value
-    updates: Value
-    accumulate: bool
 
 
 class Value:
@@ -304,14 +296,12 @@ class Value:
         if not isinstance(updates, Value):
             updates = self.builder.full(updates, index.shape, self.dtype)
         updates = updates.to(self.dtype).expand(index.shape)
-        result = self.builder.op(
+        return self.builder.op(
             f"nvprims.scatter {self.name}[{index.name}], {updates.name} dim {axis}"
             f"{' accumulate' * accumulate} : {self.type}, {index.type}, {updates.type}",
             self.shape,
             self.dtype,
         )
-        self.builder.scatters[result.name] = Scatter(self.name, axis, index, updates, accumulate)
-        return result
 
     # Reductions
 

@@ -3,6 +3,7 @@
 A norm becomes its statistics and pointwise ops, and a random op a pure function of one seed.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -122,6 +123,19 @@ def _split_log_softmax(node: Node) -> None:
     _replace(node, y)
 
 
+def _narrow_indices(node: Node) -> None:
+    """Backward can then keep the places of a pool's maxima in two or four bytes."""
+    area = math.prod(_fake(node.args[0]).shape[-2:])
+    if isinstance(area, int) and area < 1 << 31:
+        indices = _result(node, 1)
+        readers, insert = list(indices.users), _inserter(node, indices.next)
+        narrow = torch.int16 if area < 1 << 15 else torch.int32
+        short = insert(aten._to_copy.default, indices, dtype=narrow)
+        wide = insert(aten._to_copy.default, short, dtype=torch.int64)
+        for reader in filter(is_in_backward, readers):
+            reader.replace_input_with(indices, wide)
+
+
 def _drop_unread_arguments(node: Node) -> None:
     if node.target is aten.native_batch_norm_backward.default and node.args[7]:
         node.args = (*node.args[:3], None, None, *node.args[5:])
@@ -196,6 +210,8 @@ def split_nodes(graph: Graph, device: torch.device, *, philox: bool) -> None:
             _split_norm(node)
         elif node.target is aten._log_softmax.default:
             _split_log_softmax(node)
+        elif node.target is aten.max_pool2d_with_indices.default:
+            _narrow_indices(node)
         elif philox and node.target in DRAWS:
             draws.rewrite(node)
         else:

@@ -12,7 +12,7 @@ func.func @relu_keeps_nan_and_negative_zero(%x: tensor<8xbf16>) -> tensor<8xbf16
 // CHECK-LABEL: func @gelu_rounds_once
 // CHECK: nvprims.convert_element_type {{.*}} -> tensor<?xf32>
 // CHECK-NOT: bf16> ->
-// CHECK: nvprims.erf {{.*}} : tensor<?xf32>
+// CHECK: nvprims.erfc {{.*}} {nvprims.approximate} : tensor<?xf32>
 // CHECK-NOT: bf16
 // CHECK: %[[Y:.+]] = nvprims.convert_element_type {{.*}} -> tensor<?xbf16>
 // CHECK-NEXT: return %[[Y]]

@@ -288,8 +288,23 @@ func.func @f(%a: tensor<8xf32>) {
 
 // -----
 
-// expected-error @below {{are for reductions}}
+// expected-error @below {{threads is for reductions and scans}}
 #s = #nvprims.schedule<pointwise, threads = 2>
+
+// -----
+
+// expected-error @below {{cached and online are for reductions}}
+#s = #nvprims.schedule<serial, cached = true>
+
+// -----
+
+// expected-error @below {{peeled is for pointwise and row_reduction}}
+#s = #nvprims.schedule<transpose, peeled = true>
+
+// -----
+
+// expected-error @below {{a cluster is for a cached row_reduction}}
+#s = #nvprims.schedule<row_reduction, cluster = 2>
 
 // -----
 

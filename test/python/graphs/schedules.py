@@ -30,6 +30,13 @@ def draw(rng: random.Random, kind: str, gpu: bool) -> str:
             fields["splits"] = rng.choice([2, 3, 7])
         if gpu:
             fields["threads"] = rng.choice([4, 16, 32, 128])
+    if gpu and kind in ("pointwise", "row_reduction") and rng.random() < 0.4:
+        fields["peeled"] = "true"
+    if gpu and kind == "row_reduction" and "cached" in fields and rng.random() < 0.6:
+        fields |= {"cluster": rng.choice([2, 8]), "threads": 32, "block": 32}
+    if gpu and kind == "serial" and rng.random() < 0.7:
+        fields["threads"] = rng.choice([32, 64])
+        fields |= rng.choice([{}, {"split": "true"}, {"split": "true", "splits": 5}])
     entries = [kind, *(f"{name} = {value}" for name, value in fields.items())]
     return f"#nvprims.schedule<{', '.join(entries)}>"
 

@@ -11,6 +11,10 @@ namespace mlir::nvprims {
 /// On an `nvprims.amax`: an empty axis is no error, and gives the lowest value.
 inline constexpr StringLiteral kMayBeEmptyAttrName = "nvprims.may_be_empty";
 
+/// On a pointwise op within a 16-bit activation or softmax: it may take its
+/// short form.
+inline constexpr StringLiteral kApproximateAttrName = "nvprims.approximate";
+
 /// Returns the sizes of `tensor`: attributes where static, else `tensor.dim`.
 SmallVector<OpFoldResult> createSizes(OpBuilder &builder, Location loc,
                                       Value tensor);

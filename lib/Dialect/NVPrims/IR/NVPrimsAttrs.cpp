@@ -22,8 +22,8 @@ void mlir::nvprims::NVPrimsDialect::registerAttributes() {
 mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, ScheduleKind kind,
     int64_t lanes, int64_t threads, bool cached, bool split, bool online,
-    int64_t splits, int64_t unroll, int64_t block, int64_t registerLanes,
-    int64_t tileRows, int64_t tileColumns) {
+    bool peeled, int64_t splits, int64_t cluster, int64_t unroll, int64_t block,
+    int64_t registerLanes, int64_t tileRows, int64_t tileColumns) {
   const struct {
     StringRef name;
     int64_t value, open, most;
@@ -31,6 +31,7 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
   } numbers[] = {{"lanes", lanes, 0, 128, true},
                  {"threads", threads, 1, 1024, true},
                  {"splits", splits, 1, 1 << 16, false},
+                 {"cluster", cluster, 1, 8, true},
                  {"unroll", unroll, 0, 64, false},
                  {"block", block, 0, 1024, true},
                  {"register_lanes", registerLanes, 0, 16, true},
@@ -45,12 +46,20 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
 
   using enum ScheduleKind;
   bool isTiled = kind == Pointwise || kind == Transpose;
-  if ((isTiled || kind == Serial) && (threads != 1 || cached || online))
-    return emitError() << "threads, cached and online are for reductions";
+  if ((isTiled || kind == Serial) && (cached || online))
+    return emitError() << "cached and online are for reductions";
+  if (isTiled && threads != 1)
+    return emitError() << "threads is for reductions and scans";
+  if (peeled && kind != Pointwise && kind != RowReduction)
+    return emitError() << "peeled is for pointwise and row_reduction";
+  if (cluster != 1 && (kind != RowReduction || !cached))
+    return emitError() << "a cluster is for a cached row_reduction";
   if (!isTiled && (tileRows != 0 || tileColumns != 0))
     return emitError() << "tiles are for pointwise and transpose";
-  if (split && kind != RowReduction && kind != ColumnReduction)
-    return emitError() << "split is for row_reduction and column_reduction";
+  if (split && kind != RowReduction && kind != ColumnReduction &&
+      (kind != Serial || threads == 1))
+    return emitError() << "split is for row_reduction, column_reduction and a "
+                          "scan by several threads";
   if (cached && (split || online))
     return emitError() << "a cached row is neither split nor online";
   if (splits != 1 && !split)

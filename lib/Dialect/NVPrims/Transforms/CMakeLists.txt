@@ -1,4 +1,5 @@
 nvprims_library(NVPrimsTransforms
+  ComputePicked.cpp
   FlowNetwork.cpp
   JointGraph.cpp
   Partition.cpp

@@ -10,7 +10,7 @@ from ..sizes import Shape, Size, inverse, product, shape_of
 from ..value import Value, broadcast_shape
 from .shapes import overlay
 from .table import Call, aten, lowers
-from .updates import scatter_into_part
+from .updates import can_insert, insert
 
 
 def _flat_along(index: Value, axis: int, rank: int) -> Value:
@@ -68,13 +68,9 @@ def _scatter(
     if isinstance(updates, Value):
         updates = updates.slice([0] * x.rank, index.shape)
     part = _leading(x, index, x.axis(dim)).scatter(x.axis(dim), index, updates, accumulate)
-    fake, ranks = c.node.args[0].meta["val"], range(x.rank)
     # Only an input is sure to be in memory already, and to be changed in place.
-    changed = c.node.args[0] in c.importer.new_values and c.importer.device.type == "cpu"
-    if changed and part.shape != x.shape:
-        whole = scatter_into_part(x, fake, part, list(ranks), [0] * x.rank, [1] * x.rank)
-        if whole:
-            return whole
+    if c.node.args[0] in c.importer.new_values and part.shape != x.shape and can_insert(c, x):
+        return insert(x, part, [0] * x.rank, [1] * x.rank)
     return overlay(x, part, [0] * x.rank).view(c.shape)
 
 

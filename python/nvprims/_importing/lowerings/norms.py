@@ -153,10 +153,26 @@ def group_norm(
     groups: int,
     eps: float,
 ) -> list[Value]:
-    grouped = x.widen().view([batch, groups, floor_div(channels, groups), *x.shape[2:]])
-    variance, mean = grouped.var_mean(range(2, grouped.rank))
+    x, per_group = x.widen(), [batch, groups, floor_div(channels, groups)]
+    grouped = x.view([*per_group, *x.shape[2:]])
+    is_channels_last = x.rank > 2 and c.node.args[0].meta["val"].stride(1) == 1
+    if is_channels_last and all(isinstance(size, int) and size > 1 for size in x.shape[1:]):
+        # A group is a few bytes of each pixel, so whole pixels are reduced first.
+        spread, centre = grouped.var_mean(range(3, grouped.rank))
+        between, mean = centre.var_mean([2])
+        variance = between + mean_of(spread, [2], False)
+    else:
+        (variance, mean), centre = grouped.var_mean(range(2, grouped.rank)), None
     invstd = (variance + eps).apply("rsqrt")
-    y = (grouped - mean.broadcast(grouped.shape, [0, 1])) * invstd.broadcast(grouped.shape, [0, 1])
-    y = y.view(x.shape)
-    y = y * _per_channel(weight, y) if weight else y
-    return [y + _per_channel(bias, y) if bias else y, mean, invstd]
+
+    def each_channel(values: Value) -> Value:
+        return values.to(x.dtype).view([1, *per_group[1:]])
+
+    scale = invstd.unsqueeze(2) * each_channel(weight) if weight else invstd.unsqueeze(2)
+    shift = bias and each_channel(bias)
+    if centre:
+        offset = (centre - mean.unsqueeze(2)) * scale
+        shift = offset + shift if shift else offset
+    pixels = range(3, grouped.rank)
+    y = (grouped - (centre or mean.unsqueeze(2)).unsqueeze(*pixels)) * scale.unsqueeze(*pixels)
+    return [(y + shift.unsqueeze(*pixels) if shift else y).view(x.shape), mean, invstd]

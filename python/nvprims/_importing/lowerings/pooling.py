@@ -5,10 +5,13 @@ from typing import Any
 
 import torch
 
-from ..sizes import product
+from ..sizes import Shape, product
 from ..value import Value
 from .shapes import pad_or_crop
 from .table import Call, aten, lowers, per_axis, static
+
+# With more windows around each element, a scatter does less work.
+_MAX_GATHERED_WINDOWS = 9
 
 
 def _pooled_rank(c: Call) -> int:
@@ -47,6 +50,12 @@ def max_pool(
 )
 def max_pool_backward(c: Call, gradient: Value, x: Value, *rest: Any) -> Value:
     axis = x.rank - _pooled_rank(c)
+    # The windows of one pixel are gathered a vector of channels at a time.
+    suits = c.importer.device.type == "cuda" or (axis == 2 and c.result.stride(1) == 1)
+    if suits and len(rest) > 1 and all(isinstance(size, int) for size in x.shape[axis:]):
+        geometry = *_geometry(c, *rest[:3]), per_axis(rest[3], _pooled_rank(c))
+        if gathered := _gather_maxima(gradient.widen(), rest[-1], x.shape, *geometry):
+            return gathered
 
     def flat(shape: Sequence[Any]) -> tuple[Any, ...]:
         return (*shape[:axis], product(shape[axis:]))
@@ -54,6 +63,42 @@ def max_pool_backward(c: Call, gradient: Value, x: Value, *rest: Any) -> Value:
     gradient, indices = gradient.widen().view(flat(gradient.shape)), rest[-1]
     zeros = c.builder.full(0, flat(x.shape), gradient.dtype)
     return zeros.scatter(axis, indices.view(gradient.shape), gradient, True).view(x.shape)
+
+
+def _gather_maxima(
+    gradient: Value, indices: Value, shape: Shape, *geometry: list[int]
+) -> Value | None:
+    """For each element, the gradients of those of the nearby windows that chose it."""
+    rank, first = len(shape), len(shape) - len(geometry[0])
+    low, high, terms, split = [0] * first, [0] * first, [], [*shape[:first]]
+    for axis, size, step, pad, dilation in zip(range(first, rank), *geometry):
+        # Element i * step + phase lies only in the windows from i + earliest to i + latest.
+        earliest, latest = -(((size - 1) * dilation - pad) // step), (step - 1 + pad) // step
+        blocks = -(-shape[axis] // step)
+        low.append(-earliest)
+        high.append(blocks + latest - gradient.shape[axis])
+        terms.append(latest - earliest + 1)
+        split += [blocks, step]
+    if not 0 < product(terms) <= _MAX_GATHERED_WINDOWS or product(split[first:]) >= 1 << 31:
+        return None
+
+    def nearby(values: Value, outside: int) -> Value:
+        padded = pad_or_crop(values, outside, low, high)
+        windows = padded.window(range(first, rank), terms, [1] * len(terms))
+        kept = [*range(first), *range(first, len(split), 2)]
+        return windows.broadcast(
+            [*split, *terms], [*kept, *range(len(split), len(split) + len(terms))]
+        )
+
+    position: Any = 0
+    for number, size in enumerate(shape[first:]):
+        at, full_rank = first + 2 * number, len(split) + len(terms)
+        block, phase = (gradient.builder.iota(split[a], a, full_rank) for a in (at, at + 1))
+        position = position * size + block * split[at + 1] + phase
+    chosen = nearby(indices.to(torch.int32), -1).eq(position.to(torch.int32))
+    sums = chosen.where(nearby(gradient, 0), 0).sum(range(len(split), len(split) + len(terms)))
+    whole = [*shape[:first], *(a * b for a, b in zip(split[first::2], split[first + 1 :: 2]))]
+    return sums.view(whole).slice([0] * rank, shape)
 
 
 @lowers(aten.avg_pool2d.default, aten.avg_pool3d.default)

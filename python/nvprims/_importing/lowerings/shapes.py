@@ -246,7 +246,7 @@ def select_backward(c: Call, gradient: Value, sizes: Any, dim: int, index: Size)
     return select_scatter(c, c.full(0), gradient, dim, index)
 
 
-def _diagonal_last(x: Value, dim1: int, dim2: int) -> list[int]:
+def diagonal_last(x: Value, dim1: int, dim2: int) -> list[int]:
     pair = [x.axis(dim1), x.axis(dim2)]
     return [axis for axis in range(x.rank) if axis not in pair] + pair
 
@@ -254,25 +254,21 @@ def _diagonal_last(x: Value, dim1: int, dim2: int) -> list[int]:
 @lowers(aten.diagonal.default)
 def diagonal(c: Call, x: Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Value:
     static(offset)
-    x = x.permute(_diagonal_last(x, dim1, dim2))
+    x = x.permute(diagonal_last(x, dim1, dim2))
     *batch, rows, columns = x.shape
     start = offset if offset >= 0 else -offset * columns
     places = c.builder.iota(c.shape[-1], len(batch), len(c.shape)) * (columns + 1) + start
     return x.view([*batch, rows * columns]).gather(len(batch), places)
 
 
-@lowers(aten.diagonal_scatter)
-def diagonal_scatter(
-    c: Call, x: Value, piece: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
-) -> Value:
-    static(offset)
+def diagonal_scatter(x: Value, piece: Value, offset: int, dim1: int, dim2: int) -> Value:
     if 0 in piece.shape:
         return x
-    order = _diagonal_last(x, dim1, dim2)
+    order = diagonal_last(x, dim1, dim2)
     x = x.permute(order)
     rows, columns = x.shape[-2:]
     piece = _spread(piece, (*x.shape[:-2], columns), x.rank - 2, max(offset, 0), 1)
-    chosen = (c.builder.iota(columns, 1, 2) - c.builder.iota(rows, 0, 2)).eq(offset)
+    chosen = (x.builder.iota(columns, 1, 2) - x.builder.iota(rows, 0, 2)).eq(offset)
     return chosen.where(piece.to(x.dtype).unsqueeze(x.rank - 2), x).permute(inverse(order))
 
 

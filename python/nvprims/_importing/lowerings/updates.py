@@ -9,26 +9,14 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ..sizes import (
-    Size,
-    dense_order,
-    dense_strides,
-    estimate_bytes,
-    from_end,
-    inverse,
-    plain,
-    product,
-    shape_of,
-)
+from ..sizes import Size, estimate_bytes, from_end, inverse, shape_of
 from ..value import Value
-from .shapes import clamp_position, select_scatter, slice_scatter
-from .table import Call, aten, lowers
+from .shapes import clamp_position, diagonal_last, diagonal_scatter, select_scatter, slice_scatter
+from .table import Call, aten, lowers, static
 
 # A kernel of its own costs about as much as a pass over this many bytes in the cache.
 _MIN_BYTES = 1 << 16
 _MAX_SHARE = 1 / 4
-# A scatter along a single axis is serial, which takes about a nanosecond for each element.
-_MAX_SERIAL_ELEMENTS = 1 << 16
 _VIEWS = {
     aten.slice_scatter.default: aten.slice.Tensor,
     aten.select_scatter.default: aten.select.int,
@@ -57,40 +45,30 @@ def _nested_writes(node: Node) -> list[Node]:
     return [node, *(_nested_writes(piece) if nests else ())]
 
 
-def scatter_into_part(
-    x: Value,
-    fake: torch.Tensor,
-    part: Value,
-    axes: list[int],
-    offsets: list[Size],
-    steps: list[Size],
-) -> Value | None:
-    """Moves the scatter that gives `part` to all of `x`, of which it has these `axes`."""
-    scatter, order = x.builder.scatters[part.name], dense_order(fake)
-    count = product(scatter.places.shape)
-    if order is None or (isinstance(count, int) and count > _MAX_SERIAL_ELEMENTS):
-        return None
-    strides, index = dense_strides(x.shape, order), scatter.places.to(torch.int64)
-    places = index.like(plain(sum(offset * stride for offset, stride in zip(offsets, strides))))
-    for own, axis in enumerate(axes):
-        along = index if own == scatter.axis else x.builder.iota(part.shape[own], own, part.rank)
-        places = places + along * plain(steps[axis] * strides[axis])
-    places = ((index >= 0) & (index < part.shape[scatter.axis])).where(places, -1)
-    stored = x.permute(order)
-    flat = stored.view([product(x.shape)]).scatter(
-        0, places.view([count]), scatter.updates.view([count]), scatter.accumulate
-    )
-    return flat.view(stored.shape).permute(inverse(order))
+def insert(x: Value, piece: Value, offsets: list[Size], steps: list[Size]) -> Value:
+    lists = " ".join(map(x.builder.mixed, (offsets, piece.shape, steps)))
+    text = f"tensor.insert_slice {piece.name} into {x.name}{lists} : {piece.type} into {{}}"
+    return x.builder.op(text, x.shape, x.dtype)
 
 
-def _scatters_into_view(c: Call, write: Node) -> bool:
-    """Whether `write` puts back the very view that a scatter has changed."""
-    piece = write.args[1]
-    scatter = c.builder.scatters.get(c.importer.value(piece).name)
-    view = piece.args[0] if scatter and piece.args else None
-    return bool(
-        scatter and _puts_back(write, view) and scatter.input == c.importer.value(view).name
+def can_insert(c: Call, x: Value) -> bool:
+    # Upstream's ops have no unsigned or complex elements once they are lowered.
+    exits = c.importer.standalone or c.importer.options.target == "reference"
+    return x.kind != "c" and not (x.dtype == torch.uint8 and exits)
+
+
+def _is_worth_inserting(c: Call, x: Value, piece: Node) -> bool:
+    whole, part = estimate_bytes(c.result), estimate_bytes(piece.meta["val"])
+    # A scatter changes a view where it lies, however large that is.
+    scatters = getattr(_source_of_copy(piece).target, "__name__", "").startswith(
+        ("index_", "scatter")
     )
+    is_small = scatters or part <= whole * _MAX_SHARE
+    return whole >= _MIN_BYTES and part > 0 and is_small and can_insert(c, x)
+
+
+def _source_of_copy(node: Node) -> Any:
+    return node.args[1] if node.target is aten.copy.default else node
 
 
 def _insert(c: Call, x: Value, writes: list[Node]) -> Value | None:
@@ -107,27 +85,37 @@ def _insert(c: Call, x: Value, writes: list[Node]) -> Value | None:
         offsets[axis] += start * steps[axis]
         steps[axis] *= step
     piece = c.importer.value(writes[-1].args[1])
-    if piece.rank != len(axes) or not all(isinstance(step, int) for step in steps):
+    if piece.rank != len(axes):
         return None
-    if _scatters_into_view(c, writes[-1]) and c.importer.device.type == "cpu":
-        fake = c.node.args[0].meta["val"]
-        if whole := scatter_into_part(x, fake, piece, axes, offsets, steps):
-            return whole
     piece = piece.to(x.dtype).unsqueeze(*(axis for axis in range(x.rank) if axis not in axes))
-    lists = f"{c.builder.mixed(offsets)} {c.builder.mixed(piece.shape)} {steps}"
-    text = f"tensor.insert_slice {piece.name} into {x.name}{lists} : {piece.type} into {{}}"
-    return c.builder.op(text, x.shape, x.dtype)
+    return insert(x, piece, offsets, steps)
 
 
 @lowers(aten.slice_scatter, aten.select_scatter)
 def write(c: Call, x: Value, *args: Any, **kwargs: Any) -> Value:
-    writes, whole = _nested_writes(c.node), estimate_bytes(c.result)
-    part = estimate_bytes(writes[-1].args[1].meta["val"])
-    # Upstream's ops have no unsigned or complex elements once they are lowered.
-    exits = c.importer.standalone or c.importer.options.target == "reference"
-    suits = x.kind != "c" and not (x.dtype == torch.uint8 and exits) and not kwargs
-    gains = whole >= _MIN_BYTES and 0 < part <= whole * _MAX_SHARE
-    if suits and gains and (inserted := _insert(c, x, writes)):
+    writes = _nested_writes(c.node)
+    piece = writes[-1].args[1]
+    # `x[i] += 1` ends by assigning `x[i]` to itself.
+    if not kwargs and _puts_back(writes[-1], _source_of_copy(piece)):
+        return x
+    gains = not kwargs and _is_worth_inserting(c, x, piece)
+    if gains and (inserted := _insert(c, x, writes)):
         return inserted
     selects = c.node.target is aten.select_scatter.default
     return (select_scatter if selects else slice_scatter)(c, x, *args, **kwargs)
+
+
+@lowers(aten.diagonal_scatter)
+def write_diagonal(
+    c: Call, x: Value, piece: Value, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Value:
+    static(offset)
+    if not _is_worth_inserting(c, x, c.node.args[1]):
+        return diagonal_scatter(x, piece, offset, dim1, dim2)
+    order = diagonal_last(x, dim1, dim2)
+    x = x.permute(order)
+    *batch, rows, columns = x.shape
+    offsets = [0] * len(batch) + [offset if offset >= 0 else -offset * columns]
+    steps = [1] * len(batch) + [columns + 1]
+    flat = insert(x.view([*batch, rows * columns]), piece.to(x.dtype), offsets, steps)
+    return flat.view(x.shape).permute(inverse(order))

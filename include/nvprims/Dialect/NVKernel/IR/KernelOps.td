@@ -146,13 +146,17 @@ def NVKernel_ApplyOp : NVKernel_Op<"apply", [AttrSizedOperandSegments,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "A pointwise `nvprims` op, on elements";
   let description = [{
-    A `checked` integer division by zero is a fault where the guard holds.
+    A `checked` integer division by zero is a fault where the guard holds. An
+    `approximate` op needs to be good only for a 16-bit result, and an
+    `approximate` division only for divisors of at least 2^-124.
   }];
   let arguments = (ins StrAttr:$function, Variadic<NVKernel_Scalar>:$inputs,
-                       Optional<I1>:$guard, UnitAttr:$checked);
+                       Optional<I1>:$guard, UnitAttr:$checked,
+                       UnitAttr:$approximate);
   let results = (outs NVKernel_Scalar:$result);
   let assemblyFormat = !strconcat([{
     custom<Keyword>($function) `(` $inputs `)` (`checked` $checked^)?
+    (`approximate` $approximate^)?
   }], NVKernel_Guard, [{
     attr-dict `:` custom<Types>(ref($inputs), type($inputs), type($result))
   }]);

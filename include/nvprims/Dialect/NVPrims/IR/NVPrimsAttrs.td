@@ -38,15 +38,18 @@ def NVPrims_ScheduleAttr : AttrDef<NVPrims_Dialect, "Schedule"> {
     DefaultValuedParameter<"bool", "false">:$cached,
     DefaultValuedParameter<"bool", "false">:$split,
     DefaultValuedParameter<"bool", "false">:$online,
+    DefaultValuedParameter<"bool", "false">:$peeled,
     DefaultValuedParameter<"int64_t", "1">:$splits,
+    DefaultValuedParameter<"int64_t", "1">:$cluster,
     DefaultValuedParameter<"int64_t", "0">:$unroll,
     DefaultValuedParameter<"int64_t", "0">:$block,
     DefaultValuedParameter<"int64_t", "0">:$register_lanes,
     DefaultValuedParameter<"int64_t", "0">:$tile_rows,
     DefaultValuedParameter<"int64_t", "0">:$tile_columns);
   let assemblyFormat = [{
-    `<` $kind (`,` struct($lanes, $threads, $cached, $split, $online, $splits,
-        $unroll, $block, $register_lanes, $tile_rows, $tile_columns)^)? `>`
+    `<` $kind (`,` struct($lanes, $threads, $cached, $split, $online, $peeled,
+        $splits, $cluster, $unroll, $block, $register_lanes, $tile_rows,
+        $tile_columns)^)? `>`
   }];
   let genVerifyDecl = 1;
 }

@@ -7,6 +7,16 @@ def SplitConstantsPass : Pass<"nvprims-split-constants", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::nvprims::NVPrimsDialect"];
 }
 
+def ComputePickedPass : Pass<"nvprims-compute-picked"> {
+  let summary = "Compute only the elements that a gather or a one-hot row picks";
+  let description = [{
+    A gather of few elements moves before the pointwise ops that make its input,
+    and the sum of a one-hot row becomes its one element. So a cross entropy
+    stores no log-softmax, and its gradient takes one pass.
+  }];
+  let dependentDialects = ["::mlir::nvprims::NVPrimsDialect"];
+}
+
 def PartitionPass : Pass<"nvprims-partition", "::mlir::ModuleOp"> {
   let summary = "Split joint functions into forward and backward by minimum cut";
   let description = [{

@@ -1,7 +1,7 @@
 //===- Coefficients.h - Written by tools/fit_math.py ----------------------===//
 
-#ifndef NVPRIMS_LIB_CONVERSION_EXPANDMATH_COEFFICIENTS_H
-#define NVPRIMS_LIB_CONVERSION_EXPANDMATH_COEFFICIENTS_H
+#ifndef NVPRIMS_LIB_CONVERSION_ELEMENTWISE_COEFFICIENTS_H
+#define NVPRIMS_LIB_CONVERSION_ELEMENTWISE_COEFFICIENTS_H
 
 // clang-format off
 namespace mlir::nvprims {
@@ -58,7 +58,20 @@ inline constexpr double kAtanPolynomial[] = {
     0.0432094261, -0.0163665209, 0.00292035984,
 };
 
+/// exp2(x) = 1 + x P(x).
+/// The relative error on [-0.5, 0.5] is 2.8e-06.
+inline constexpr double kShortExp2Polynomial[] = {
+    0.693124175, 0.240240961, 0.0559065118, 0.00958296936,
+};
+
+/// erfc(x) = exp2(x P(x)).
+/// The relative error on [0, 4] is 3.8e-06.
+inline constexpr double kShortErfcPolynomial[] = {
+    -1.62805986, -0.91710335, -0.152384818, 0.0338689387, -0.00520490715,
+    0.000482011295, -1.99763999e-05,
+};
+
 } // namespace mlir::nvprims
 // clang-format on
 
-#endif // NVPRIMS_LIB_CONVERSION_EXPANDMATH_COEFFICIENTS_H
+#endif // NVPRIMS_LIB_CONVERSION_ELEMENTWISE_COEFFICIENTS_H
