@@ -255,6 +255,8 @@ Value BodyEmitter::emitUnrounded(Value source) {
       .Case([&](IndexOp op) { return emitNumber(op); })
       .Case([&](InRangeOp op) { return emitInRange(op); })
       .Case([&](LoadOp op) {
+        if (Value staged = loadStaged(op))
+          return staged;
         return emitLoad(getBufferNumber(op), kernel.getIndex(op),
                         op.getGuard());
       })

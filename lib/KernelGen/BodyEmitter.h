@@ -103,6 +103,8 @@ public:
 
   /// Returns `element` for one lane, else a vector of it.
   static Type getLaneType(Type element, int64_t lanes);
+  /// Returns the type of an element's bits in memory.
+  static Type getMemoryType(Type element);
   /// Returns the address of element `index` of an array of `element`.
   Value getAddress(Value base, Type element, Value index);
   /// Reads and writes scratch memory that holds values in their register type,
@@ -120,6 +122,14 @@ protected:
   /// `index` may assume. By default it is that of one element.
   virtual unsigned getAlignment(unsigned buffer, const Poly &index,
                                 int64_t lanes);
+  /// These take over the accesses whose bits a schedule moves by itself, and
+  /// give null or false for all others.
+  virtual Value loadStaged(nvkernel::LoadOp load) { return {}; }
+  virtual bool storeStaged(nvkernel::StoreOp store, Value bits) {
+    return false;
+  }
+  /// Whether loading elements between the wanted ones is cheaper than a mask.
+  virtual bool prefersWholeLoads() const { return false; }
   /// Stores one element, or consecutive lanes of which none is masked.
   virtual void storeLanes(Value bits, Value address, unsigned alignment);
   /// Returns a maximum that may be either of two zeros, or null unless that is
@@ -154,6 +164,8 @@ private:
   Value emitRandom(nvkernel::RandomOp random);
   Value emitLoad(unsigned buffer, const Poly &index, Value guard);
   Value loadLanes(unsigned buffer, const Poly &index, Value mask);
+  Value loadStrided(unsigned buffer, const Poly &index, int64_t stride,
+                    Value mask);
   void storeBits(nvkernel::StoreOp store, Value bits);
   Value fromBits(Value bits, Type element);
   Value toBits(Value value, Type element, NanBits nans = NanBits::Any);

@@ -16,8 +16,7 @@ using namespace mlir::nvprims;
 /// Up to this stride, masked loads and a shuffle beat a gather.
 constexpr int64_t kMaxShuffledStride = 4;
 
-/// The type of an element's bits in memory.
-static Type getMemoryType(Type element) {
+Type BodyEmitter::getMemoryType(Type element) {
   if (element.isInteger() || isNarrowFloat(element))
     return IntegerType::get(element.getContext(), 8 * getByteWidth(element));
   return element;
@@ -146,21 +145,53 @@ Value BodyEmitter::loadLanes(unsigned buffer, const Poly &index, Value mask) {
                            mask ? reverse(mask) : Value(), width));
   }
 
-  auto maskType = VectorType::get(lanes, b.getI1Type());
-  Value active = mask ? mask : Integers(b, maskType).get(1);
-  if (stride > 1 && stride <= kMaxShuffledStride) {
-    // Only the wanted elements are active, so none past the last is touched.
-    int64_t count = lanes * static_cast<int64_t>(llvm::PowerOf2Ceil(stride));
-    active = shuffle(b, active, createZero(b, maskType), count, [&](int64_t i) {
-      return i % stride == 0 ? std::min(i / stride, lanes) : lanes;
-    });
-    Value run = loadRun(index, count, active, width);
-    return shuffle(b, run, run, lanes, [&](int64_t i) { return i * stride; });
-  }
+  if (stride > 1 && stride <= kMaxShuffledStride)
+    return loadStrided(buffer, index, stride, mask);
+  Value active =
+      mask ? mask : Integers(b, getLaneType(b.getI1Type(), lanes)).get(1);
   Value addresses =
       getAddress(buffers[buffer], element, emitLaneIndices(index));
   return LLVM::masked_gather::create(b, type, addresses, active,
                                      ValueRange(createZero(b, type)), width);
+}
+
+Value BodyEmitter::loadStrided(unsigned buffer, const Poly &index,
+                               int64_t stride, Value mask) {
+  const KernelBuffer &source = kernel.buffers[buffer];
+  int64_t lanes = state.lanes, count = lanes * stride;
+  unsigned width = getByteWidth(source.elementType);
+  Type element = getMemoryType(source.elementType);
+  auto type = VectorType::get(lanes, element),
+       run = VectorType::get(count, element);
+  Value first = emitIndex(index);
+  Value address = getAddress(buffers[buffer], source.elementType, first);
+  auto pick = [&](Value all) {
+    return shuffle(b, all, all, lanes, [&](int64_t i) { return i * stride; });
+  };
+  // Only the wanted elements are active, so none past the last is touched.
+  auto loadMasked = [&] {
+    auto maskType = VectorType::get(lanes, b.getI1Type());
+    Value active = shuffle(
+        b, mask ? mask : Integers(b, maskType).get(1), createZero(b, maskType),
+        count, [&](int64_t i) { return i % stride == 0 ? i / stride : lanes; });
+    return pick(LLVM::MaskedLoadOp::create(b, run, address, active,
+                                           createZero(b, run), width));
+  };
+  if (!prefersWholeLoads())
+    return loadMasked();
+
+  // Spreading a mask takes long, and only the ends of a buffer need it.
+  Value starts =
+      integers.max(integers.evaluate(source.span - (count - 1), symbols), 0);
+  auto branch = scf::IfOp::create(b, type, integers.below(first, starts),
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value whole = pick(LLVM::LoadOp::create(b, run, address, width));
+  scf::YieldOp::create(b, select(mask, whole, createZero(b, type)));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, loadMasked());
+  return branch.getResult(0);
 }
 
 void BodyEmitter::storeBits(StoreOp store, Value bits) {
@@ -170,6 +201,8 @@ void BodyEmitter::storeBits(StoreOp store, Value bits) {
   Value base = buffers[buffer];
   unsigned width = getByteWidth(element);
   bits = spread(bits);
+  if (storeStaged(store, bits))
+    return;
   Value active = getActiveLanes(store.getGuard(), /*lanes=*/true);
   if (state.lanes != 1 && getLaneStride(index) != 1) {
     Value addresses = getAddress(base, element, emitLaneIndices(index));

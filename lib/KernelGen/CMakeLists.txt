@@ -9,6 +9,7 @@ nvprims_library(NVPrimsKernelGen
   BodyEmitterTuples.cpp
   CPU/CpuLaunches.cpp
   CPU/CpuSchedule.cpp
+  CPU/Interleaving.cpp
   CPU/KernelEmitter.cpp
   CPU/MemoryHints.cpp
   CPU/Reductions.cpp

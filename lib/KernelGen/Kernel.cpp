@@ -167,6 +167,12 @@ bool Kernel::hasSmallIndices() const {
 // Passes over a row
 //===----------------------------------------------------------------------===//
 
+unsigned nvprims::getBufferNumber(Operation *access) {
+  auto load = dyn_cast<LoadOp>(access);
+  Value buffer = load ? load.getBuffer() : cast<StoreOp>(access).getBuffer();
+  return cast<BlockArgument>(buffer).getArgNumber();
+}
+
 SmallVector<Value> nvprims::getResults(ArrayRef<CombiningOpInterface> ops) {
   SmallVector<Value> results;
   for (Operation *op : ops)

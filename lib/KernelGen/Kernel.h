@@ -125,10 +125,7 @@ private:
 };
 
 /// Returns the number of the buffer of a load or a store.
-template <typename Access>
-unsigned getBufferNumber(Access access) {
-  return cast<BlockArgument>(access.getBuffer()).getArgNumber();
-}
+unsigned getBufferNumber(Operation *access);
 
 /// Returns the results of all `ops`, as one tuple.
 SmallVector<Value> getResults(ArrayRef<nvkernel::CombiningOpInterface> ops);

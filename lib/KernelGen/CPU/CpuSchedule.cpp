@@ -39,6 +39,11 @@ constexpr double kMaxCarriedBytes = 1 << 20;
 /// a pass took a third off softmax and variance; at a quarter, it gained
 /// nothing.
 constexpr int64_t kLeastOnlineRow = 1 << 20;
+/// Longer rows fill enough of a register by themselves. A reduction gains for
+/// longer, as it also spares combining the lanes.
+constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16;
+/// A pointwise kernel has a copy of its body for each element of a short row.
+constexpr int64_t kMaxUnrolledCost = 400;
 /// The tiles of a transpose are on the stack too.
 constexpr int64_t kMaxTileElements = 1 << 16;
 
@@ -63,8 +68,41 @@ void CpuSchedule::findTiledLoads(const Kernel &kernel) {
   }
 }
 
+/// Gives each lane a row of its own, if rows are short and that needs no
+/// gather.
+bool CpuSchedule::findShortRows(const Kernel &kernel) {
+  unsigned inner = kernel.axes.size() - 1;
+  int64_t length = kernel.axes.back().getExtent().getConstant().value_or(0);
+  bool reduces = kernel.axes.back().reduced;
+  if (inner == 0 || length < 2 || kernel.serial || split || lanes == 1 ||
+      kernel.getAxes(/*reduced=*/true).size() != (reduces ? 1 : 0) ||
+      length > (reduces ? kMaxShortReduction
+                        : std::min(kMaxShortRow,
+                                   kMaxUnrolledCost / (kernel.getCost() + 1))))
+    return false;
+  SmallVector<Operation *> found;
+  auto suits = [&](auto access) {
+    const Poly &index = kernel.getIndex(access);
+    std::optional<Poly> across = kernel.getStride(index, inner - 1);
+    bool isDense = across == length && kernel.getStride(index, inner) == 1 &&
+                   !access.getGuard();
+    index.walk(
+        [&](const Atom *atom) { isDense &= atom->kind != Atom::Kind::Data; });
+    if (isDense)
+      found.push_back(access);
+    return isDense || across == 0 || across == 1;
+  };
+  if (!llvm::all_of(kernel.getOps<LoadOp>(), suits) ||
+      !llvm::all_of(kernel.getStores(Per::Element), suits) || found.empty())
+    return false;
+  shortRow = length;
+  interleaved = found;
+  return true;
+}
+
 void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
-  laneAxis = kernel.getAxes(hasReducedLanes()).back();
+  laneAxis = shortRow != 0 ? kernel.axes.size() - 2
+                           : kernel.getAxes(hasReducedLanes()).back();
   unsigned widest = 32;
   for (Value value : kernel.getValues())
     if ((kernel.getAxesOf(value) >> laneAxis & 1) != 0 &&
@@ -73,6 +111,8 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   fill(registerLanes, vectorBits / widest);
   if (kernel.serial && kernel.axes.back().reduced)
     fill(lanes, 1);
+  if (shortRow != 0)
+    fill(lanes, registerLanes);
   if (lanes != 0)
     return;
 
@@ -88,6 +128,9 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
       kernel.axes[laneAxis].getExtent().getConstant();
   if (!extent)
     return;
+  // Two walks down the same few cache lines would take twice as long.
+  if (kind == ScheduleKind::ColumnReduction && *extent <= 4 * registerLanes)
+    lanes = 4 * registerLanes;
   while (lanes > 1 && lanes / 2 >= *extent)
     lanes /= 2;
   // A narrower vector that leaves no tail halves the code.
@@ -102,6 +145,12 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
 void CpuSchedule::chooseTile(const Kernel &kernel) {
   tile.assign(kernel.getAxes(/*reduced=*/false).size(), 1);
   std::optional<int64_t> width = kernel.axes.back().getExtent().getConstant();
+  if (kind == ScheduleKind::Transpose && shortRow != 0) {
+    fill(tileRows, kPointwiseTile / 4);
+    tile.end()[-2] = tileRows;
+    tile.back() = shortRow;
+    return;
+  }
   if (kind == ScheduleKind::Pointwise) {
     fill(tileColumns, kPointwiseTile);
     if (tile.size() > 1) {
@@ -172,7 +221,9 @@ StringRef CpuSchedule::findFault(const Kernel &kernel) const {
     return "tile_columns must be a multiple of lanes";
   if (kind == ScheduleKind::Pointwise && tileRows > 1 && tile.size() == 1)
     return "tile_rows needs a second axis";
-  if (kind != ScheduleKind::Transpose)
+  if (shortRow != 0 && (lanes == 1 || tileRows % lanes != 0))
+    return "short rows need several lanes, and a multiple of them as tile_rows";
+  if (kind != ScheduleKind::Transpose || shortRow != 0)
     return "";
   if (tiledLoads.empty())
     return "no load runs across the innermost axis";
@@ -194,8 +245,18 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
     double rows = kernel.axes[s.tileAxis].getExtent().estimate();
     bool fillsTiles = !s.tiledLoads.empty() && 2 * rows >= vectorBits / 32.0;
     s.kind = fillsTiles ? ScheduleKind::Transpose : chooseKind(kernel);
+    if (s.kind != ScheduleKind::RowAndColumn && kernel.axes.size() > 1 &&
+        kernel.axes.end()[-2].getExtent().getConstant().value_or(INT64_MAX) >=
+            vectorBits / 32 &&
+        s.findShortRows(kernel))
+      s.kind = s.kind == ScheduleKind::RowReduction
+                   ? ScheduleKind::ColumnReduction
+                   : ScheduleKind::Transpose;
   } else if (StringRef reason = s.findMismatch(kernel); !reason.empty()) {
     return refuseSchedule(kernel, reason);
+  } else if ((s.kind == ScheduleKind::Transpose && s.tileColumns == 0) ||
+             s.kind == ScheduleKind::ColumnReduction) {
+    s.findShortRows(kernel);
   }
   s.chooseLanes(kernel, vectorBits);
   s.chooseTile(kernel);
@@ -208,7 +269,7 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
       double rows = kernel.getNumRows().estimate();
       Poly row = kernel.getRowLength();
       s.split =
-          s.kind != ScheduleKind::RowAndColumn &&
+          s.kind != ScheduleKind::RowAndColumn && s.shortRow == 0 &&
           rows < kFewItems * static_cast<double>(s.tile.back()) &&
           (!row.getConstant() || rows * row.estimate() >= kLeastSplitElements);
       s.cached = !s.split && isWorthCarrying;

@@ -20,6 +20,10 @@ struct CpuSchedule : Schedule {
   /// The loads that a transpose reads along `tileAxis`.
   SmallVector<Value> tiledLoads;
   unsigned tileAxis = 0;
+  /// The extent of the innermost axis if each lane takes all of it, or 0. Then
+  /// `interleaved` are the accesses in which those rows follow each other.
+  int64_t shortRow = 0;
+  SmallVector<Operation *> interleaved;
   /// How much of the innermost reduction axis one block covers.
   int64_t block = 1;
   /// How many blocks are summed before they join the total, or 0 for all.
@@ -32,6 +36,7 @@ struct CpuSchedule : Schedule {
 private:
   using Schedule::Schedule;
   void findTiledLoads(const Kernel &kernel);
+  bool findShortRows(const Kernel &kernel);
   void chooseLanes(const Kernel &kernel, unsigned vectorBits);
   void chooseTile(const Kernel &kernel);
   /// Finds what could be carried, and returns whether that would pay.

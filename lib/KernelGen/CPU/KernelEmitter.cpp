@@ -239,9 +239,13 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
     hoist(kernel.getInputs(Stores(kernel.getOps<StoreOp>())));
 
   overflowsCaches = emitOverflowsCaches();
+  allocateInterleaved();
   Range tasks{begin, end};
   if (schedule.kind == ScheduleKind::Pointwise) {
     emitLoop(tasks, 1, [&](Value item) { emitPointwise(item); });
+  } else if (schedule.kind == ScheduleKind::Transpose &&
+             schedule.shortRow != 0) {
+    emitLoop(tasks, 1, [&](Value item) { emitShortRows(item); });
   } else if (schedule.kind == ScheduleKind::Transpose) {
     DenseMap<Value, Value> tiles;
     int64_t size = schedule.tile[schedule.tileAxis] * getTilePitch(schedule);

@@ -49,6 +49,7 @@ private:
 
   void emitFault(int64_t fault) override;
   bool keepsNanPayloads() const override;
+  bool prefersWholeLoads() const override { return true; }
 
   Value allocate(Type element, Value count);
   Value getScratch(Value owner);
@@ -68,6 +69,15 @@ private:
   void emitTranspose(Value item, const DenseMap<Value, Value> &tiles);
   void fillTile(Value load, Value tile, unsigned axis, Range rows,
                 Range columns);
+
+  void allocateInterleaved();
+  Value getInterleavedLanes(Operation *access);
+  Value loadStaged(nvkernel::LoadOp load) override;
+  bool storeStaged(nvkernel::StoreOp store, Value bits) override;
+  void moveInterleaved(Operation *access, Value mask);
+  /// Runs `body` between reading the short rows of the lanes and writing them.
+  void emitInterleaved(function_ref<void()> body);
+  void emitShortRows(Value item);
 
   /// Access `lanes` lanes of a tuple, with each member in an array of its own.
   Values loadTuple(Combined ops, function_ref<Value(Value)> getArray,
@@ -93,6 +103,7 @@ private:
                 Prefetch kind);
   /// Returns the loads of consecutive lanes that the pass `stage` makes.
   SmallVector<nvkernel::LoadOp> getStreamedLoads(unsigned stage);
+  void prefetchAhead(unsigned buffer, const Poly &index, int64_t count);
   void prefetchAhead(unsigned stage);
   void prefetchGatheredRows();
   void prefetchColumns(unsigned stage);
@@ -111,6 +122,7 @@ private:
   Value scratch, faults, overflowsCaches;
   /// This task's array for each carried value and each column's result.
   DenseMap<Value, Value> rowArrays;
+  DenseMap<Operation *, Value> interleavedTiles;
 };
 
 } // namespace mlir::nvprims

@@ -69,13 +69,17 @@ SmallVector<LoadOp> KernelEmitter::getStreamedLoads(unsigned stage) {
 }
 
 /// The hardware stops at the end of each page.
+void KernelEmitter::prefetchAhead(unsigned buffer, const Poly &index,
+                                  int64_t count) {
+  const KernelBuffer &source = kernel.buffers[buffer];
+  if (!isSmall(source))
+    prefetch(buffer, index + kBytesAhead / getByteWidth(source.elementType),
+             count, Prefetch::IntoL1);
+}
+
 void KernelEmitter::prefetchAhead(unsigned stage) {
   for (LoadOp load : getStreamedLoads(stage))
-    if (!isSmall(kernel.buffers[getBufferNumber(load)]))
-      prefetch(getBufferNumber(load),
-               kernel.getIndex(load) +
-                   kBytesAhead / getByteWidth(load.getType()),
-               schedule.lanes, Prefetch::IntoL1);
+    prefetchAhead(getBufferNumber(load), kernel.getIndex(load), schedule.lanes);
 }
 
 /// A gather along the lanes reads its row in no order, so each vector fetches
@@ -108,6 +112,8 @@ void KernelEmitter::prefetchColumns(unsigned stage) {
     Poly step = kernel.getStride(index, axis).value_or(0);
     if (step.getConstant().value_or(INT64_MAX) > 2 * schedule.lanes)
       prefetch(buffer, index + step * kRowsAhead, schedule.lanes, kind);
+    else if (step != 0 && kind != Prefetch::ForWriting)
+      prefetchAhead(buffer, index, schedule.lanes);
   };
   for (LoadOp load : getStreamedLoads(stage))
     prefetchBelow(getBufferNumber(load), kernel.getIndex(load),
@@ -161,7 +167,10 @@ Value KernelEmitter::emitOverflowsCaches() {
   for (const KernelBuffer &buffer : kernel.buffers)
     bytes = bytes + getBytes(buffer);
   // A walk down columns writes too little of each page at a time.
-  if (kernel.serial || schedule.kind == ScheduleKind::ColumnReduction ||
+  bool skips = schedule.kind == ScheduleKind::ColumnReduction &&
+               kernel.axes.back().getExtent().getConstant().value_or(
+                   INT64_MAX) > schedule.lanes;
+  if (kernel.serial || skips ||
       bytes.getConstant().value_or(INT64_MAX) < kLeastStreamingBytes)
     return {};
   return integers.less(kLeastStreamingBytes - 1,

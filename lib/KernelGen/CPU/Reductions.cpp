@@ -180,9 +180,11 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
 
 void KernelEmitter::emitRow(Value item) {
   bindRow(item);
-  for (unsigned stage : llvm::seq_inclusive(0U, kernel.getNumStages()))
-    bind(kernel.getReductions(stage),
-         emitPass(stage, {integers.get(0), shares.blocks}));
+  emitInterleaved([&] {
+    for (unsigned stage : llvm::seq_inclusive(0U, kernel.getNumStages()))
+      bind(kernel.getReductions(stage),
+           emitPass(stage, {integers.get(0), shares.blocks}));
+  });
   emitStores(kernel.getStores(Per::Row));
 }
 

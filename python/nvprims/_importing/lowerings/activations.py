@@ -44,6 +44,14 @@ def leaky_relu(x: Value, slope: Any = 0.01) -> Value:
     return (x > 0).where(x, x * slope)
 
 
+@formula(aten.mish)
+def mish(x: Value) -> Value:
+    # tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). Past 20 that rounds to 1.
+    e = x.minimum(20).apply("exp")
+    n = e * (e + 2)
+    return x * (n / (n + 2))
+
+
 @formula(aten.elu)
 def elu(x: Value, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1) -> Value:
     return (x > 0).where(x * scale, (x * input_scale).apply("expm1") * (alpha * scale))
