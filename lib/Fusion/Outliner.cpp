@@ -59,7 +59,8 @@ void Outliner::keepOperands(Operation *op) {
 
 bool Outliner::escapes(Value value, const DenseSet<Operation *> &members) {
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
-    if (plan.copied.contains(user) && user->hasTrait<Rearranges>())
+    if (plan.copied.contains(user) &&
+        (user->hasTrait<Rearranges>() || isa<ConvertElementTypeOp>(user)))
       return escapes(user->getResult(0), members);
     return !members.contains(user);
   });

@@ -93,7 +93,9 @@ public:
   FusionPlan run();
 
 private:
+  SmallVector<Operation *> getFusibleReaders(Operation *op);
   bool isFusedCat(CatOp cat);
+  bool isRepeatedWidening(Operation *op);
   void addOp(Operation *op);
   void addDependences(Value value, unsigned node);
   void addEdge(OpOperand &operand, unsigned node);
@@ -114,8 +116,8 @@ private:
   SmallVector<Group, 0> groups;
   SmallVector<Edge, 0> edges;
   DenseMap<Operation *, unsigned> nodes;
-  /// The ops that only stand for an index or a constant, by their chain's
-  /// length.
+  /// The ops that only stand for an index, a constant or a wider type, by their
+  /// chain's length.
   DenseMap<Operation *, unsigned> free;
   std::optional<unsigned> lastEffect;
 };
@@ -140,22 +142,39 @@ static bool computesElements(Operation *op) {
           isa<GatherOp, ScatterOp, PadOp, CumsumOp, PhiloxRandLikeOp>(op));
 }
 
-bool Planner::isFusedCat(CatOp cat) {
-  if (cat->getNumOperands() > kMaxFusedPieces || !isReal(cat))
-    return false;
-  SmallVector<Operation *> users(cat->getUsers());
+/// Returns the ops that read `op` through shape ops, if all are in kernels, and
+/// else none.
+SmallVector<Operation *> Planner::getFusibleReaders(Operation *op) {
+  SmallVector<Operation *> users(op->getUsers()), readers;
   for (size_t i = 0; i < users.size(); ++i) {
     if (users[i]->hasTrait<Rearranges>() && users.size() < kMaxChain)
       llvm::append_range(users, users[i]->getUsers());
     else if (!computesElements(users[i]) || users[i]->getBlock() != &block)
-      return false;
+      return {};
+    else
+      readers.push_back(users[i]);
   }
-  return true;
+  return readers;
+}
+
+bool Planner::isFusedCat(CatOp cat) {
+  return cat->getNumOperands() <= kMaxFusedPieces && isReal(cat) &&
+         !getFusibleReaders(cat).empty();
+}
+
+/// Each kernel widens a tensor for itself, so that it is stored narrow.
+bool Planner::isRepeatedWidening(Operation *op) {
+  if (!isa<ConvertElementTypeOp>(op) ||
+      getByteWidth(getElementTypeOrSelf(op->getOperand(0))) >=
+          getByteWidth(getElementTypeOrSelf(op->getResult(0))))
+    return false;
+  SmallVector<Operation *> readers = getFusibleReaders(op);
+  return readers.size() > 1 && llvm::none_of(readers, llvm::IsaPred<ScatterOp>);
 }
 
 Value Planner::getSource(Value value) {
   while (free.contains(value.getDefiningOp()) &&
-         value.getDefiningOp()->hasTrait<Rearranges>())
+         !isa<FullOp, IotaOp, FromIndexOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
@@ -205,7 +224,8 @@ void Planner::addEdge(OpOperand &operand, unsigned node) {
   for (; value != edge.source; value = value.getDefiningOp()->getOperand(0)) {
     Operation *shapeOp = value.getDefiningOp();
     auto broadcast = dyn_cast<BroadcastInDimOp>(shapeOp);
-    if (isa<ViewOp, ViewOfOp, SqueezeOp, BroadcastInDimOp>(shapeOp) &&
+    if (isa<ViewOp, ViewOfOp, SqueezeOp, BroadcastInDimOp,
+            ConvertElementTypeOp>(shapeOp) &&
         sizes.getNumElements(value) ==
             sizes.getNumElements(shapeOp->getOperand(0)))
       continue;
@@ -261,10 +281,10 @@ static bool updatesArgument(ScatterOp op) {
 }
 
 void Planner::addOp(Operation *op) {
-  if (isa<FullOp, IotaOp, FromIndexOp>(op) || op->hasTrait<Rearranges>()) {
-    unsigned chain = op->hasTrait<Rearranges>()
-                         ? free.lookup(op->getOperand(0).getDefiningOp()) + 1
-                         : 1;
+  if (bool isLeaf = isa<FullOp, IotaOp, FromIndexOp>(op);
+      isLeaf || op->hasTrait<Rearranges>() || isRepeatedWidening(op)) {
+    unsigned chain =
+        isLeaf ? 1 : free.lookup(op->getOperand(0).getDefiningOp()) + 1;
     if (chain <= kMaxChain && isReal(op)) {
       free[op] = chain;
       return;

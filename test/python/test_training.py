@@ -212,3 +212,14 @@ def test_double_backward_is_a_clear_error():
     with pytest.raises(RuntimeError, match=r"double backward|create_graph"):
         (slope,) = torch.autograd.grad(compile_strictly(torch.sin)(x).sum(), x, create_graph=True)
         slope.sum().backward()
+
+
+def test_statistics_of_a_16_bit_batch_norm_are_saved_in_f32():
+    def f(x, w, b):
+        return F.batch_norm(x, None, None, w, b, training=True)
+
+    x = (torch.randn(8, 4, 16, 16) + 50).bfloat16()
+    w, b = (torch.randn(4, requires_grad=True) for _ in "wb")
+    tangent = torch.randn_like(x)
+    got, want = (torch.autograd.grad(g(x, w, b), w, tangent) for g in (compile_strictly(f), f))
+    assert_close(got, want, rtol=1e-3, atol=1e-2)

@@ -82,12 +82,24 @@ def _result(node: Node, position: int) -> Node:
     return result
 
 
+def _widen_statistics(node: Node, dtype: torch.dtype) -> bool:
+    """Tracing gives 16-bit statistics on a CPU, even where eager keeps them in f32."""
+    fakes = list(_fake(node))
+    if fakes[1].dtype == dtype:
+        return True
+    results = [user for position in (1, 2) for user in _uses_of_result(node, position)]
+    if not all(is_in_backward(reader) for result in results for reader in result.users):
+        return False
+    fakes[1:3] = [fake.to(dtype) for fake in fakes[1:3]]
+    node.meta["val"] = tuple(fakes)
+    return True
+
+
 def _split_norm(node: Node) -> None:
     is_layer = node.target is aten.native_layer_norm.default
     x, weight, bias = (node.args[0], *node.args[2:4]) if is_layer else node.args[:3]
-    fake, fake_mean = _fake(node)[:2]
-    training = is_layer or node.args[-3]
-    if not training or fake_mean.dtype != compute_type(fake.dtype):
+    fake = _fake(node)[0]
+    if not (is_layer or node.args[-3]) or not _widen_statistics(node, compute_type(fake.dtype)):
         return
     output, mean, invstd = (_result(node, position) for position in range(3))
     insert = _inserter(node, output)

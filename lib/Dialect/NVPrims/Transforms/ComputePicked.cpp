@@ -18,15 +18,19 @@ constexpr int64_t kLeastElementsPerPick = 16;
 /// Ops that are computed again for one gather.
 constexpr size_t kMaxRepeatedOps = 16;
 
-/// An integer division must still fault for the elements that are not picked.
 static Operation *getPointwiseProducer(Value value) {
   Operation *op = value.getDefiningOp();
-  bool mayFault = isa_and_present<DivOp, FmodOp, RemainderOp>(op) &&
+  if (!op || !op->hasTrait<Pointwise>() ||
+      !isa<NVPrimsDialect>(op->getDialect()))
+    return nullptr;
+  // Kernels gather no complex numbers.
+  bool isComplex = llvm::any_of(op->getOperandTypes(), [](Type type) {
+    return isa<ComplexType>(getElementTypeOrSelf(type));
+  });
+  // An integer division must still fault for the elements that are not picked.
+  bool mayFault = isa<DivOp, FmodOp, RemainderOp>(op) &&
                   getElementTypeOrSelf(value).isInteger();
-  return op && op->hasTrait<Pointwise>() && !mayFault &&
-                 isa<NVPrimsDialect>(op->getDialect())
-             ? op
-             : nullptr;
+  return isComplex || mayFault ? nullptr : op;
 }
 
 static Value pick(PrimBuilder &b, GatherOp gather, Value value,

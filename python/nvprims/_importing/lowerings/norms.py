@@ -156,23 +156,29 @@ def group_norm(
     x, per_group = x.widen(), [batch, groups, floor_div(channels, groups)]
     grouped = x.view([*per_group, *x.shape[2:]])
     is_channels_last = x.rank > 2 and c.node.args[0].meta["val"].stride(1) == 1
-    if is_channels_last and all(isinstance(size, int) and size > 1 for size in x.shape[1:]):
-        # A group is a few bytes of each pixel, so whole pixels are reduced first.
-        spread, centre = grouped.var_mean(range(3, grouped.rank))
-        between, mean = centre.var_mean([2])
-        variance = between + mean_of(spread, [2], False)
-    else:
-        (variance, mean), centre = grouped.var_mean(range(2, grouped.rank)), None
+    if weight and is_channels_last and 1 not in x.shape[1:]:
+        return _group_norm_by_channels(x, grouped, weight, bias, eps)
+    variance, mean = grouped.var_mean(range(2, grouped.rank))
     invstd = (variance + eps).apply("rsqrt")
+    y = (grouped - mean.broadcast(grouped.shape, [0, 1])) * invstd.broadcast(grouped.shape, [0, 1])
+    y = y.view(x.shape)
+    y = y * _per_channel(weight, y) if weight else y
+    return [y + _per_channel(bias, y) if bias else y, mean, invstd]
 
-    def each_channel(values: Value) -> Value:
-        return values.to(x.dtype).view([1, *per_group[1:]])
 
-    scale = invstd.unsqueeze(2) * each_channel(weight) if weight else invstd.unsqueeze(2)
-    shift = bias and each_channel(bias)
-    if centre:
-        offset = (centre - mean.unsqueeze(2)) * scale
-        shift = offset + shift if shift else offset
-    pixels = range(3, grouped.rank)
-    y = (grouped - (centre or mean.unsqueeze(2)).unsqueeze(*pixels)) * scale.unsqueeze(*pixels)
-    return [(y + shift.unsqueeze(*pixels) if shift else y).view(x.shape), mean, invstd]
+def _group_norm_by_channels(
+    x: Value, grouped: Value, weight: Value, bias: Optional, eps: float
+) -> list[Value]:
+    """A group is only a few bytes of each channels-last pixel, so whole pixels are read."""
+    within, centres = grouped.var_mean(range(3, grouped.rank))
+    between, mean = centres.var_mean([2])
+    invstd = (between + mean_of(within, [2], False) + eps).apply("rsqrt")
+
+    def by_group(values: Value) -> Value:
+        return values.to(x.dtype).view([1, *grouped.shape[1:3]])
+
+    scale = invstd.unsqueeze(2) * by_group(weight)
+    shift = -mean.unsqueeze(2) * scale
+    shift = shift + by_group(bias) if bias else shift
+    scale, shift = (v.view(x.shape[:2]).broadcast(x.shape, [0, 1]) for v in (scale, shift))
+    return [x * scale + shift, mean, invstd]
