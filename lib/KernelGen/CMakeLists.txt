@@ -15,10 +15,12 @@ nvprims_library(NVPrimsKernelGen
   CPU/Reductions.cpp
   GPU/GpuLaunches.cpp
   GPU/GpuSchedule.cpp
+  GPU/GpuVectors.cpp
   GPU/PointwiseMappings.cpp
   GPU/ReductionMapping.cpp
   GPU/ScanMapping.cpp
   GPU/ThreadEmitter.cpp
+  GPU/ThreadEmitterTeams.cpp
   Host/HostConverter.cpp
   Host/LowerHost.cpp
   Host/LowerToLLVM.cpp

@@ -42,7 +42,7 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
   pm.addPass(createComputePickedPass());
-  pm.addPass(createCSEPass());
+  addCleanup(pm);
   pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());
 }

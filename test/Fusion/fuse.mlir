@@ -121,13 +121,13 @@ func.func @fuses_inside_a_branch(%a: tensor<8xf32>, %flag: tensor<i1>) -> tensor
 }
 
 // CHECK-LABEL: func @each_kernel_widens_for_itself
-// CHECK: nvprims.fusion(%arg0) : (tensor<8x64xbf16>) -> tensor<64xf32>
-// CHECK: nvprims.fusion(%arg0, %{{.+}}) : (tensor<8x64xbf16>, tensor<64xf32>) -> tensor<8x64xf32>
-func.func @each_kernel_widens_for_itself(%x: tensor<8x64xbf16>) -> tensor<8x64xf32> {
-  %w = nvprims.convert_element_type %x : tensor<8x64xbf16> -> tensor<8x64xf32>
-  %s = nvprims.sum %w dims [0] : tensor<8x64xf32> -> tensor<64xf32>
+// CHECK: nvprims.fusion(%arg0) : (tensor<99x64xbf16>) -> tensor<64xf32>
+// CHECK: nvprims.fusion(%arg0, %{{.+}}) : (tensor<99x64xbf16>, tensor<64xf32>) -> tensor<99x64xf32>
+func.func @each_kernel_widens_for_itself(%x: tensor<99x64xbf16>) -> tensor<99x64xf32> {
+  %w = nvprims.convert_element_type %x : tensor<99x64xbf16> -> tensor<99x64xf32>
+  %s = nvprims.sum %w dims [0] : tensor<99x64xf32> -> tensor<64xf32>
   %f = nvprims.reverse %s dims [0] : tensor<64xf32>
-  %b = nvprims.broadcast_in_dim %f dims [1] : tensor<64xf32> -> tensor<8x64xf32>
-  %r = nvprims.mul %w, %b : tensor<8x64xf32>
-  return %r : tensor<8x64xf32>
+  %b = nvprims.broadcast_in_dim %f dims [1] : tensor<64xf32> -> tensor<99x64xf32>
+  %r = nvprims.mul %w, %b : tensor<99x64xf32>
+  return %r : tensor<99x64xf32>
 }

@@ -39,6 +39,10 @@ constexpr double kMaxCarriedBytes = 1 << 20;
 /// a pass took a third off softmax and variance; at a quarter, it gained
 /// nothing.
 constexpr int64_t kLeastOnlineRow = 1 << 20;
+/// The lines of a strip of columns crowd into few of the cache's sets. With
+/// twice this many elements in one, saving a pass halved the time of a
+/// variance.
+constexpr int64_t kLeastOnlineColumns = 1 << 17;
 /// Longer rows fill enough of a register by themselves. A reduction gains for
 /// longer, as it also spares combining the lanes.
 constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16;
@@ -273,8 +277,10 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
           rows < kFewItems * static_cast<double>(s.tile.back()) &&
           (!row.getConstant() || rows * row.estimate() >= kLeastSplitElements);
       s.cached = !s.split && isWorthCarrying;
-      s.online = !s.cached && s.hasReducedLanes() &&
-                 row.getConstant() >= kLeastOnlineRow && canMakeOnline(kernel);
+      int64_t least =
+          s.hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / s.lanes;
+      s.online =
+          !s.cached && row.getConstant() >= least && canMakeOnline(kernel);
     }
     if (!s.cached)
       s.carried.clear();

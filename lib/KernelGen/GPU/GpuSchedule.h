@@ -60,6 +60,9 @@ private:
 /// a bias, mostly hit the cache.
 SmallVector<nvkernel::LoadOp> getStreams(const Kernel &kernel);
 
+/// Returns the lanes that make the widest consecutive access a whole vector.
+int64_t getFullLanes(const Kernel &kernel, unsigned axis);
+
 /// Returns how many elements, up to `lanes`, the start of each vector at
 /// `index` is a multiple of. That holds if each of `conditions` is such a
 /// multiple too.

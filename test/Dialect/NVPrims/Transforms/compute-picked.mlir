@@ -67,7 +67,7 @@ func.func @keeps_a_sum_across_one_hot_rows(%s: tensor<12xf32>, %t: tensor<12xi64
 // CHECK: nvprims.real
 // CHECK-NEXT: nvprims.gather
 func.func @gathers_no_complex_numbers(%z: tensor<99xcomplex<f32>>, %i: tensor<1xi64>) -> tensor<1xf32> {
-  %x = nvprims.real %z : tensor<99xcomplex<f32>> -> tensor<99xf32>
+  %x = nvprims.real %z : tensor<99xcomplex<f32>>
   %r = nvprims.gather %x[%i] dim 0 : tensor<99xf32>, tensor<1xi64> -> tensor<1xf32>
   return %r : tensor<1xf32>
 }
