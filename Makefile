@@ -18,7 +18,7 @@ ASAN := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1
 
 .NOTPARALLEL:
 .PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz \
-  test-timing fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle clean
+  test-timing fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle gpu-report clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -95,6 +95,9 @@ fuzz-readers: packages onednn
 bench: python
 	@$(PACKAGES) bench
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
+
+gpu-report: python
+	$(VENV)/python tools/gpu-report/report.py $(WORKLOADS)
 
 ulps: python
 	PYTHONPATH=test/python $(VENV)/python -m graphs.ulps

@@ -135,7 +135,8 @@ class LaunchedModule:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "a.ll").write_text(text)
             Path(folder, "b.c").write_text(stubs)
-            flags = "-shared -Wl,-rpath,/usr/lib/llvm-22/lib -fPIC -Wl,-Bsymbolic -w a.ll b.c -lm -o a.so".split()
+            flags = "-shared -fPIC -Wl,-Bsymbolic -w a.ll b.c -lm -o a.so".split()
+            flags.append(f"-Wl,-rpath,{Path(RUNNER_UTILS).parent}")
             subprocess.run(["clang-22", *flags, RUNNER_UTILS], cwd=folder, check=True)
             self.library = ctypes.CDLL(f"{folder}/a.so")
         self.seeds = Module(DRAW_SEED, "cpu")

@@ -1,0 +1,1 @@
+../benchmark/kernel_functions.py
