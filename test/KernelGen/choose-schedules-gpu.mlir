@@ -232,3 +232,11 @@ func.func @row_beyond_a_cluster(%a: tensor<1x270000xf32>) -> (tensor<1x270000xf3
   %r = nvtensor.softmax %a dim 1 : tensor<1x270000xf32>
   return %r : tensor<1x270000xf32>
 }
+
+// Its axes are joined and then split anew, all before the schedule is chosen.
+// CHECK: #nvprims.schedule<pointwise, lanes = 1,
+func.func @reversed_and_reshaped(%a: tensor<64x3xf32>) -> (tensor<6x32xf32>) {
+  %b = nvprims.reverse %a dims [0] : tensor<64x3xf32>
+  %r = nvprims.view %b : tensor<64x3xf32> -> tensor<6x32xf32>
+  return %r : tensor<6x32xf32>
+}

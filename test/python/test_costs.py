@@ -52,6 +52,8 @@ WRITES = [
     "c[i % 4, i % 6, i] = k[0, 0]",
     "c.view(-1, c.shape[-1])[5] = k[0, 0, 0]",
     "c.diagonal(0, 2, 3).zero_()",
+    "c.diagonal(2, 3, 2).add_(1)",
+    "c[:, :, 3:5].copy_(3)",
     "c[..., ::2].index_add_(2, i, k[..., ::2])",
     "clear_(c[3, 1, :9])",
     "k = first_row(c) + k",

@@ -128,3 +128,11 @@ def test_channels_last_group_norm_far_from_zero(affine):
     inputs = x, *torch.randn(affine, 20)
     want = f(*(t.double() for t in inputs)).float()
     assert_close(compile_strictly(f)(*inputs), want, atol=2e-4, rtol=0)
+
+
+def test_part_that_is_put_back_after_a_conversion():
+    def f(x):
+        whole = torch.empty(2, 4, dtype=torch.int32).copy_(x[:2])
+        return torch.slice_scatter(x, whole, 0, 0, 2)
+
+    assert_like_eager(f, torch.randn(4, 4) * 5)

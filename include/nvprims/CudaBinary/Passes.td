@@ -8,8 +8,8 @@ include "mlir/Pass/PassBase.td"
 def KernelsToNVVMPass : Pass<"nvprims-kernels-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Lowers each `gpu.module` to the LLVM and NVVM dialects";
   let description = [{
-    Math functions become calls of libdevice. The result suits every chip, and
-    is also what the `cuda-sim` target runs.
+    Math functions become calls of libdevice. The result is also what the
+    `cuda-sim` target runs.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect",
                            "::mlir::NVVM::NVVMDialect",

@@ -446,6 +446,7 @@ GpuSchedule GpuSchedule::getUnaligned() const {
   if (kind == Kind::Pointwise && lanes > 1) {
     unaligned.lanes = 1;
     unaligned.peeled = false;
+    unaligned.rowStart = 0;
     unaligned.unroll = std::min<int64_t>(unroll, 2);
   }
   return unaligned;

@@ -20,6 +20,7 @@ using namespace mlir::nvprims;
 
 /// Bounds the splitting of axes, well within the bits of an AxisSet.
 constexpr size_t kMaxAxes = 24;
+constexpr unsigned kMaxRounds = 4;
 
 namespace {
 /// An axis that adds `step` times its position to that of the old axis `from`.
@@ -168,8 +169,8 @@ static bool walksAsOne(const Poly &index, const Atom *outer,
   return outerTerms == innerTerms * inner->lhs;
 }
 
-/// Each run of joined axes keeps its innermost.
-static void sortAndJoinAxes(Kernel &kernel) {
+/// Each run of joined axes keeps its innermost. Returns whether any changed.
+static bool sortAndJoinAxes(Kernel &kernel) {
   SmallVector<const Poly *> indices = getIndices(kernel);
   SmallVector<NewAxis> runs;
   for (unsigned position : sortAxes(kernel)) {
@@ -183,10 +184,12 @@ static void sortAndJoinAxes(Kernel &kernel) {
     else
       runs.push_back({axis.getExtent(), position});
   }
-  if (!llvm::equal(runs, kernel.axes, [](const NewAxis &run, const Axis &axis) {
+  if (llvm::equal(runs, kernel.axes, [](const NewAxis &run, const Axis &axis) {
         return run.from == axis.atom->number;
       }))
-    replaceAxes(kernel, runs);
+    return false;
+  replaceAxes(kernel, runs);
+  return true;
 }
 
 void nvprims::orderAxes(KernelOp op) {
@@ -194,9 +197,15 @@ void nvprims::orderAxes(KernelOp op) {
   // Joining counts on each reduction taking all axes of one kind.
   if (!kernel->findObstacle().empty())
     return;
-  while (splitAxes(*kernel))
+  // A joined axis may split where its parts could not. Left undone, that would
+  // happen when a later pipeline starts here, under a schedule that is chosen.
+  for (unsigned round = 0; round < kMaxRounds; ++round) {
+    while (splitAxes(*kernel))
+      kernel.emplace(op);
+    if (!sortAndJoinAxes(*kernel))
+      return;
     kernel.emplace(op);
-  sortAndJoinAxes(*kernel);
+  }
 }
 
 namespace {

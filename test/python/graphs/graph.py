@@ -26,6 +26,12 @@ class Rejected(Exception):
     """The op does not apply here, or its result is too sensitive to check."""
 
 
+def short_form_scale(name: str, dtype: torch.dtype) -> float:
+    """What a function's short form adds to its scale, as a multiple of its result."""
+    error = 2**-12 if name == "tanh" else 2**-15
+    return error / torch.finfo(torch.float32).eps / ERROR_IN_EPSILONS * (dtype.itemsize == 2)
+
+
 def require(condition: object) -> None:
     if not condition:
         raise Rejected

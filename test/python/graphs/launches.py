@@ -114,8 +114,9 @@ class LaunchedModule:
     """Stands in for `Module`."""
 
     def __init__(self, text: str) -> None:
-        text = native.transform(text, "nvprims-kernel-pipeline{target=cuda}")
+        text = native.transform(text, "nvprims-kernel-pipeline{target=cuda sm=75}")
         text = re.sub(r"<(row|column)_reduction[^>]*>", "<column_reduction>", text)
+        text = re.sub(r"<serial[^>]*>", "<serial>", text)
         text = re.sub(r"<transpose[^>]*>", "<pointwise>", text)
         text = native.transform(text, "nvprims-gpu-launch-pipeline")
         if "gpu.barrier" in text or "gpu.shuffle" in text:

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from .generator import Generator
-from .graph import ERROR_IN_EPSILONS, Value, is_inexact, require
+from .graph import ERROR_IN_EPSILONS, Value, is_inexact, require, short_form_scale
 from .pointwise import FLOATS, NUMERIC
 from .primitive_ops import claim_seed, moments, require_tame, transpose, uniform
 
@@ -37,7 +37,10 @@ def activation(g: Generator) -> None:
     x, name = g.pick(FLOATS), g.rng.choice(list(ACTIVATIONS))
     require_tame(Value("", x.data.nan_to_num(0)))
     template = f"nvtensor.activation {name} $0 : $t0"
-    g.graph.emit(template, [x], ACTIVATIONS[name], lambda y, x: y.abs() + x.abs(), [x.data.dtype])
+    factor = 1 + short_form_scale(name, x.data.dtype)
+    g.graph.emit(
+        template, [x], ACTIVATIONS[name], lambda y, x: y.abs() * factor + x.abs(), [x.data.dtype]
+    )
 
 
 def dropout(g: Generator) -> None:
@@ -62,11 +65,12 @@ def softmax(g: Generator) -> None:
         total = x.exp().sum(dim, keepdim=True)
         return x - total.log() if log else x.exp() / total
 
+    short = short_form_scale("softmax", x.data.dtype)
     g.graph.emit(
         f"nvtensor.softmax $0 dim {dim} {'log' * log} : $t0",
         [x],
         function,
-        lambda y, _: y.abs() + 1 if log else y * (2 - y.log()),
+        lambda y, _: y.abs() + 1 + short if log else y * (2 + short - y.log()),
         [x.data.dtype],
     )
 
@@ -228,9 +232,15 @@ def _emit_product(
         # Whether a 16-bit product is rounded, with its bias or without, depends on the target.
         biased = total(*xs) - (xs[-1] if "residual" in epilogue else 0)
         rounded = torch.maximum(product(*xs[:2]).abs(), biased.abs())
+        # A denormal product is rounded as coarsely as the least normal one.
+        rounded = rounded.where(rounded == 0, rounded.clamp(min=torch.finfo(dtype).smallest_normal))
         magnitudes = total(*(x.abs() for x in xs))
         g.largest_sum = max([g.largest_sum, *magnitudes.abs().flatten().tolist()])
-        return magnitudes * length + y.abs() + rounded * _rounding(dtype)
+        return (
+            magnitudes * length
+            + y.abs() * (1 + short_form_scale(act, dtype))
+            + rounded * _rounding(dtype)
+        )
 
     g.graph.emit(
         f"nvtensor.{name} $0, $1{epilogue}{act and f' activation {act}'} {attributes}"

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from .generator import Generator
-from .graph import Value, is_inexact, require, widen
+from .graph import Value, is_inexact, require, short_form_scale, widen
 from .pointwise import (
     ALL,
     COMPLEXES,
@@ -47,7 +47,8 @@ def pointwise(g: Generator) -> None:
         # Below -2 its error is absolute, as docs/numerics.md says.
         g.graph.emit(template, operands, primitive, lambda y, x: y.abs() + (x < -2), [dtype])
     elif dtype in FLOATS and not primitive.exact:
-        g.graph.emit(template, operands, primitive, lambda y, *_: y, [dtype])
+        factor = 1 + (short_form_scale(name, dtype) if name == "tanh" else 0)
+        g.graph.emit(template, operands, primitive, lambda y, *_: y * factor, [dtype])
     else:
         g.emit(template, operands, primitive)
 

@@ -166,16 +166,18 @@ def _span_a_grid(indices: dict[int, Value]) -> bool:
     """Whether each index runs along its own axis alone, as those of an interpolation do."""
     first, last = min(indices), max(indices)
     return 1 < len(indices) == last - first + 1 and all(
-        index.rank == last - axis + 1 and all(size == 1 for size in index.shape[1:])
+        index.dtype in (torch.int32, torch.int64)
+        and index.rank == last - axis + 1
+        and all(size == 1 for size in index.shape[1:])
         for axis, index in indices.items()
     )
 
 
 @lowers(aten.index.Tensor, aten._unsafe_index.Tensor)
 def index(c: Call, x: Value, indices: Sequence[Value | None]) -> Value:
-    lookup = _Indexed(x, indices)
     given = {axis: places for axis, places in enumerate(indices) if places is not None}
     if not _span_a_grid(given) or 0 in c.shape:
+        lookup = _Indexed(x, indices)
         return lookup.merged.gather(lookup.axis, lookup.index).view(c.shape)
     for axis, places in given.items():
         x = x.gather(axis, _flat_along(_from_end(places, x.shape[axis]), axis, x.rank))

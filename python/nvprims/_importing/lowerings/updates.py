@@ -17,6 +17,9 @@ from .table import Call, aten, lowers, static
 # A kernel of its own costs about as much as a pass over this many bytes in the cache.
 _MIN_BYTES = 1 << 16
 _MAX_SHARE = 1 / 4
+_SCATTERS = {
+    getattr(aten, name) for name in ("index_add", "index_copy", "index_fill", "index_put")
+} | {aten.scatter, aten.scatter_add, aten.scatter_reduce}
 _VIEWS = {
     aten.slice_scatter.default: aten.slice.Tensor,
     aten.select_scatter.default: aten.select.int,
@@ -60,15 +63,19 @@ def can_insert(c: Call, x: Value) -> bool:
 def _is_worth_inserting(c: Call, x: Value, piece: Node) -> bool:
     whole, part = estimate_bytes(c.result), estimate_bytes(piece.meta["val"])
     # A scatter changes a view where it lies, however large that is.
-    scatters = getattr(_source_of_copy(piece).target, "__name__", "").startswith(
-        ("index_", "scatter")
-    )
+    scatters = getattr(_source_of_copy(piece).target, "overloadpacket", None) in _SCATTERS
     is_small = scatters or part <= whole * _MAX_SHARE
     return whole >= _MIN_BYTES and part > 0 and is_small and can_insert(c, x)
 
 
-def _source_of_copy(node: Node) -> Any:
-    return node.args[1] if node.target is aten.copy.default else node
+def _source_of_copy(node: Node) -> Node:
+    """What `node` copies without converting it, or else `node`."""
+    source = node.args[1] if node.target is aten.copy.default else None
+    same = (
+        isinstance(source, Node)
+        and getattr(source.meta["val"], "dtype", None) == node.meta["val"].dtype
+    )
+    return node.args[1] if same else node
 
 
 def _insert(c: Call, x: Value, writes: list[Node]) -> Value | None:
@@ -112,6 +119,10 @@ def write_diagonal(
     static(offset)
     if not _is_worth_inserting(c, x, c.node.args[1]):
         return diagonal_scatter(x, piece, offset, dim1, dim2)
+    strides = c.node.args[0].meta["val"].stride()
+    # The two axes merge without a copy only in the order in which they lie.
+    if strides[dim1] < strides[dim2]:
+        offset, dim1, dim2 = -offset, dim2, dim1
     order = diagonal_last(x, dim1, dim2)
     x = x.permute(order)
     *batch, rows, columns = x.shape
