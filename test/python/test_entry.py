@@ -165,6 +165,17 @@ def test_shared_region_keeps_each_calls_saved_tensors():
     assert_close(got, (x.sin().cos() * x.cos(),))
 
 
+def test_region_has_a_gradient_in_a_graph_that_runs_as_captured():
+    wave, x = torch.compiler.nested_compile_region(lambda x: x.sin()), torch.tensor([1.0, 2.0])
+    zeroed = torch.ones(3)
+
+    def f(x):
+        zeroed.expand(2, 3).zero_()
+        return wave(wave(x))
+
+    assert_close(gradients(compile_with_way_out(f), x), (x.sin().cos() * x.cos(),))
+
+
 def test_backward_reads_a_buffer_before_it_writes_it():
     class Tally(torch.autograd.Function):
         @staticmethod

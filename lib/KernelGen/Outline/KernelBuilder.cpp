@@ -149,9 +149,9 @@ LogicalResult KernelBuilder::addStore(const KernelOutput &output,
                  scatter.getAccumulate());
   }
   if (isa_and_nonnull<CumsumOp>(op)) {
-    // As in eager, an f32 sum is carried in f64.
-    Type wide =
-        element.isF32() ? elements.b.getF64Type() : getComputeType(element);
+    // A running sum has no tree to bound its error. Eager carries f32 in f64.
+    Type wide = isa<FloatType>(element) ? elements.b.getF64Type()
+                                        : getComputeType(element);
     return store(elements.getIndex(value, true, true), sum(wide, true));
   }
   if (isa_and_nonnull<SumOp>(op) && !isUnrolledReduction(op) &&

@@ -36,6 +36,20 @@ def describe_sharing(inputs: Sequence[Any], positions: Collection[int]) -> list[
     ]
 
 
+def _call_region(region: GraphModule, _identifier: str, *operands: Any) -> Any:
+    return region(*operands)
+
+
+def _open_regions(graph: GraphModule) -> None:
+    """The op that calls a `nested_compile_region` has a backward only while it is traced."""
+    for module in graph.modules():
+        if isinstance(module, GraphModule):
+            for node in module.graph.nodes:
+                if node.target is torch.ops.higher_order.invoke_subgraph:
+                    node.target = _call_region
+            module.recompile()
+
+
 class WayOut:
     """Runs the graph as Dynamo captured it, on eager's kernels."""
 
@@ -46,6 +60,8 @@ class WayOut:
     def because(self, reason: str) -> Function:
         if not self._allowed:
             raise CompileError(f"nvprims cannot compile a graph: {reason}")
+        if not self._given:
+            _open_regions(self._graph)
         if reason not in self._given:
             self._given.add(reason)
             log.warning("a whole graph runs on ATen: %s", reason)
