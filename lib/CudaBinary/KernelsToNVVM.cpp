@@ -31,6 +31,8 @@ namespace mlir::nvprims {
 using namespace mlir;
 using nvprims::Lanes;
 
+constexpr StringLiteral kReciprocal = "llvm.nvvm.rcp.approx.ftz.f";
+
 /// Applies an intrinsic of one f32 to each lane.
 static Lanes callForEachLane(StringRef intrinsic, Lanes x) {
   ImplicitLocOpBuilder &b = x.getBuilder();
@@ -55,10 +57,13 @@ static void lowerShortForm(Operation *op) {
   Value result;
   if (isa<math::Exp2Op>(op)) {
     result = callForEachLane("llvm.nvvm.ex2.approx.ftz", x);
+  } else if (bitEnumContainsAll(cast<arith::DivFOp>(op).getFastmath(),
+                                arith::FastMathFlags::arcp)) {
+    result = x * callForEachLane(kReciprocal, x.wrap(op->getOperand(1)));
   } else {
     // The reciprocal of the largest numbers would be flushed.
     Lanes quarter = x.wrap(op->getOperand(1)) * 0.25;
-    result = callForEachLane("llvm.nvvm.rcp.approx.ftz.f", quarter) * 0.25 * x;
+    result = callForEachLane(kReciprocal, quarter) * 0.25 * x;
   }
   op->getResult(0).replaceAllUsesWith(result);
   op->erase();

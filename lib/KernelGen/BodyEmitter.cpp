@@ -16,7 +16,7 @@ using namespace mlir::nvkernel;
 static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
 
 /// Returns the vector 0, 1, 2... of the integer `element`.
-static Value createSteps(ImplicitLocOpBuilder &b, Type element, int64_t lanes) {
+Value BodyEmitter::createSteps(Type element, int64_t lanes) {
   SmallVector<APInt> steps;
   for (int64_t lane : llvm::seq(lanes))
     steps.emplace_back(element.getIntOrFloatBitWidth(), lane);
@@ -116,7 +116,7 @@ Value BodyEmitter::createMask(Value first, Value end, int64_t lanes) {
   Value count = integers.max(integers.min(integers.sub(end, first), lanes), 0);
   count = Integers(b, b.getI32Type()).get(count);
   return Integers(b, type).less(
-      createSteps(b, b.getI32Type(), lanes),
+      createSteps(b.getI32Type(), lanes),
       b.createOrFold<vector::BroadcastOp>(type, count));
 }
 
@@ -155,7 +155,7 @@ Value BodyEmitter::emitIndex(const Poly &index) {
 Value BodyEmitter::emitLaneIndices(const Poly &index) {
   Integers scalars(b, laneIndexType);
   Integers vectors(b, getLaneType(laneIndexType, state.lanes));
-  Value steps = createSteps(b, laneIndexType, state.lanes);
+  Value steps = createSteps(laneIndexType, state.lanes);
   auto spreadIndex = [&](const Poly &part) {
     return spread(scalars.get(emitIndex(part)));
   };
@@ -257,8 +257,8 @@ Value BodyEmitter::emitUnrounded(Value source) {
       .Case([&](LoadOp op) {
         if (Value staged = loadStaged(op))
           return staged;
-        return emitLoad(getBufferNumber(op), kernel.getIndex(op),
-                        op.getGuard());
+        return emitLoad(getBufferNumber(op), kernel.getIndex(op), op.getGuard(),
+                        emitPaddingBits(op));
       })
       .Case([&](ApplyOp op) { return emitPointwise(op); })
       .Case([&](RandomOp op) { return emitRandom(op); })
@@ -305,6 +305,10 @@ bool BodyEmitter::startsAtMultiple(const Poly &index, int64_t factor) const {
 }
 
 Value BodyEmitter::emitPointwise(ApplyOp apply) {
+  for (auto idiom : {&BodyEmitter::emitLogistic, &BodyEmitter::emitPositionTest,
+                     &BodyEmitter::emitPaddedLoad})
+    if (Value result = (this->*idiom)(apply))
+      return result;
   auto operands = llvm::map_to_vector(
       apply.getInputs(), [&](Value operand) { return emit(operand); });
   if (llvm::any_of(operands, isVector))
@@ -342,13 +346,13 @@ void BodyEmitter::emitChecked(CheckedIndexOp check) {
 }
 
 /// Returns, as one vector, the words of `blocks` blocks from `first` on.
-static Value emitWords(ImplicitLocOpBuilder &b, Value seed, int64_t offset,
-                       Value first, int64_t blocks) {
+Value BodyEmitter::emitWords(Value seed, int64_t offset, Value first,
+                             int64_t blocks) {
   if (blocks == 1)
     return vector::FromElementsOp::create(b, VectorType::get(4, b.getI32Type()),
                                           emitPhilox(b, seed, offset, first));
   Value block = arith::AddIOp::create(
-      b, createSteps(b, b.getI64Type(), blocks),
+      b, createSteps(b.getI64Type(), blocks),
       vector::BroadcastOp::create(b, VectorType::get(blocks, b.getI64Type()),
                                   first));
   auto [w0, w1, w2, w3] = emitPhilox(b, seed, offset, block);
@@ -371,12 +375,12 @@ Value BodyEmitter::emitRandom(RandomOp random) {
     // Lanes before a padded or joined piece have negative positions.
     Value first = scalars.get(emitIndex(index));
     Value block = arith::ShRSIOp::create(b, first, scalars.get(2));
-    Value words = emitWords(b, seed, offset, block, state.lanes / 4);
+    Value words = emitWords(seed, offset, block, state.lanes / 4);
     if (startsAtMultiple(index, 4))
       return emitUniform(b, type, words);
     // They start within a block, and so end in one more.
     Value last =
-        emitWords(b, seed, offset, scalars.add(block, state.lanes / 4), 1);
+        emitWords(seed, offset, scalars.add(block, state.lanes / 4), 1);
     auto skip = [&](int64_t count) -> Value {
       return vector::ShuffleOp::create(
           b, words, last,

@@ -94,7 +94,10 @@ public:
   /// Returns their inputs at this point.
   Values emitTerms(Combined ops);
   Values combine(Combined ops, ValueRange lhs, ValueRange rhs);
-  /// Combines their inputs into `tuple`, in the lanes that are not masked.
+  /// Combines their inputs into `tuple`. An approximate product is added to its
+  /// sum unrounded.
+  Values combineTerms(nvkernel::CombiningOpInterface op, ValueRange tuple);
+  /// As that, in the lanes that are not masked.
   Values accumulate(Combined ops, ValueRange tuple);
   /// Combines the lanes of `tuple` into scalars.
   Values combineLanes(Combined ops, Values tuple);
@@ -135,7 +138,9 @@ protected:
   /// Returns a maximum that may be either of two zeros, or null unless that is
   /// cheaper.
   virtual Value emitGreater(Value lhs, Value rhs) { return {}; }
-  /// As emitNarrow and emitRound, for a target with instructions of its own.
+  /// As emitWiden, emitNarrow and emitRound, for a target with instructions of
+  /// its own.
+  virtual Value widen(Value bits, Type element);
   virtual Value narrow(Value f32, Type element, NanBits nans);
   virtual Value round(Value f32, Type element, NanBits nans);
 
@@ -148,6 +153,7 @@ private:
   /// Whether the first lane of a consecutive `index` is a multiple of `factor`.
   bool startsAtMultiple(const Poly &index, int64_t factor) const;
   Value spread(Value value);
+  Value createSteps(Type element, int64_t lanes);
   Value getAtomValue(const Atom *atom);
   Value emitLaneIndices(const Poly &index);
   Value getActiveLanes(Value guard, bool lanes);
@@ -158,11 +164,21 @@ private:
   Value emitConstant(TypedAttr value, int64_t lanes);
   Value emitNumber(nvkernel::IndexOp number);
   Value emitPointwise(nvkernel::ApplyOp apply);
+  // BodyEmitterIdioms.cpp: each gives null unless the op is its idiom.
+  Value emitLogistic(nvkernel::ApplyOp apply);
+  Value emitPositionTest(nvkernel::ApplyOp apply);
+  Value emitPaddedLoad(nvkernel::ApplyOp apply);
+  TypedAttr getPadding(nvkernel::LoadOp load) const;
+  Value emitPaddingBits(nvkernel::LoadOp load);
   Value emitApply(nvkernel::ApplyOp apply, ValueRange operands);
   Value emitInRange(nvkernel::InRangeOp test);
   void emitChecked(nvkernel::CheckedIndexOp check);
+  Value emitWords(Value seed, int64_t offset, Value first, int64_t blocks);
   Value emitRandom(nvkernel::RandomOp random);
-  Value emitLoad(unsigned buffer, const Poly &index, Value guard);
+  /// A guard that is the same in all lanes gives `otherwise`, if it is not
+  /// null.
+  Value emitLoad(unsigned buffer, const Poly &index, Value guard,
+                 Value otherwise = {});
   Value loadLanes(unsigned buffer, const Poly &index, Value mask);
   Value loadStrided(unsigned buffer, const Poly &index, int64_t stride,
                     Value mask);

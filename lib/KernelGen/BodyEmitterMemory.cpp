@@ -39,11 +39,15 @@ static Value shuffle(ImplicitLocOpBuilder &b, Value lhs, Value rhs,
 
 Value BodyEmitter::fromBits(Value bits, Type element) {
   if (isNarrowFloat(element))
-    return emitWiden(b, bits, element);
+    return widen(bits, element);
   if (element.isInteger(1))
     return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, bits,
                                  createZero(b, bits.getType()));
   return bits;
+}
+
+Value BodyEmitter::widen(Value bits, Type element) {
+  return emitWiden(b, bits, element);
 }
 
 Value BodyEmitter::narrow(Value f32, Type element, NanBits nans) {
@@ -88,7 +92,8 @@ void BodyEmitter::storeScratch(Value base, Value index, Value value) {
 }
 
 /// Returns the bits of an element, or of one for each lane.
-Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index, Value guard) {
+Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index, Value guard,
+                            Value otherwise) {
   Type element = kernel.buffers[buffer].elementType;
   Value condition = guard ? emit(guard) : Value();
   if (condition && isa<VectorType>(condition.getType()))
@@ -114,7 +119,9 @@ Value BodyEmitter::emitLoad(unsigned buffer, const Poly &index, Value guard) {
   b.setInsertionPointToStart(branch.thenBlock());
   scf::YieldOp::create(b, load());
   b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(b, createZero(b, type));
+  if (otherwise && isa<VectorType>(type))
+    otherwise = spread(otherwise);
+  scf::YieldOp::create(b, otherwise ? otherwise : createZero(b, type));
   return branch.getResult(0);
 }
 

@@ -3,6 +3,7 @@
 #include "KernelGen/BodyEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -75,6 +76,18 @@ Values BodyEmitter::select(Value condition, ValueRange onTrue,
   return tuple;
 }
 
+Values BodyEmitter::combineTerms(CombiningOpInterface op, ValueRange tuple) {
+  ApplyOp sole = getSoleCombiner(op);
+  auto product = op.getInputs().front().getDefiningOp<ApplyOp>();
+  if (!sole || !sole.applies<AddOp>() || !product ||
+      !product.applies<MulOp>() || !product.getApproximate() ||
+      !isa<FloatType>(product.getType()))
+    return combine(op, tuple, emitTerms(op));
+  Value lhs = emitLanes(product.getInputs()[0]);
+  return {
+      math::FmaOp::create(b, lhs, emitLanes(product.getInputs()[1]), tuple[0])};
+}
+
 Values BodyEmitter::accumulate(Combined ops, ValueRange tuple) {
   // Idle lanes of a parallel axis are never stored.
   Value mask =
@@ -82,7 +95,7 @@ Values BodyEmitter::accumulate(Combined ops, ValueRange tuple) {
   Values results;
   for (CombiningOpInterface op : ops) {
     ValueRange before = tuple.slice(results.size(), op->getNumResults());
-    Values after = select(mask, combine(op, before, emitTerms(op)), before);
+    Values after = select(mask, combineTerms(op, before), before);
     // A scan's value is at hand at once, even for the next scan.
     if (isa<ScanOp>(op))
       bind(op, after);

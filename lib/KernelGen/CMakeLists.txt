@@ -5,6 +5,7 @@ nvprims_library(NVPrimsModuleInterface
 
 nvprims_library(NVPrimsKernelGen
   BodyEmitter.cpp
+  BodyEmitterIdioms.cpp
   BodyEmitterMemory.cpp
   BodyEmitterTuples.cpp
   CPU/CpuLaunches.cpp
@@ -19,6 +20,8 @@ nvprims_library(NVPrimsKernelGen
   GPU/PointwiseMappings.cpp
   GPU/ReductionMapping.cpp
   GPU/ScanMapping.cpp
+  GPU/ScatterMapping.cpp
+  GPU/SharedGrid.cpp
   GPU/ThreadEmitter.cpp
   GPU/ThreadEmitterTeams.cpp
   Host/HostConverter.cpp
@@ -42,6 +45,7 @@ nvprims_library(NVPrimsKernelGen
   Transforms/ChooseSchedules.cpp
   Transforms/DeduplicateKernels.cpp
   Transforms/EmitKernels.cpp
+  Transforms/JoinLaunches.cpp
   Transforms/MakeReductionsOnline.cpp
   Transforms/OrderAxes.cpp
   Transforms/PlanMemory.cpp

@@ -291,3 +291,9 @@ Kernel::getCarriedValues(bool loads) const {
   }
   return carried;
 }
+
+bool nvprims::canShareGrid(const Kernel &kernel) {
+  ScheduleAttr schedule = KernelOp(kernel.op).getScheduleAttr();
+  return schedule && schedule.getKind() == ScheduleKind::Pointwise &&
+         kernel.getChecks().empty();
+}

@@ -124,6 +124,9 @@ private:
   unsigned numStages = 0;
 };
 
+/// Whether the kernel's schedule is pointwise, and it cannot fault.
+bool canShareGrid(const Kernel &kernel);
+
 /// Returns the number of the buffer of a load or a store.
 unsigned getBufferNumber(Operation *access);
 

@@ -37,6 +37,12 @@ public:
   /// row.
   virtual LogicalResult emit(const Kernel &kernel,
                              ArrayRef<nvkernel::LaunchOp> launches) = 0;
+  /// Replaces launches that join one another, or returns false to leave them to
+  /// emit(). There is a kernel for each.
+  virtual bool emitJoined(ArrayRef<const Kernel *> kernels,
+                          ArrayRef<nvkernel::LaunchOp> launches) {
+    return false;
+  }
 
 protected:
   explicit KernelTarget(ModuleOp module);

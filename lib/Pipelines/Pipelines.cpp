@@ -41,6 +41,8 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
+  if (epilogues == Epilogues::InKernels)
+    pm.addPass(nvtensor::createExpandFewRowsPass());
   pm.addPass(createComputePickedPass());
   addCleanup(pm);
   pm.addPass(createSplitConstantsPass());
@@ -59,6 +61,7 @@ static void addScheduling(OpPassManager &pm, StringRef target,
   pm.addPass(createDeduplicateKernelsPass());
   pm.addPass(createChooseSchedulesPass(machine));
   pm.addPass(createMakeReductionsOnlinePass());
+  pm.addPass(createJoinLaunchesPass());
 }
 
 void nvprims::buildKernelPipeline(OpPassManager &pm,

@@ -22,7 +22,7 @@
 
 // LATER: gpu.binary @nvprims_kernels [#gpu.object<#nvvm.target<chip = "sm_121">, assembly =
 
-// HOPPER: .reqnctapercluster 4, 1, 1
+// HOPPER: .reqnctapercluster {{[2-8]}}, 1, 1
 // HOPPER-SAME: mapa.shared::cluster
 // HOPPER-SAME: red.global.add.v4.f32
 

@@ -14,7 +14,7 @@
 
 // CHECK-LABEL: func.func @kernel(%arg0: memref<?x512xf32, strided<[?, 1]>>) -> memref<?xf32>
 // CHECK: gpu.alloc
-// CHECK: gpu.launch_func @nvprims_kernels::@nvprims_kernel_0_sum
+// CHECK: gpu.launch_func @nvprims_kernels::@nvprims_kernel_{{[0-9]+}}_sum
 nvkernel.host @kernel(%x: !nvkernel.memory, %n: i64, %pitch: i64) attributes {
     signature = (tensor<?x512xf32>) -> tensor<?xf32>, arg_attrs = [{nvprims.layout = strided<[?, 1]>}]} {
   %out = nvkernel.result 0 sizes(%n)
@@ -44,13 +44,13 @@ func.func @bad_index_is_asserted(%x: tensor<8xf32>, %i: tensor<2xi64>) -> tensor
 }
 
 // CHECK-LABEL: func.func @calls(
-// CHECK-SAME: -> (memref<4x4xf32>, memref<?x2xf32>, index)
+// CHECK-SAME: -> (memref<5x4xf32>, memref<?x2xf32>, index)
 // CHECK: gpu.memcpy
 // CHECK: call @nvprims_matmul_f32(
 // CHECK: call @my.op({{.*}}) : (memref<*xf32>) -> (memref<?x2xf32>, index)
-func.func @calls(%a: tensor<4x2xf32>) -> (tensor<4x4xf32>, tensor<?xcomplex<f32>>, index) {
+func.func @calls(%a: tensor<5x2xf32>) -> (tensor<5x4xf32>, tensor<?xcomplex<f32>>, index) {
   %w = nvprims.constant dense<[[1.0, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]> : tensor<2x4xf32>
-  %0 = nvtensor.matmul %a, %w : tensor<4x2xf32>, tensor<2x4xf32> -> tensor<4x4xf32>
-  %1:2 = nvtensor.extern "my.op" (%0) : (tensor<4x4xf32>) -> (tensor<?xcomplex<f32>>, index)
-  return %0, %1#0, %1#1 : tensor<4x4xf32>, tensor<?xcomplex<f32>>, index
+  %0 = nvtensor.matmul %a, %w : tensor<5x2xf32>, tensor<2x4xf32> -> tensor<5x4xf32>
+  %1:2 = nvtensor.extern "my.op" (%0) : (tensor<5x4xf32>) -> (tensor<?xcomplex<f32>>, index)
+  return %0, %1#0, %1#1 : tensor<5x4xf32>, tensor<?xcomplex<f32>>, index
 }

@@ -79,7 +79,7 @@ func.func @row_in_several_warps(%a: tensor<3x4000xbf16>) -> (tensor<3x4000xbf16>
   return %r : tensor<3x4000xbf16>
 }
 
-// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, cached = true, cluster = 4, unroll = 5, block = 256>
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 128, cached = true, cluster = 5, unroll = 8, block = 128>
 // SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, online = true, unroll = 4, block = 256>
 func.func @long_row(%a: tensor<2x20004xf32>) -> (tensor<2x20004xf32>) {
   %r = nvtensor.softmax %a dim 1 : tensor<2x20004xf32>
@@ -93,7 +93,7 @@ func.func @longer_row(%a: tensor<2x70004xf32>) -> (tensor<2x70004xf32>) {
   return %r : tensor<2x70004xf32>
 }
 
-// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, cached = true, peeled = true, cluster = 8, unroll = 7, block = 256>
+// CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 128, cached = true, peeled = true, cluster = 7, unroll = 14, block = 128>
 // SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, split = true, online = true, peeled = true, splits = 6,
 func.func @long_odd_variance(%a: tensor<1x50001xf32>) -> (tensor<1xf32>, tensor<1xf32>) {
   %r, %s = nvprims.var_mean %a dims [1] correction 1.0 : tensor<1x50001xf32> -> tensor<1xf32>, tensor<1xf32>

@@ -18,6 +18,7 @@ func.func @adds_atomically(%t: !table, %i: !index, %u: !rows) -> !table {
 !rows = tensor<512x8xf32>
 
 // CHECK-LABEL: nvprims.deterministic
+// CHECK: schedule<serial, lanes = 1, threads = 32, split = true
 // CHECK-NOT: atomicrmw fadd
 module attributes {nvprims.deterministic} {
   func.func @adds_in_order(%t: !table, %i: !index, %u: !rows) -> !table {

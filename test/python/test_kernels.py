@@ -39,3 +39,32 @@ def test_a_sum_of_many_short_runs_is_accurate(dynamic):
     x = torch.full((1 << 20, 5), 0.1)[:, :3]
     total = compile_strictly(torch.sum, dynamic=dynamic)(x)
     assert_close(total.double(), x.double().sum(), rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("shape", [(900,), (700, 40), (300, 3, 130)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_repeatable_scatters_have_the_bits_of_a_serial_loop(shape, dtype):
+    def function(table, rows, x):
+        spread = rows.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
+        own = (spread + torch.arange(x.shape[-1])) % len(table)
+        return (
+            table.index_add(0, rows, x),
+            table.scatter(0, spread, x),
+            table.scatter_add(0, own, x),
+        )
+
+    inputs = torch.randn(50, *shape[1:], dtype=dtype), torch.randint(50, shape[:1])
+    inputs += (torch.randn(shape, dtype=dtype),)
+    torch.use_deterministic_algorithms(True)
+    try:
+        results = compile_strictly(function)(*inputs)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    table, rows, x = inputs
+    added, written, shifted = (table.clone() for _ in range(3))
+    for step, (row, update) in enumerate(zip(rows, x)):
+        added[row] += update
+        written[row] = update
+        own = (row + (torch.arange(shape[-1]) if x.ndim > 1 else step)) % len(table)
+        shifted.scatter_add_(0, own.expand_as(update)[None], update[None])
+    torch.testing.assert_close(results, (added, written, shifted), rtol=0, atol=0)

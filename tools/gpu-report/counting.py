@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from nvprims._dynamo.backend import compile_captured
 from nvprims._options import Options
 from report_workloads import Workload
 from torch.utils._pytree import tree_leaves
+
+CHIPS = ("sm_80", "sm_90", "sm_100", "sm_120")
 
 
 def _take_counts(go_on: bool) -> list[dict[str, Any]]:
@@ -70,8 +73,16 @@ class Compiled:
             grids.append({name: int(count[1]) for name, count in counts.items() if count})
         return grids
 
-    def disassemble(self, number: int) -> dict[str, sass.Kernel]:
-        text = native.transform(self.graphs[number], "nvprims-cuda-pipeline{chip=sm_90}")
+    def count_local_bytes(self) -> int:
+        """Over all kernels, their fallbacks too, and all chips."""
+        return sum(
+            kernel.local_bytes
+            for number, chip in itertools.product(range(len(self.graphs)), CHIPS)
+            for kernel in self.disassemble(number, chip).values()
+        )
+
+    def disassemble(self, number: int, chip: str = "sm_90") -> dict[str, sass.Kernel]:
+        text = native.transform(self.graphs[number], f"nvprims-cuda-pipeline{{chip={chip}}}")
         escaped = re.search(r'bin = "((?:[^"\\]|\\.)*)"', text)
         assert escaped, "the report needs the CUDA toolkit's ptxas"
 

@@ -28,10 +28,10 @@ class Figures:
     instructions: float
     in_flight: float
     blocks: int
-    local_bytes: int
     launches: int
     allowed_traffic: float
     allowed_instructions: int
+    local_bytes: int = 0
 
     def misses(self) -> list[str]:
         met = {
@@ -74,7 +74,6 @@ def judge(workload: Workload, launches: list[dict[str, Any]], least: int, first:
         instructions=sum(map(instructions, launches)) / needed,
         in_flight=min(in_flight(x) for x in major if x["read"] >= MINOR_SHARE * traffic / 2),
         blocks=min(x["grid"] for x in major),
-        local_bytes=sum(x["code"].local_bytes for x in launches),
         launches=len(launches),
         allowed_traffic=0.1 + needed / least,
         allowed_instructions=8 if workload.random else 6,
@@ -96,6 +95,7 @@ def measure(workload: Workload, verbose: bool = False) -> Figures:
         # A dynamic grid grows with the rows.
         launch["grid"] = grids[launch["graph"]].get(launch["kernel"], launch["blocks"] * shrink)
     figures = judge(workload, launches, least, first)
+    figures.local_bytes = whole.count_local_bytes()
     for launch in launches if verbose else ():
         code = launch.pop("code")
         launch |= {"registers": code.registers, "instructions": len(code.code)}

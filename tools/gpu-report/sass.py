@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from bisect import bisect_left
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -69,22 +70,44 @@ class Kernel:
     def instructions(self, accessed: float) -> float:
         """Estimates what a thread executes while it loads and stores `accessed` bytes.
 
-        Code outside loops runs once, on both sides of each branch. Loops that access memory
-        share the remaining bytes, and other loops count once.
+        It takes the longer side of each branch. Loops that access memory share the bytes that
+        the other code leaves, and other loops count once.
         """
-        loops = [(i.target, i.address) for i in self.code if i.target and i.target < i.address]
+        code = _longest_path(self.code)
+        loops = [(i.target, i.address) for i in code if i.target and i.target < i.address]
         moving = [
             (first, last)
             for first, last in loops
-            if any(i.global_bytes for i in self.code if first <= i.address <= last)
+            if any(i.global_bytes for i in code if first <= i.address <= last)
         ]
-        inside = [i for i in self.code if any(a <= i.address <= b for a, b in moving)]
-        outside = len(self.code) - len(inside)
+        inside = [i for i in code if any(a <= i.address <= b for a, b in moving)]
+        outside = len(code) - len(inside)
         if not inside:
             return outside
         per_trip = sum(i.global_bytes for i in inside)
-        once = sum(i.global_bytes for i in self.code) - per_trip
+        once = sum(i.global_bytes for i in code) - per_trip
         return outside + len(inside) * max(accessed - once, 0) / per_trip
+
+
+def _longest_path(code: list[Instruction]) -> list[Instruction]:
+    """A branch backwards is taken to fall through."""
+    addresses = [instruction.address for instruction in code]
+    lengths, following = [0] * (len(code) + 1), [0] * len(code)
+    for at, instruction in reversed(list(enumerate(code))):
+        target = instruction.target or 0
+        ways = [bisect_left(addresses, target)] if target > instruction.address else []
+        always = not instruction.predicate and "P" not in instruction.operands
+        if always and instruction.opcode == "EXIT":
+            ways = [len(code)]
+        elif not (always and ways and instruction.opcode == "BRA"):
+            ways.append(at + 1)
+        following[at] = max(ways, key=lengths.__getitem__)
+        lengths[at] = 1 + lengths[following[at]]
+    path, at = [], 0
+    while at < len(code):
+        path.append(code[at])
+        at = following[at]
+    return path
 
 
 def _usual_path(code: list[Instruction]) -> list[Instruction]:

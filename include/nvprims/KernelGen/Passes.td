@@ -86,6 +86,15 @@ def MakeReductionsOnlinePass : KernelPass<"nvprims-make-reductions-online"> {
   }];
 }
 
+def JoinLaunchesPass : KernelPass<"nvprims-join-launches"> {
+  let summary = "Lets independent pointwise launches share a GPU's grid";
+  let description = [{
+    Among pointwise launches that follow one another, those that touch no memory
+    that another writes are put side by side and marked `joins`. Such are the
+    pieces of a `cat`, and the tensors of an optimizer's step.
+  }];
+}
+
 def EmitKernelsPass : KernelPass<"nvprims-emit-kernels", [
     "::mlir::LLVM::LLVMDialect", "::mlir::gpu::GPUDialect",
     "::mlir::math::MathDialect", "::mlir::NVVM::NVVMDialect",

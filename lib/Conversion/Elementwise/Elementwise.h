@@ -36,6 +36,8 @@ bool acceptsComplex(OperationName op);
 /// Returns a cheaper form of `op` that is good for a 16-bit result, or null.
 Value emitShortForm(ImplicitLocOpBuilder &b, OperationName op,
                     ValueRange operands);
+/// Returns such a form of x / (1 + e^y), in f32.
+Value emitShortLogistic(ImplicitLocOpBuilder &b, Value x, Value y);
 
 /// Whether `op` is an exp2 or a division that such a form leaves to the target.
 bool isShortForm(Operation *op);

@@ -3,7 +3,8 @@
 // Each form errs by at most a quarter of an f16 ulp, so a 16-bit result stays
 // within one. They rest on two ops that are marked `afn`, which each target
 // lowers in its own way: a `math.exp2` that may flush a denormal result, and a
-// division by a number of at least 2^-124.
+// division by a number of at least 2^-124. One that is also `arcp` may take a
+// divisor past 2^126 for infinite.
 //
 //===----------------------------------------------------------------------===//
 
@@ -67,10 +68,19 @@ Value nvprims::emitShortForm(ImplicitLocOpBuilder &b, OperationName op,
   return name == "tanh" ? shortTanh(x) : Value();
 }
 
+/// A quarter of the divisor has a normal reciprocal until e^y overflows.
+Value nvprims::emitShortLogistic(ImplicitLocOpBuilder &b, Value x, Value y) {
+  Lanes root = shortExp2(Lanes(b, y).fma(std::numbers::log2e / 2, -1));
+  return root.wrap(arith::DivFOp::create(
+      b, root.wrap(x) * 0.25, root.fma(root, 0.25),
+      arith::FastMathFlags::afn | arith::FastMathFlags::arcp));
+}
+
 bool nvprims::isShortForm(Operation *op) {
   return isa<math::Exp2Op, arith::DivFOp>(op) &&
          getElementTypeOrSelf(op->getResult(0)).isF32() &&
-         cast<arith::ArithFastMathInterface>(op)
-                 .getFastMathFlagsAttr()
-                 .getValue() == arith::FastMathFlags::afn;
+         bitEnumContainsAll(cast<arith::ArithFastMathInterface>(op)
+                                .getFastMathFlagsAttr()
+                                .getValue(),
+                            arith::FastMathFlags::afn);
 }

@@ -10,6 +10,10 @@
 using namespace mlir;
 using namespace mlir::nvprims;
 
+constexpr auto kNowhere = static_cast<double>(int64_t{1} << kMaxElementsLog2);
+/// A larger window would not fit in one kernel when written out.
+constexpr int64_t kMaxScannedWindow = 9;
+
 Value nvprims::padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
                            ArrayRef<int64_t> low, ArrayRef<int64_t> high,
                            ArrayRef<int64_t> interior) {
@@ -58,6 +62,16 @@ struct Windows {
                               stride, dilation);
   }
 
+  /// Whether positions do, in the padding around axes of `sizes` too.
+  bool fitsIn31Bits(ArrayRef<int64_t> sizes) const {
+    double padded = 1;
+    for (auto [i, size] : llvm::enumerate(sizes))
+      padded *= static_cast<double>(size) + static_cast<double>(stride[i]) +
+                2.0 * static_cast<double>(kernel[i]) *
+                    static_cast<double>(dilation[i]);
+    return padded < INT32_MAX;
+  }
+
   ArrayRef<int64_t> kernel, stride, low;
   SmallVector<int64_t> high, dilation;
 };
@@ -72,10 +86,10 @@ static TypedAttr getLowest(Type type) {
       type, APInt::getSignedMinValue(type.getIntOrFloatBitWidth()));
 }
 
-/// Returns the position of each window's last NaN, or else its first maximum.
-static Value buildMaxIndices(PrimBuilder &b, const Windows &windows,
-                             Value input, Value elements, Value max) {
-  int64_t rank = getRank(input), count = std::ssize(windows.kernel);
+/// Returns the windows of each element's row-major position in the pooled axes.
+static Value buildPositions(PrimBuilder &b, const Windows &windows,
+                            Value input) {
+  int64_t count = std::ssize(windows.kernel);
   PrimBuilder::Sizes sizes = b.sizes(input);
   ArrayRef<OpFoldResult> pooled = ArrayRef(sizes).take_back(count);
   Value position = b.iota(0, pooled);
@@ -83,9 +97,72 @@ static Value buildMaxIndices(PrimBuilder &b, const Windows &windows,
     position = b.mul(position, b.fillWithSize(position, pooled[axis]));
     position = b.add(position, b.iota(axis, pooled));
   }
-  constexpr auto kNowhere = static_cast<double>(int64_t{1} << kMaxElementsLog2);
-  position = windows.build(b, position,
-                           getElementAttr(b.builder.getI64Type(), kNowhere));
+  return windows.build(b, position,
+                       getElementAttr(b.builder.getI64Type(), kNowhere));
+}
+
+/// Walks small windows once for the maximum and its position, as eager does.
+/// Positions count from the window's corner, and so are constants.
+static std::pair<Value, Value> scanWindows(PrimBuilder &b,
+                                           const Windows &windows, Value input,
+                                           Value elements) {
+  int64_t rank = getRank(input), count = std::ssize(windows.kernel);
+  SmallVector<int64_t> strides =
+      computeStrides(getTensorType(input).getShape().take_back(count));
+  PrimBuilder::Sizes tap = b.sizes(elements);
+  PrimBuilder::Sizes sizes(ArrayRef(tap).take_front(rank));
+  std::fill(tap.begin() + rank, tap.end(), b.index(1));
+
+  // A window of nothing but the lowest value gives its first element.
+  Type narrow = b.builder.getI32Type();
+  Value corner = b.full(narrow, 0, sizes), chosen = corner;
+  for (int64_t axis : llvm::seq(count)) {
+    auto scale = [&](Value x, int64_t factor) {
+      return b.mul(x, static_cast<double>(factor));
+    };
+    Value start =
+        b.sub(scale(b.convert(b.iota(rank - count + axis, sizes), narrow),
+                    windows.stride[axis]),
+              static_cast<double>(windows.low[axis]));
+    auto dilation = static_cast<double>(windows.dilation[axis]);
+    Value outside = b.binary<MaximumOp>(b.create<NegOp>(start), 0.0);
+    if (dilation != 1)
+      outside = b.mul(b.div(b.add(outside, dilation - 1), dilation), dilation);
+    corner = b.add(corner, scale(start, strides[axis]));
+    chosen = b.add(chosen, scale(outside, strides[axis]));
+  }
+
+  Value max;
+  for (int64_t number : llvm::seq(computeProduct(windows.kernel))) {
+    SmallVector<int64_t> within =
+        delinearize(number, computeStrides(windows.kernel));
+    PrimBuilder::Sizes offsets(rank, b.index(0));
+    int64_t distance = 0;
+    for (auto [at, dilation, stride] :
+         llvm::zip(within, windows.dilation, strides)) {
+      offsets.push_back(b.index(at));
+      distance += at * dilation * stride;
+    }
+    Value x = b.view(b.create<SliceOp>(elements, offsets, tap,
+                                       SmallVector<int64_t>(tap.size(), 1)),
+                     sizes);
+    if (max) {
+      Value wins = b.binary<GtOp>(x, max);
+      if (isa<FloatType>(getElementTypeOrSelf(x)))
+        wins = b.binary<BitwiseOrOp>(wins, b.binary<NeOp>(x, x));
+      chosen = b.where(wins, static_cast<double>(distance), chosen);
+      x = b.where(wins, x, max);
+    }
+    max = x;
+  }
+  return {max, b.add(corner, chosen)};
+}
+
+/// Returns the position of each window's last NaN, or else its first maximum.
+static Value buildMaxIndices(PrimBuilder &b, const Windows &windows,
+                             Value input, Value elements, Value max) {
+  int64_t rank = getRank(input), count = std::ssize(windows.kernel);
+  Value position = buildPositions(b, windows, input);
   position = b.broadcast(position, getAxes(rank - count, rank + count),
                          b.sizes(elements));
 
@@ -107,6 +184,15 @@ static LogicalResult decomposeMaxPool(nvtensor::MaxPoolOp op,
   Windows windows(op, op.getDilation());
   Value elements =
       windows.build(b, input, getLowest(getElementTypeOrSelf(input)));
+  ArrayRef<int64_t> pooled =
+      getTensorType(input).getShape().take_back(windows.kernel.size());
+  if (!op.getIndices().use_empty() && ShapedType::isStaticShape(pooled) &&
+      windows.fitsIn31Bits(pooled) &&
+      computeProduct(windows.kernel) <= kMaxScannedWindow) {
+    auto [max, indices] = scanWindows(b, windows, input, elements);
+    replaceWithCast(rewriter, op, {max, indices});
+    return success();
+  }
   Value max =
       b.create<AmaxOp>(elements, getAxes(getRank(input), getRank(elements)));
   Value indices;

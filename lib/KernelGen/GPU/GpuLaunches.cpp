@@ -29,7 +29,9 @@ static std::unique_ptr<Mapping> createMapping(const Kernel &kernel,
   case ScheduleKind::Transpose:
     return mapTranspose(kernel, schedule);
   case ScheduleKind::Serial:
-    return (schedule.team == 1 ? mapSerial : mapScan)(kernel, schedule);
+    if (schedule.team == 1)
+      return mapSerial(kernel, schedule);
+    return (kernel.has<ScanOp>() ? mapScan : mapScatter)(kernel, schedule);
   case ScheduleKind::RowReduction:
   case ScheduleKind::ColumnReduction:
   case ScheduleKind::RowAndColumn:
@@ -117,32 +119,40 @@ public:
 
   LogicalResult emit(const Kernel &kernel,
                      ArrayRef<LaunchOp> launches) override;
+  bool emitJoined(ArrayRef<const Kernel *> members,
+                  ArrayRef<LaunchOp> launches) override;
 
 private:
-  struct Variant {
-    std::unique_ptr<Mapping> mapping;
-    LaunchGuarantees guarantees;
-    /// One for each step.
-    SmallVector<SymbolRefAttr> functions = {};
-  };
-
   Variant &getVariant(const Kernel &kernel, const GpuSchedule &schedule,
                       LaunchGuarantees guarantees);
-  void createFunction(const Kernel &kernel, Variant &variant,
-                      ValueRange arguments);
+  /// Returns the i1 that says whether the first of `choices` may run.
+  Value chooseVariants(LaunchSite &site, const GpuSchedule &schedule,
+                       std::array<Variant *, 2> &choices);
+  gpu::GPUFuncOp createFunction(const Kernel &kernel,
+                                LaunchGuarantees guarantees,
+                                ValueRange arguments, int64_t threads);
+  SymbolRefAttr refer(gpu::GPUFuncOp function) {
+    return SymbolRefAttr::get(kernels.getNameAttr(),
+                              SymbolRefAttr::get(function));
+  }
+  void addStep(Variant &variant, ValueRange arguments);
+  SymbolRefAttr getJoinedFunction(ArrayRef<Variant *> members,
+                                  ValueRange arguments);
   void replace(LaunchSite &site, const GpuSchedule &schedule);
 
   gpu::GPUModuleOp kernels;
-  /// Those of the current kernel, by their guarantees.
-  std::map<std::pair<bool, bool>, Variant> variants;
+  /// By their kernel and its guarantees.
+  std::map<std::tuple<Operation *, bool, bool>, Variant> variants;
+  std::map<SmallVector<Variant *>, SymbolRefAttr> joinedFunctions;
 };
 
 } // namespace
 
-GpuTarget::Variant &GpuTarget::getVariant(const Kernel &kernel,
-                                          const GpuSchedule &schedule,
-                                          LaunchGuarantees guarantees) {
-  Variant &variant = variants[{guarantees.aligned, guarantees.smallIndices}];
+Variant &GpuTarget::getVariant(const Kernel &kernel,
+                               const GpuSchedule &schedule,
+                               LaunchGuarantees guarantees) {
+  Variant &variant =
+      variants[{kernel.op, guarantees.aligned, guarantees.smallIndices}];
   if (!variant.mapping)
     variant = {createMapping(kernel, guarantees.aligned
                                          ? schedule
@@ -151,14 +161,35 @@ GpuTarget::Variant &GpuTarget::getVariant(const Kernel &kernel,
   return variant;
 }
 
-/// Adds the function of the variant's next step.
-void GpuTarget::createFunction(const Kernel &kernel, Variant &variant,
-                               ValueRange arguments) {
-  unsigned step = variant.functions.size();
+/// Each guarantee is dropped from the fast variant if it never holds, and given
+/// to the general one if it always does.
+Value GpuTarget::chooseVariants(LaunchSite &site, const GpuSchedule &schedule,
+                                std::array<Variant *, 2> &choices) {
+  const Kernel &kernel = site.kernel;
+  ValueRange symbols = site.launch.getSymbols();
+  Value small = checkSmallIndices(kernel, site.integers, symbols);
+  Value aligned = checkAlignment(site.b, kernel, schedule,
+                                 site.launch.getBuffers(), symbols);
+  Value isFast = Integers(site.b, site.b.getI1Type()).get(1);
+  for (Value check : {small, aligned})
+    if (!matchPattern(check, m_Zero()))
+      isFast = site.b.createOrFold<arith::AndIOp>(isFast, check);
+  choices = {&getVariant(kernel, schedule,
+                         {!matchPattern(aligned, m_Zero()),
+                          !matchPattern(small, m_Zero())}),
+             &getVariant(kernel, schedule,
+                         {matchPattern(aligned, m_One()),
+                          matchPattern(small, m_One())})};
+  return isFast;
+}
+
+gpu::GPUFuncOp GpuTarget::createFunction(const Kernel &kernel,
+                                         LaunchGuarantees guarantees,
+                                         ValueRange arguments,
+                                         int64_t threads) {
   std::string name = createName(kernel) +
-                     (variant.guarantees.aligned ? "" : "_unaligned") +
-                     (variant.guarantees.smallIndices ? "" : "_i64");
-  int64_t threads = variant.mapping->getThreadsPerBlock(step);
+                     (guarantees.aligned ? "" : "_unaligned") +
+                     (guarantees.smallIndices ? "" : "_i64");
   auto b =
       ImplicitLocOpBuilder::atBlockEnd(kernel.op->getLoc(), kernels.getBody());
   SmallVector<Type> types = getParameterTypes(arguments);
@@ -168,17 +199,27 @@ void GpuTarget::createFunction(const Kernel &kernel, Variant &variant,
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   function.setKnownBlockSizeAttr(
       b.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
-  if (auto blocks =
-          static_cast<int32_t>(variant.mapping->getSchedule().cluster);
-      blocks > 1)
-    function.setKnownClusterSizeAttr(b.getDenseI32ArrayAttr({blocks, 1, 1}));
-  function->setDiscardableAttr(
-      NVPrimsDialect::kScheduleAttrName,
-      variant.mapping->getSchedule().getAttr(b.getContext()));
-  variant.functions.push_back(
-      SymbolRefAttr::get(kernels.getNameAttr(), SymbolRefAttr::get(function)));
-
   b.setInsertionPointToStart(&function.getBody().front());
+  gpu::ReturnOp::create(b);
+  return function;
+}
+
+/// Adds the function of the variant's next step.
+void GpuTarget::addStep(Variant &variant, ValueRange arguments) {
+  const Kernel &kernel = variant.mapping->getKernel();
+  const GpuSchedule &schedule = variant.mapping->getSchedule();
+  unsigned step = variant.functions.size();
+  int64_t threads = variant.mapping->getThreadsPerBlock(step);
+  gpu::GPUFuncOp function =
+      createFunction(kernel, variant.guarantees, arguments, threads);
+  auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(),
+                                              &function.getBody().front());
+  if (auto blocks = static_cast<int32_t>(schedule.cluster); blocks > 1)
+    function.setKnownClusterSizeAttr(b.getDenseI32ArrayAttr({blocks, 1, 1}));
+  function->setDiscardableAttr(NVPrimsDialect::kScheduleAttrName,
+                               schedule.getAttr(b.getContext()));
+  variant.functions.push_back(refer(function));
+
   ValueRange all = function.getArguments().take_front(arguments.size());
   ValueRange faults = function.getArguments().drop_front(arguments.size());
   size_t numBuffers = kernel.buffers.size();
@@ -190,45 +231,29 @@ void GpuTarget::createFunction(const Kernel &kernel, Variant &variant,
                                  faults[2]};
   ThreadEmitter emitter(b, kernel, parameters, variant.guarantees, threads);
   variant.mapping->emit(step, emitter);
-  gpu::ReturnOp::create(b);
 }
 
 void GpuTarget::replace(LaunchSite &site, const GpuSchedule &schedule) {
-  const Kernel &kernel = site.kernel;
-  ImplicitLocOpBuilder &b = site.b;
   ValueRange symbols = site.launch.getSymbols();
-  Value small = checkSmallIndices(kernel, site.integers, symbols);
-  Value aligned =
-      checkAlignment(b, kernel, schedule, site.launch.getBuffers(), symbols);
-
-  // Each guarantee is dropped from the fast variant if it never holds, and
-  // given to the general one if it always does.
-  Value isFast = Integers(b, b.getI1Type()).get(1);
-  for (Value check : {small, aligned})
-    if (!matchPattern(check, m_Zero()))
-      isFast = b.createOrFold<arith::AndIOp>(isFast, check);
-  Variant &fast = getVariant(
-      kernel, schedule,
-      {!matchPattern(aligned, m_Zero()), !matchPattern(small, m_Zero())});
-  Variant &general = getVariant(
-      kernel, schedule,
-      {matchPattern(aligned, m_One()), matchPattern(small, m_One())});
-
-  for (Value bytes : fast.mapping->getScratchBytes(site.integers, symbols))
+  std::array<Variant *, 2> choices;
+  Value isFast = chooseVariants(site, schedule, choices);
+  auto [fast, general] = choices;
+  for (Value bytes : fast->mapping->getScratchBytes(site.integers, symbols))
     site.addScratch(bytes);
-  for (Variant *variant : {&fast, &general})
+  for (Variant *variant : choices)
     while (variant->functions.size() < variant->mapping->getNumSteps())
-      createFunction(kernel, *variant, site.arguments);
-  bool chooses = &fast != &general;
-  for (auto [step, function] : llvm::enumerate(fast.functions)) {
-    Value blocks = fast.mapping->countBlocks(step, site.integers, symbols);
+      addStep(*variant, site.arguments);
+  bool chooses = fast != general;
+  for (auto [step, function] : llvm::enumerate(fast->functions)) {
+    Value blocks = fast->mapping->countBlocks(step, site.integers, symbols);
     if (chooses)
-      blocks = b.createOrFold<arith::SelectOp>(
+      blocks = site.b.createOrFold<arith::SelectOp>(
           isFast, blocks,
-          general.mapping->countBlocks(step, site.integers, symbols));
-    RunOp::create(b, function, site.arguments, site.countUnlessEmpty(blocks),
+          general->mapping->countBlocks(step, site.integers, symbols));
+    RunOp::create(site.b, function, site.arguments,
+                  site.countUnlessEmpty(blocks),
                   /*cycles=*/Value(), chooses ? isFast : Value(),
-                  chooses ? general.functions[step] : nullptr,
+                  chooses ? general->functions[step] : nullptr,
                   site.launch.getBlameAttr());
   }
 }
@@ -242,8 +267,74 @@ LogicalResult GpuTarget::emit(const Kernel &kernel,
     LaunchSite site(launch, kernel);
     replace(site, *schedule);
   }
-  variants.clear();
   return success();
+}
+
+SymbolRefAttr GpuTarget::getJoinedFunction(ArrayRef<Variant *> members,
+                                           ValueRange arguments) {
+  SymbolRefAttr &known = joinedFunctions[llvm::to_vector(members)];
+  if (known)
+    return known;
+  LaunchGuarantees all = {true, true};
+  int64_t threads = 0;
+  for (Variant *member : members) {
+    all.aligned &= member->guarantees.aligned;
+    all.smallIndices &= member->guarantees.smallIndices;
+    threads = std::max(threads, member->mapping->getThreadsPerBlock(0));
+  }
+  gpu::GPUFuncOp function =
+      createFunction(members[0]->mapping->getKernel(), all, arguments, threads);
+  emitSharedGrid(function, members);
+  return known = refer(function);
+}
+
+bool GpuTarget::emitJoined(ArrayRef<const Kernel *> members,
+                           ArrayRef<LaunchOp> launches) {
+  if (!llvm::all_of(llvm::make_pointee_range(members), canShareGrid))
+    return false;
+  SmallVector<GpuSchedule, 0> schedules;
+  for (const Kernel *kernel : members) {
+    FailureOr<GpuSchedule> schedule = GpuSchedule::get(*kernel);
+    if (failed(schedule))
+      return false;
+    schedules.push_back(*schedule);
+  }
+
+  std::deque<LaunchSite> sites;
+  SmallVector<Variant *> fast, general;
+  SmallVector<Value> checks;
+  for (auto [launch, kernel, schedule] :
+       llvm::zip(launches, members, schedules)) {
+    std::array<Variant *, 2> choices;
+    checks.push_back(
+        chooseVariants(sites.emplace_back(launch, *kernel), schedule, choices));
+    fast.push_back(choices[0]);
+    general.push_back(choices[1]);
+  }
+  ImplicitLocOpBuilder &b = sites.back().b;
+  const Integers &integers = sites.back().integers;
+  Value isFast = checks[0], blocks = integers.get(0);
+  for (Value check : llvm::drop_begin(checks))
+    isFast = b.createOrFold<arith::AndIOp>(isFast, check);
+  SmallVector<Value> arguments;
+  for (auto [site, quick, slow] : llvm::zip(sites, fast, general)) {
+    arguments.append(site.arguments);
+    arguments.push_back(blocks);
+    ValueRange symbols = site.launch.getSymbols();
+    auto count = [&](Variant *variant) {
+      return integers.mul(variant->mapping->countBlocks(0, integers, symbols),
+                          site.countUnlessEmpty(site.integers.get(1)));
+    };
+    blocks = integers.add(blocks, b.createOrFold<arith::SelectOp>(
+                                      isFast, count(quick), count(slow)));
+  }
+  bool chooses = fast != general;
+  SymbolRefAttr function = getJoinedFunction(fast, arguments);
+  RunOp::create(b, function, arguments, blocks, /*cycles=*/Value(),
+                chooses ? isFast : Value(),
+                chooses ? getJoinedFunction(general, arguments) : nullptr,
+                /*blame=*/nullptr);
+  return true;
 }
 
 std::unique_ptr<KernelTarget> nvprims::createGpuTarget(ModuleOp module) {

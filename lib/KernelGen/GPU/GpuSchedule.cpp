@@ -24,6 +24,8 @@ constexpr int64_t kThreadsToFill = kBlocksToFill * 256;
 constexpr int64_t kCostlyElement = 150;
 /// The largest team. It leaves 128 registers to each thread.
 constexpr int64_t kMaxTeam = 512;
+/// The most blocks that every chip with clusters allows in one.
+constexpr int64_t kMaxCluster = 8;
 /// The registers of a thread that may hold its share of a row.
 constexpr int64_t kRowRegisters = 72;
 /// A split must give each thread this many vectors to be worth its launches.
@@ -33,8 +35,13 @@ constexpr int64_t kSplitsPerMember = 8;
 constexpr int64_t kMinSplitColumn = 16384;
 /// Stands for a reduction whose length is dynamic, in choosing splits.
 constexpr int64_t kLongReduction = 1 << 22;
-/// A shorter scatter-add stays in order, as it then takes about 0.1 ms at most.
-constexpr int64_t kMinAtomicSteps = 256;
+/// A shorter scatter stays in one thread, as it then takes about 0.1 ms at
+/// most.
+constexpr int64_t kMinParallelSteps = 256;
+/// A scatter's owner should expect this many steps, or it only searches.
+constexpr int64_t kStepsPerOwner = 16;
+/// The steps that a thread searches at once are the bits of one word.
+constexpr int64_t kMaxSearched = 16;
 /// A warp takes a scan of at least this many steps, unless there are threads
 /// enough for each to take a column.
 constexpr int64_t kMinTeamScan = 64, kScannedColumnsToFill = 8192;
@@ -137,8 +144,18 @@ void GpuSchedule::choosePointwise(const Kernel &kernel, bool isFree) {
   Poly elements = kernel.getNumRows();
   int64_t vectors =
       elements.getConstant() ? estimate(elements) / lanes : 2 * kThreadsToFill;
-  fill(unroll, std::min(chooseUnroll(kernel, lanes),
-                        roundUpToPower(vectors / kThreadsToFill)));
+  int64_t loads = std::min(chooseUnroll(kernel, lanes),
+                           roundUpToPower(vectors / kThreadsToFill));
+  // One more may leave fewer threads idle at the end of a long row.
+  int64_t perRow =
+      kernel.axes.back().getExtent().getConstant().value_or(0) / lanes;
+  auto countSlots = [&](int64_t each) {
+    return llvm::alignTo(perRow, each * 128);
+  };
+  if (loads == kLoadsInFlight && perRow >= loads * 128 &&
+      kernel.axes.size() > 1 && countSlots(loads + 1) < countSlots(loads))
+    ++loads;
+  fill(unroll, loads);
   fill(threadsPerBlock,
        std::clamp<int64_t>(roundUpToPower(vectors), kWarpSize, 128));
 }
@@ -169,7 +186,37 @@ static bool canScanAsTeam(const Kernel &kernel) {
          });
 }
 
+/// Splits a scatter among warps, where its rows alone would not fill the chip.
+void GpuSchedule::chooseOwners(const Kernel &kernel, bool isFree) {
+  SmallVector<unsigned> inner = getScatteredAxes(kernel, false);
+  int64_t rows = estimate(kernel.getExtent(getScatteredAxes(kernel, true)));
+  GpuSchedule owned = *this;
+  if (!inner.empty())
+    owned.chooseLanes(kernel, inner.back());
+  fill(owned.lanes, 1);
+  int64_t chunks =
+      ceilDiv(estimate(kernel.getExtent(inner)), owned.lanes * kWarpSize);
+  int64_t best = std::min(kThreadsToFill / kWarpSize / rows / chunks,
+                          countSteps(kernel) / kStepsPerOwner);
+  if (isFree ? best < 4 || countSteps(kernel) < kMinParallelSteps : !split)
+    return;
+  *this = owned;
+  split = true;
+  if (isFree)
+    team = kWarpSize;
+  // An odd number spreads indices that are all even too.
+  if (splits == 1)
+    splits = std::max<int64_t>(best, 2) | 1;
+  fill(unroll, 2 * kLoadsInFlight);
+  fill(threadsPerBlock, chunks * rows % 2 == 0 ? 2 * kWarpSize : kWarpSize);
+}
+
 void GpuSchedule::chooseSerial(const Kernel &kernel, bool isFree) {
+  if (getScatteredPosition(kernel)) {
+    chooseOwners(kernel, isFree);
+    if (split)
+      return;
+  }
   int64_t steps = countSteps(kernel), rows = estimate(kernel.getNumRows());
   if (isFree && canScanAsTeam(kernel) && steps >= kMinTeamScan &&
       (kernel.axes.back().reduced || rows < kScannedColumnsToFill))
@@ -233,21 +280,22 @@ chooseHoldingTeam(const Kernel &kernel, int64_t lanes, int64_t vectors) {
 
 /// Spreads a row over the registers of several blocks, if that spares a pass.
 bool GpuSchedule::chooseCluster(const Kernel &kernel, int64_t vectors) {
-  constexpr struct {
-    int64_t blocks, team, share;
-  } kClusters[] = {{2, 256, 5}, {4, 256, 5}, {8, 256, 5}, {8, 512, 8}};
   if (!isHopper || kind != Kind::RowReduction || kernel.getRoots(1).empty())
     return false;
-  for (auto [blocks, threads, most] : kClusters) {
-    int64_t share = ceilDiv(vectors, blocks * threads);
-    if (share <= most * kMaxLanes / lanes &&
-        fitsInRegisters(kernel, lanes, share)) {
-      cluster = blocks;
-      team = threads;
-      return true;
+  // Meeting costs each thread about as much as two vectors do.
+  int64_t least = INT64_MAX;
+  for (int64_t threads : {kMaxTeam / 2, kMaxTeam / 4, kMaxTeam}) {
+    for (int64_t blocks : llvm::seq_inclusive<int64_t>(2, kMaxCluster)) {
+      int64_t share = ceilDiv(vectors, blocks * threads);
+      if (int64_t cost = blocks * threads * (share + 2);
+          cost < least && fitsInRegisters(kernel, lanes, share)) {
+        least = cost;
+        cluster = blocks;
+        team = threads;
+      }
     }
   }
-  return false;
+  return cluster != 1;
 }
 
 /// Returns the whole vectors of a row, or 0 if that varies.
@@ -341,8 +389,15 @@ void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
 }
 
 StringRef GpuSchedule::findSerialFault(const Kernel &kernel) const {
+  if (split && getScatteredPosition(kernel))
+    return team == kWarpSize && unroll <= kMaxSearched &&
+                   (lanes == 1 || !getScatteredAxes(kernel, false).empty())
+               ? ""
+               : "a split scatter needs threads = 32, unroll <= 16, and for "
+                 "its lanes an axis that its index does not change along";
   if (team != 1 && (team < kWarpSize || !canScanAsTeam(kernel)))
-    return "several threads can take only a single scan, and as whole warps";
+    return "several threads can take only a single scan or a split scatter, "
+           "and as whole warps";
   if (peeled)
     return "a scatter is not peeled";
   if (kind == Kind::Pointwise && lanes != 1)
@@ -412,7 +467,7 @@ FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel, unsigned sm) {
       if (!tiled.tiledLoads.empty())
         return tiled;
     } else if (mayAddAtomically(kernel) &&
-               countSteps(kernel) >= kMinAtomicSteps) {
+               countSteps(kernel) >= kMinParallelSteps) {
       s.kind = Kind::Pointwise;
     }
   } else if (kernel.serial && s.kind == Kind::Pointwise) {

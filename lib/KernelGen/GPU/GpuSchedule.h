@@ -45,6 +45,7 @@ private:
   void choosePeeling(const Kernel &kernel, unsigned axis, bool isFree);
   void choosePointwise(const Kernel &kernel, bool isFree);
   void chooseTranspose(const Kernel &kernel);
+  void chooseOwners(const Kernel &kernel, bool isFree);
   void chooseSerial(const Kernel &kernel, bool isFree);
   bool chooseCluster(const Kernel &kernel, int64_t vectors);
   void chooseRow(const Kernel &kernel, bool isFree);
@@ -59,6 +60,13 @@ private:
 /// Returns the loads that depend on the most axes. The others, such as that of
 /// a bias, mostly hit the cache.
 SmallVector<nvkernel::LoadOp> getStreams(const Kernel &kernel);
+
+/// Returns the checked index at which a scatter writes, or null if the kernel
+/// is no plain scatter.
+Value getScatteredPosition(const Kernel &kernel);
+/// Returns the parallel axes along which that index changes, or the others.
+SmallVector<unsigned> getScatteredAxes(const Kernel &kernel,
+                                       bool changePosition);
 
 /// Returns the lanes that make the widest consecutive access a whole vector.
 int64_t getFullLanes(const Kernel &kernel, unsigned axis);

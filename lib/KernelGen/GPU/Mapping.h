@@ -16,6 +16,7 @@ public:
       : kernel(kernel), schedule(schedule) {}
   virtual ~Mapping() = default;
 
+  const Kernel &getKernel() const { return kernel; }
   const GpuSchedule &getSchedule() const { return schedule; }
 
   virtual unsigned getNumSteps() const { return 1; }
@@ -36,11 +37,25 @@ protected:
   GpuSchedule schedule;
 };
 
+/// The code of a kernel for launches that have made sure of `guarantees`.
+struct Variant {
+  std::unique_ptr<Mapping> mapping;
+  LaunchGuarantees guarantees;
+  /// One for each step.
+  SmallVector<SymbolRefAttr> functions = {};
+};
+
+/// Fills a function that runs the launches `members` in one grid. For each, it
+/// takes the buffers, the symbols and the number of its first block.
+void emitSharedGrid(gpu::GPUFuncOp function, ArrayRef<Variant *> members);
+
 std::unique_ptr<Mapping> mapPointwise(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapTranspose(const Kernel &, const GpuSchedule &);
 std::unique_ptr<Mapping> mapSerial(const Kernel &, const GpuSchedule &);
 /// For a scan whose row has a team.
 std::unique_ptr<Mapping> mapScan(const Kernel &, const GpuSchedule &);
+/// For a scatter that is split.
+std::unique_ptr<Mapping> mapScatter(const Kernel &, const GpuSchedule &);
 /// For rows, columns and both.
 std::unique_ptr<Mapping> mapReduction(const Kernel &, const GpuSchedule &);
 

@@ -12,6 +12,9 @@ using namespace mlir::nvprims;
 using Point = ThreadEmitter::Point;
 using Points = SmallVector<Point, 4>;
 
+/// Blocks stay in one row if that leaves at most one thread in so many idle.
+constexpr int64_t kIdleShare = 16;
+
 namespace {
 
 class PointwiseMapping final : public Mapping {
@@ -20,50 +23,67 @@ public:
 
   Value countBlocks(unsigned, const Integers &integers,
                     ValueRange symbols) const override {
-    Value blocks =
-        integers.ceilDiv(space.count(kernel, integers, symbols), perBlock);
+    Value blocks = integers.mul(
+        rows.count(kernel, integers, symbols),
+        integers.ceilDiv(row.count(kernel, integers, symbols), perBlock));
     if (!schedule.peeled)
       return blocks;
-    return integers.add(
+    return integers.max(
         blocks, integers.ceilDiv(space.countEdges(kernel, integers, symbols),
                                  schedule.threadsPerBlock));
   }
 
-  /// The last blocks take the edges of peeled rows.
+  /// The first blocks also take the edges of peeled rows.
   void emit(unsigned, ThreadEmitter &e) const override {
     if (!schedule.peeled)
       return emitVectors(e);
     const Integers &integers = e.getIntegers();
-    Value blocks = integers.ceilDiv(e.count(space), perBlock);
-    Value edge = integers.add(integers.mul(integers.sub(e.getBlockId(), blocks),
-                                           schedule.threadsPerBlock),
-                              e.getThreadId());
+    Value blocks =
+        integers.mul(e.count(rows), integers.ceilDiv(e.count(row), perBlock));
     Point start = e.getPoint();
     e.emitIfLive(integers.less(e.getBlockId(), blocks),
                  [&] { emitVectors(e); });
     e.goTo(start);
-    e.emitIfLive(integers.less(integers.sub(blocks, 1), e.getBlockId()), [&] {
-      e.emitIfLive(integers.less(edge, e.countEdges(space)), [&] {
-        e.bindEdge(space, edge);
-        e.emitStores(kernel.getStores(Per::Element));
-      });
-    });
+    Value edges = e.countEdges(space);
+    SmallVector<Value> none;
+    e.emitLoop(
+        integers.add(integers.mul(e.getBlockId(), schedule.threadsPerBlock),
+                     e.getThreadId()),
+        edges, integers.max(edges, 1), none,
+        [&](Value edge, SmallVector<Value> &) {
+          e.bindEdge(space, edge);
+          e.emitStores(kernel.getStores(Per::Element));
+        });
   }
 
 private:
+  /// Whether each block should stay in one row of the last axis. It then finds
+  /// that row, and loads what belongs to it, only once.
+  bool hasLongRows() const {
+    int64_t vectors = kernel.axes.back().getExtent().getConstant().value_or(0) /
+                      schedule.lanes;
+    return vectors >= perBlock &&
+           (-vectors % perBlock + perBlock) % perBlock <= vectors / kIdleShare;
+  }
+
   void emitVectors(ThreadEmitter &e) const {
     const Integers &integers = e.getIntegers();
     Stores stores = kernel.getStores(Per::Element);
-    Value count = e.count(space);
-    Value first =
-        integers.add(integers.mul(e.getBlockId(), perBlock), e.getThreadId());
+    Value count = e.count(row), block = e.getBlockId();
+    if (!rows.axes.empty()) {
+      Value perRow = integers.ceilDiv(count, perBlock);
+      e.bindVector(rows, integers.div(block, perRow));
+      e.hoist(kernel.getInputs(stores));
+      block = integers.rem(block, perRow);
+    }
+    Value first = integers.add(integers.mul(block, perBlock), e.getThreadId());
 
     Point start = e.getPoint();
     Points points;
     for (int64_t i : llvm::seq(schedule.unroll)) {
       e.goTo(start);
       Value position = integers.add(first, i * schedule.threadsPerBlock);
-      e.bindVector(space,
+      e.bindVector(row,
                    e.clamp(position, count, e.leavesRest(count, perBlock)));
       if (schedule.unroll > 1)
         e.emitLoads(kernel.getInputs(stores));
@@ -81,6 +101,10 @@ private:
   VectorSpace space = {llvm::to_vector(llvm::seq<unsigned>(kernel.axes.size())),
                        schedule};
   int64_t perBlock = schedule.threadsPerBlock * schedule.unroll;
+  /// `space` in two parts, of which a block has one point of the first.
+  VectorSpace row = hasLongRows() ? space.getLastAxis() : space;
+  VectorSpace rows = {
+      llvm::to_vector(ArrayRef(space.axes).drop_back(row.axes.size()))};
 };
 
 /// A block reads a square tile along `tileAxis`, and computes it along the lane

@@ -369,13 +369,14 @@ SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
                                          SmallVector<Value> &sums) {
   if (!mapping.hasWork(stage))
     return {};
-  SmallVector<Value> partials =
-      e.getIdentity(kernel.getReductions(stage), schedule.lanes);
+  Combinings ops = kernel.getReductions(stage);
+  SmallVector<Value> partials;
   if (schedule.cached) {
     Point start = e.getPoint();
     emitPoints(stage, held, {}, partials, sums);
     e.goTo(start);
   } else {
+    partials = e.getIdentity(ops, schedule.lanes);
     e.hoist(kernel.getRoots(stage));
     e.emitLoop(getRank(), numVectors, integers.get(stride * schedule.unroll),
                partials, [&](Value first, SmallVector<Value> &running) {
@@ -384,7 +385,10 @@ SmallVector<Value> TeamEmitter::emitPass(unsigned stage,
                });
   }
   if (mapping.isRow)
-    partials = e.combineLanes(kernel.getReductions(stage), partials);
+    partials = e.combineLanes(ops, partials);
+  // A sum starts from 0, so one of negative zeros is positive.
+  if (schedule.cached && !ops.empty())
+    partials = e.combine(ops, e.getIdentity(ops, mapping.rows.lanes), partials);
   return mergeTeam(stage,
                    schedule.peeled ? emitEdges(stage, partials) : partials);
 }

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/BitVector.h"
 
@@ -71,7 +72,9 @@ Value ThreadEmitter::getThreadId() {
 }
 
 Value ThreadEmitter::getBlockId() {
-  return readRegister<gpu::BlockIdOp>(b, getIntegers().getType());
+  return parameters.block
+             ? getIntegers().get(parameters.block)
+             : readRegister<gpu::BlockIdOp>(b, getIntegers().getType());
 }
 
 Value ThreadEmitter::getNumBlocks() {
@@ -232,22 +235,23 @@ BodyEmitter::Values ThreadEmitter::absorb(Combined ops,
                                           ValueRange tuple) {
   Values results;
   for (CombiningOpInterface op : ops) {
-    ValueRange before = tuple.slice(results.size(), op->getNumResults());
-    auto vector = dyn_cast<VectorType>(before[0].getType());
-    Values identity = getIdentity(op, vector ? vector.getNumElements() : 1);
+    Values identity = getIdentity(op, points[0].state.lanes);
     // A tuple leaves out idle points afterwards, so that what it counts of the
     // others is constant, and needs no division.
-    bool masksTerms = before.size() == 1;
+    bool masksTerms = identity.size() == 1;
     Values all, total = identity;
     for (Point &point : points) {
       goTo(point);
-      Values terms = select(mask, emitTerms(op), identity);
-      terms = select(masksTerms ? live : Value(), terms, identity);
-      all = all.empty() ? terms : combine(op, all, terms);
+      Values more = all.empty() ? emitTerms(op) : combineTerms(op, all);
+      Values before = all.empty() ? identity : all;
+      all = select(masksTerms ? live : Value(), select(mask, more, before),
+                   before);
       total = select(masksTerms ? Value() : live, all, total);
       point = getPoint();
     }
-    results.append(combine(op, before, total));
+    if (!tuple.empty())
+      total = combine(op, tuple.slice(results.size(), total.size()), total);
+    results.append(total);
   }
   return results;
 }
@@ -309,11 +313,24 @@ Value ThreadEmitter::emitGreater(Value lhs, Value rhs) {
              : Value();
 }
 
+/// A word holds two bf16s, of which a shift gives one and a mask the other.
+Value ThreadEmitter::widen(Value bits, Type element) {
+  auto vector = dyn_cast<VectorType>(bits.getType());
+  if (!vector || !element.isBF16())
+    return emitWiden(b, bits, element);
+  Lanes words(
+      b, LLVM::BitcastOp::create(
+             b, VectorType::get(vector.getNumElements() / 2, b.getI32Type()),
+             bits));
+  Value even = (words << 16).asFloat();
+  return vector::InterleaveOp::create(b, even, (words & 0xffff0000).asFloat());
+}
+
 /// One instruction converts two lanes, where integer ops take five for each.
 Value ThreadEmitter::narrow(Value f32, Type element, NanBits nans) {
   return Lanes(b, f32).to(element).asInteger();
 }
 
 Value ThreadEmitter::round(Value f32, Type element, NanBits nans) {
-  return emitWiden(b, narrow(f32, element, nans), element);
+  return widen(narrow(f32, element, nans), element);
 }

@@ -46,6 +46,8 @@ struct ThreadParameters {
   ValueRange buffers, symbols, scratch;
   /// As abi::KernelInfo describes them.
   Value faultReport, faultLatch, faultBase;
+  /// Where several launches share a grid: the block's number in its own.
+  Value block = {};
 };
 
 /// A thread that falls past the end of its work does not branch around it. It
@@ -96,7 +98,8 @@ public:
   void emitLiveStores(const Stores &stores, Value condition = {});
   void emitAtomicAdds(const Stores &stores);
   /// Combines the inputs of `ops` at the live ones of `points` into `tuple`.
-  /// The points are in order, and keep what that computes.
+  /// The points are in order, and keep what that computes. An empty `tuple`
+  /// stands for none.
   Values absorb(Combined ops, MutableArrayRef<Point> points, ValueRange tuple);
   /// Returns `tuple` in the live lanes, and `otherwise` in the rest.
   Values selectLive(ValueRange tuple, ValueRange otherwise);
@@ -126,6 +129,7 @@ private:
   unsigned getAlignment(unsigned buffer, const Poly &index,
                         int64_t lanes) override;
   Value emitGreater(Value lhs, Value rhs) override;
+  Value widen(Value bits, Type element) override;
   Value narrow(Value f32, Type element, NanBits nans) override;
   Value round(Value f32, Type element, NanBits nans) override;
 

@@ -469,7 +469,9 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
     if (result.getResultNumber() == 1)
       return correct(error, apply<AddOp>(mean, error), mean);
     Value squares = sum([&](Value x, const Index &point) {
-      return apply<MulOp>(deviate(x, point), deviate(x, point));
+      Value deviation = deviate(x, point);
+      return apply(MulOp::getOperationName(), {deviation, deviation}, type,
+                   /*checked=*/false, /*guard=*/{}, /*approximate=*/true);
     });
     squares = correct(
         squares, apply<SubOp>(squares, apply<MulOp>(residue, error)), squares);

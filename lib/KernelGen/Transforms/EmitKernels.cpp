@@ -88,6 +88,18 @@ static LogicalResult checkIsReady(const Kernel &kernel) {
   return success();
 }
 
+/// Returns all launches, with those that join one another in one group.
+static std::vector<SmallVector<LaunchOp, 1>> findGroups(ModuleOp module) {
+  std::vector<SmallVector<LaunchOp, 1>> groups;
+  for (HostOp host : module.getOps<HostOp>())
+    host.walk([&](LaunchOp op) {
+      if (!op.getJoins() || !isa_and_nonnull<LaunchOp>(op->getPrevNode()))
+        groups.emplace_back();
+      groups.back().push_back(op);
+    });
+  return groups;
+}
+
 namespace {
 struct EmitKernelsPass : nvprims::impl::EmitKernelsPassBase<EmitKernelsPass> {
   void runOnOperation() override {
@@ -95,16 +107,27 @@ struct EmitKernelsPass : nvprims::impl::EmitKernelsPassBase<EmitKernelsPass> {
     // Code that was generated earlier, and perhaps edited, passes through.
     if (module.lookupSymbol(abi::kInfoSymbol))
       return;
-    DenseMap<StringRef, SmallVector<LaunchOp>> launches;
-    for (HostOp host : module.getOps<HostOp>())
-      host.walk([&](LaunchOp op) { launches[op.getKernel()].push_back(op); });
+    std::map<StringRef, Kernel> kernels;
+    for (KernelOp op : module.getOps<KernelOp>())
+      if (failed(checkIsReady(
+              kernels.try_emplace(op.getSymName(), op).first->second)))
+        return signalPassFailure();
     std::unique_ptr<KernelTarget> target =
         targetsCuda(module) ? createGpuTarget(module) : createCpuTarget(module);
+    DenseMap<StringRef, SmallVector<LaunchOp>> launches;
+    for (ArrayRef<LaunchOp> group : findGroups(module)) {
+      auto members = llvm::map_to_vector(group, [&](LaunchOp launch) {
+        return &std::as_const(kernels).at(launch.getKernel());
+      });
+      if (group.size() == 1 || !target->emitJoined(members, group))
+        for (LaunchOp launch : group)
+          launches[launch.getKernel()].push_back(launch);
+    }
     for (KernelOp op : llvm::to_vector(module.getOps<KernelOp>())) {
-      Kernel kernel(op);
-      if (failed(checkIsReady(kernel)) ||
-          failed(target->emit(kernel, launches[op.getSymName()])))
+      if (failed(target->emit(kernels.at(op.getSymName()),
+                              launches[op.getSymName()])))
         return signalPassFailure();
+      kernels.erase(op.getSymName());
       op.erase();
     }
   }

@@ -33,7 +33,7 @@ def draw(rng: random.Random, kind: str, gpu: bool) -> str:
     if gpu and kind in ("pointwise", "row_reduction") and rng.random() < 0.4:
         fields["peeled"] = "true"
     if gpu and kind == "row_reduction" and "cached" in fields and rng.random() < 0.6:
-        fields |= {"cluster": rng.choice([2, 8]), "threads": 32, "block": 32}
+        fields |= {"cluster": rng.choice([2, 3, 8]), "threads": 32, "block": 32}
     if gpu and kind == "serial" and rng.random() < 0.7:
         fields["threads"] = rng.choice([32, 64])
         fields |= rng.choice([{}, {"split": "true"}, {"split": "true", "splits": 5}])

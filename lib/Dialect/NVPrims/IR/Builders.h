@@ -12,7 +12,8 @@ namespace mlir::nvprims {
 inline constexpr StringLiteral kMayBeEmptyAttrName = "nvprims.may_be_empty";
 
 /// On a pointwise op within a 16-bit activation or softmax: it may take its
-/// short form. A divisor must then be at least 2^-124.
+/// short form. A divisor must then be at least 2^-124. On a product: a sum may
+/// take it unrounded.
 inline constexpr StringLiteral kApproximateAttrName = "nvprims.approximate";
 
 /// Returns the sizes of `tensor`: attributes where static, else `tensor.dim`.

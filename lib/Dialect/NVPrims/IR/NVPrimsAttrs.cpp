@@ -31,7 +31,7 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
   } numbers[] = {{"lanes", lanes, 0, 128, true},
                  {"threads", threads, 1, 1024, true},
                  {"splits", splits, 1, 1 << 16, false},
-                 {"cluster", cluster, 1, 8, true},
+                 {"cluster", cluster, 1, 8, false},
                  {"unroll", unroll, 0, 64, false},
                  {"block", block, 0, 1024, true},
                  {"register_lanes", registerLanes, 0, 16, true},
@@ -59,7 +59,7 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
   if (split && kind != RowReduction && kind != ColumnReduction &&
       (kind != Serial || threads == 1))
     return emitError() << "split is for row_reduction, column_reduction and a "
-                          "scan by several threads";
+                          "scan or a scatter by several threads";
   if (cached && (split || online))
     return emitError() << "a cached row is neither split nor online";
   if (splits != 1 && !split)

@@ -35,6 +35,15 @@ static bool mayFail(Operation *op) {
           getElementTypeOrSelf(op->getResult(0)).isInteger());
 }
 
+/// Whether some op reads `value` that cannot compute it in its own kernel.
+static bool mustReachMemory(Value value) {
+  return llvm::any_of(value.getUsers(), [](Operation *user) {
+    return user->hasTrait<Rearranges>()
+               ? mustReachMemory(user->getResult(0))
+               : !isa_and_nonnull<NVPrimsDialect>(user->getDialect());
+  });
+}
+
 namespace {
 /// The ops of a function that depend on constants alone.
 class ConstantOps {
@@ -42,7 +51,7 @@ public:
   explicit ConstantOps(func::FuncOp function) {
     for (BlockArgument argument : function.getArguments())
       if (isConstantArgument(argument) && hasStaticShape(argument.getType()))
-        reads[argument] = getElements(argument);
+        addStored(argument);
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op != function && op->hasTrait<OpTrait::IsIsolatedFromAbove>())
         return WalkResult::skip();
@@ -62,10 +71,18 @@ public:
     if (isa<ConstantOp>(op) || op->hasTrait<Rearranges>())
       return false;
     int64_t read = reads.at(value), elements = getElements(value);
-    return read > 0 && (read == elements || elements <= kMaxExpandedElements);
+    if (elements <= kMaxExpandedElements)
+      return read > 0;
+    return read == elements && (!isWidened(value) || mustReachMemory(value));
   }
 
 private:
+  /// Whether its elements are wider than those of each whole tensor that it is
+  /// computed from.
+  bool isWidened(Value value) const {
+    return getByteWidth(getElementTypeOrSelf(value)) > widths.at(value);
+  }
+
   void visit(Operation *op) {
     if (!isa<SizeRuleOpInterface>(op) || !isMemoryEffectFree(op) ||
         !llvm::all_of(op->getResultTypes(), hasStaticShape) ||
@@ -79,14 +96,30 @@ private:
     bool isStoredAnyway =
         isa<ConstantOp>(op) || !isa<RecomputableOpInterface>(op) ||
         (isa<PadOp>(op) && read >= getElements(op->getOperand(0)));
-    for (Value result : op->getResults())
-      reads[result] = isStoredAnyway ? getElements(result)
-                                     : std::min(read, getElements(result));
+    for (Value result : op->getResults()) {
+      addStored(result);
+      if (isStoredAnyway)
+        continue;
+      reads[result] = std::min(read, getElements(result));
+      int64_t width = 0;
+      for (Value operand : op->getOperands())
+        if (reads.at(operand) >= getElements(result))
+          width = std::max(width, widths.at(operand));
+      if (width != 0)
+        widths[result] = std::min(width, widths[result]);
+    }
+  }
+
+  void addStored(Value value) {
+    reads[value] = getElements(value);
+    widths[value] = getByteWidth(getElementTypeOrSelf(value));
   }
 
   SetVector<Operation *> ops;
   /// The stored elements that computing each value reads, at most its own.
   DenseMap<Value, int64_t> reads;
+  /// The bytes of each of those elements, at most its own.
+  DenseMap<Value, int64_t> widths;
 };
 } // namespace
 

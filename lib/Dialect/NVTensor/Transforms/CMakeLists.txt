@@ -1,5 +1,6 @@
 nvprims_library(NVTensorTransforms
   ChannelsLast.cpp
+  ExpandFewRows.cpp
   FoldBatchNorm.cpp
   FuseEpilogue.cpp
   FuseTranspose.cpp

@@ -1,5 +1,6 @@
 """Pooling and its gradients."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,7 +55,7 @@ def max_pool_backward(c: Call, gradient: Value, x: Value, *rest: Any) -> Value:
     suits = c.importer.device.type == "cuda" or (axis == 2 and c.result.stride(1) == 1)
     if suits and len(rest) > 1 and all(isinstance(size, int) for size in x.shape[axis:]):
         geometry = *_geometry(c, *rest[:3]), per_axis(rest[3], _pooled_rank(c))
-        if gathered := _gather_maxima(gradient.widen(), rest[-1], x.shape, *geometry):
+        if gathered := _gather_maxima(gradient, rest[-1], x.shape, *geometry):
             return gathered
 
     def flat(shape: Sequence[Any]) -> tuple[Any, ...]:
@@ -82,21 +83,23 @@ def _gather_maxima(
     if not 0 < product(terms) <= _MAX_GATHERED_WINDOWS or product(split[first:]) >= 1 << 31:
         return None
 
-    def nearby(values: Value, outside: int) -> Value:
+    def nearby(values: Value, outside: int, offsets: Sequence[int]) -> Value:
         padded = pad_or_crop(values, outside, low, high)
-        windows = padded.window(range(first, rank), terms, [1] * len(terms))
+        sizes = [*shape[:first], *split[first::2]]
         kept = [*range(first), *range(first, len(split), 2)]
-        return windows.broadcast(
-            [*split, *terms], [*kept, *range(len(split), len(split) + len(terms))]
-        )
+        return padded.slice([*[0] * first, *offsets], sizes).broadcast(split, kept)
 
     position: Any = 0
     for number, size in enumerate(shape[first:]):
-        at, full_rank = first + 2 * number, len(split) + len(terms)
-        block, phase = (gradient.builder.iota(split[a], a, full_rank) for a in (at, at + 1))
+        at = first + 2 * number
+        block, phase = (gradient.builder.iota(split[a], a, len(split)) for a in (at, at + 1))
         position = position * size + block * split[at + 1] + phase
-    chosen = nearby(indices.to(torch.int32), -1).eq(position.to(torch.int32))
-    sums = chosen.where(nearby(gradient, 0), 0).sum(range(len(split), len(split) + len(terms)))
+    narrow = torch.int16 if product(split[first:]) < 1 << 15 else torch.int32
+    position, indices = position.to(narrow), indices.to(narrow)
+    sums = gradient.builder.full(0, split, gradient.dtype).widen()
+    for offsets in itertools.product(*map(range, terms)):
+        chosen = nearby(indices, -1, offsets).eq(position)
+        sums = chosen.where(sums + nearby(gradient, 0, offsets).widen(), sums)
     whole = [*shape[:first], *(a * b for a, b in zip(split[first::2], split[first + 1 :: 2]))]
     return sums.view(whole).slice([0] * rank, shape)
 

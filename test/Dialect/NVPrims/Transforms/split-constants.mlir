@@ -85,6 +85,14 @@ func.func @keeps_a_large_outer_product(%w: tensor<256xf32> {nvprims.constant}) -
   return %y : tensor<256x256xf32>
 }
 
+// CHECK-LABEL: func @keeps_weights_narrow(
+// CHECK-NOT: call_once
+func.func @keeps_weights_narrow(%w: tensor<256x256xi8> {nvprims.constant}, %x: tensor<256x256xf32>) -> tensor<256x256xf32> {
+  %wide = nvprims.convert_element_type %w : tensor<256x256xi8> -> tensor<256x256xf32>
+  %y = nvprims.mul %wide, %x : tensor<256x256xf32>
+  return %y : tensor<256x256xf32>
+}
+
 // CHECK-LABEL: func @keeps_random_draws(
 // CHECK-NOT: call_once
 func.func @keeps_random_draws(%w: !v {nvprims.constant}) -> !v {

@@ -153,13 +153,17 @@ def NVKernel_LaunchOp : NVKernel_Op<"launch",
     [AttrSizedOperandSegments, NVKernel_SymbolUser]> {
   let summary = "Runs an `nvkernel.kernel`";
   let description = [{
-    `blame` says for each op of the kernel that may fault where it came from.
+    `blame` says for each op of the kernel that may fault where it came from. A
+    launch that `joins` is independent of the one directly before it, and of all
+    that this one joins. On a GPU they share a grid, if they are pointwise and
+    cannot fault.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<NVKernel_Memory>:$buffers, Variadic<I64>:$symbols,
-                       OptionalAttr<StrArrayAttr>:$blame);
+                       OptionalAttr<StrArrayAttr>:$blame, UnitAttr:$joins);
   let assemblyFormat = [{
-    $kernel `(` $buffers `)` (`symbols` `(` $symbols^ `)`)? attr-dict
+    $kernel `(` $buffers `)` (`symbols` `(` $symbols^ `)`)? (`joins` $joins^)?
+    attr-dict
   }];
 }
 

@@ -148,7 +148,8 @@ def NVKernel_ApplyOp : NVKernel_Op<"apply", [AttrSizedOperandSegments,
   let description = [{
     A `checked` integer division by zero is a fault where the guard holds. An
     `approximate` op needs to be good only for a 16-bit result, and an
-    `approximate` division only for divisors of at least 2^-124.
+    `approximate` division only for divisors of at least 2^-124. An
+    `approximate` product is exact, and a sum may take it unrounded.
   }];
   let arguments = (ins StrAttr:$function, Variadic<NVKernel_Scalar>:$inputs,
                        Optional<I1>:$guard, UnitAttr:$checked,
