@@ -66,8 +66,10 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
     function.addFnAttr("prefer-vector-width",
                        std::to_string(target.vectorBits));
   }
-  if (level != llvm::CodeGenOptLevel::None)
+  if (level != llvm::CodeGenOptLevel::None) {
+    useX86Instructions(module, *machine);
     optimize(module, *machine);
+  }
   avoidX86Faults(module, *machine);
   if (!dumpStem.empty())
     dump(module, *machine, dumpStem);

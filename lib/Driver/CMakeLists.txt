@@ -14,6 +14,7 @@ nvprims_library(NVPrimsDriver
   RemoteCache.cpp
   SharedLibrary.cpp
   Targets.cpp
+  X86Instructions.cpp
   X86Workarounds.cpp
   INTERNAL
   LINK

@@ -26,6 +26,11 @@ FailureOr<Executable> emitExecutable(ModuleOp module, const Target &target,
 std::string emitObject(llvm::Module &module, const Target &target,
                        llvm::CodeGenOptLevel level, StringRef dumpStem);
 
+/// Replaces idioms by instructions that give the same bits. It expects code
+/// that has not been optimised.
+void useX86Instructions(llvm::Module &module,
+                        const llvm::TargetMachine &machine);
+
 /// Works around faults in LLVM's x86 backend. No optimisation may follow.
 void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
 

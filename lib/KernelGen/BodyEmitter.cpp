@@ -51,6 +51,13 @@ static llvm::BitVector findShortNans(const Kernel &kernel) {
                                return passesOn(inner.getResult(0)) ||
                                       makesNone(inner.getResult(0));
                              });
+    // A maximum's NaN may take on the bits of any other element.
+    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      ApplyOp sole = getSoleCombiner(reduce);
+      ApplyOp wide = matchApply<ConvertElementTypeOp>(reduce.getInputs()[0]);
+      if (sole && sole.applies<MaximumOp>())
+        follows = wide && wide.getInputs()[0].getType().isBF16();
+    }
     found[id] =
         makesNone(value) || isa<RandomOp>(op) ||
         (isa<LoadOp>(op) && value.getType().isBF16()) ||

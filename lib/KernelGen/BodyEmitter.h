@@ -135,8 +135,8 @@ protected:
   virtual bool prefersWholeLoads() const { return false; }
   /// Stores one element, or consecutive lanes of which none is masked.
   virtual void storeLanes(Value bits, Value address, unsigned alignment);
-  /// Returns a maximum that may be either of two zeros, or null unless that is
-  /// cheaper.
+  /// Returns a maximum that may be either of two zeros, and any NaN for a NaN,
+  /// or null unless that is cheaper.
   virtual Value emitGreater(Value lhs, Value rhs) { return {}; }
   /// As emitWiden, emitNarrow and emitRound, for a target with instructions of
   /// its own.

@@ -88,13 +88,27 @@ Values BodyEmitter::combineTerms(CombiningOpInterface op, ValueRange tuple) {
       math::FmaOp::create(b, lhs, emitLanes(product.getInputs()[1]), tuple[0])};
 }
 
+/// Whether a member of the tuple only adds up a constant.
+static bool isCount(CombiningOpInterface op, size_t number) {
+  Block &body = op.getCombiner().front();
+  ApplyOp sum = matchApply<AddOp>(body.back().getOperand(number));
+  return op.getInputs()[number].getDefiningOp<LiteralOp>() && sum &&
+         sum.getInputs()[0] == body.getArgument(number) &&
+         sum.getInputs()[1] == body.getArgument(op->getNumResults() + number);
+}
+
 Values BodyEmitter::accumulate(Combined ops, ValueRange tuple) {
   // Idle lanes of a parallel axis are never stored.
   Value mask =
       hasLanes(kernel.getAxisSet(/*reduced=*/true)) ? state.mask : Value();
   Values results;
   for (CombiningOpInterface op : ops) {
-    ValueRange before = tuple.slice(results.size(), op->getNumResults());
+    Values before(tuple.slice(results.size(), op->getNumResults()));
+    // What is computed from a count is then computed for one register only.
+    for (auto [number, member] : llvm::enumerate(before))
+      if (countLanes(member) > 1 && isCount(op, number) &&
+          !hasLanes(kernel.getAxisSet(/*reduced=*/true)))
+        member = spread(vector::ExtractOp::create(b, member, 0));
     Values after = select(mask, combineTerms(op, before), before);
     // A scan's value is at hand at once, even for the next scan.
     if (isa<ScanOp>(op))

@@ -51,6 +51,8 @@ Value emitWiden(ImplicitLocOpBuilder &b, Value bits, Type element);
 /// Maps f32 to the i16 bits of the nearest `element`, with ties to even.
 Value emitNarrow(ImplicitLocOpBuilder &b, Value f32, Type element,
                  NanBits nans = NanBits::Any);
+/// Maps f32 to an i32 whose high half is the nearest bf16.
+Value emitRoundHighHalf(ImplicitLocOpBuilder &b, Value f32, NanBits nans);
 /// Maps f32 to the nearest `element`, as f32.
 Value emitRound(ImplicitLocOpBuilder &b, Value f32, Type element,
                 NanBits nans = NanBits::Any);

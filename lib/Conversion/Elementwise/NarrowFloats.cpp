@@ -12,7 +12,6 @@
 using namespace mlir;
 using namespace mlir::nvprims;
 
-/// Returns an i32 whose high half is the bf16 nearest to `x`.
 static Lanes roundHighHalf(Lanes x, NanBits nans) {
   constexpr int64_t kQuietNan = 0x7fc00000;
   Lanes bits = x.asInteger();
@@ -20,6 +19,11 @@ static Lanes roundHighHalf(Lanes x, NanBits nans) {
   Lanes rounded = bits + 0x7fff + odd;
   return nans == NanBits::HighHalf ? rounded
                                    : select(x.isNan(), kQuietNan, rounded);
+}
+
+Value nvprims::emitRoundHighHalf(ImplicitLocOpBuilder &b, Value f32,
+                                 NanBits nans) {
+  return roundHighHalf({b, f32}, nans);
 }
 
 Value nvprims::emitWiden(ImplicitLocOpBuilder &b, Value bits, Type element) {

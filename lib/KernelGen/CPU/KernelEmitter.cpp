@@ -3,6 +3,7 @@
 #include "KernelGen/CPU/KernelEmitter.h"
 
 #include "Conversion/Elementwise/Elementwise.h"
+#include "Conversion/Elementwise/Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -37,6 +38,36 @@ Value KernelEmitter::getExtent(unsigned axis) {
 /// A CPU's arithmetic gives one of its operands' NaNs, or else a NaN with no
 /// payload.
 bool KernelEmitter::keepsNanPayloads() const { return true; }
+
+/// x86's maximum gives its second operand if either is NaN, and a NaN stays one
+/// under a bitwise or. This needs no mask, which would triple the latency.
+Value KernelEmitter::emitGreater(Value lhs, Value rhs) {
+  Lanes x(b, lhs), y(b, rhs);
+  if (!x.isFloat())
+    return {};
+  Lanes first = x.atLeast(y).asInteger();
+  return (first | y.atLeast(x).asInteger()).asFloat();
+}
+
+/// A bf16 is the high half of its f32, so one shuffle converts many.
+Value KernelEmitter::widen(Value bits, Type element) {
+  auto type = dyn_cast<VectorType>(bits.getType());
+  if (!type || !element.isBF16())
+    return BodyEmitter::widen(bits, element);
+  Value halves =
+      vector::InterleaveOp::create(b, Integers(b, type).get(0), bits);
+  return LLVM::BitcastOp::create(b, type.clone(b.getF32Type()), halves);
+}
+
+Value KernelEmitter::narrow(Value f32, Type element, NanBits nans) {
+  auto type = dyn_cast<VectorType>(f32.getType());
+  if (!type || !element.isBF16())
+    return BodyEmitter::narrow(f32, element, nans);
+  Value halves = LLVM::BitcastOp::create(
+      b, VectorType::get(2 * type.getNumElements(), b.getI16Type()),
+      emitRoundHighHalf(b, f32, nans));
+  return vector::DeinterleaveOp::create(b, halves).getRes2();
+}
 
 void KernelEmitter::emitFault(int64_t fault) {
   LLVM::StoreOp::create(b, Integers(b, b.getI32Type()).get(fault), faults);

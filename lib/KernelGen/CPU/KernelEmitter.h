@@ -49,6 +49,9 @@ private:
 
   void emitFault(int64_t fault) override;
   bool keepsNanPayloads() const override;
+  Value emitGreater(Value lhs, Value rhs) override;
+  Value widen(Value bits, Type element) override;
+  Value narrow(Value f32, Type element, NanBits nans) override;
   bool prefersWholeLoads() const override { return true; }
 
   Value allocate(Type element, Value count);

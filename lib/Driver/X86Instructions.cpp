@@ -1,0 +1,66 @@
+//===- X86Instructions.cpp - Instructions that LLVM does not find ---------===//
+//
+// The passes emit portable code. Only here is the CPU known for certain.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ObjectCode.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsX86.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+constexpr unsigned kLanes = 16;
+
+/// The end of `exp`, which scales by two powers of two: half of the integer in
+/// the low bits of `sum`, and the rest. Each is biased by 127.
+static void useScaling(Instruction &product) {
+  auto *type = dyn_cast<FixedVectorType>(product.getType());
+  Value *x, *sum, *bits, *half;
+  auto power = [](auto exponent) {
+    return m_BitCast(m_Shl(exponent, m_SpecificInt(23)));
+  };
+  if (!type || !type->getElementType()->isFloatTy() ||
+      type->getNumElements() % kLanes != 0 ||
+      !match(&product, m_FMul(m_FMul(m_Value(x), power(m_Value(half))),
+                              power(m_Sub(m_Value(bits), m_Deferred(half))))) ||
+      !match(half, m_LShr(m_Specific(bits), m_One())) ||
+      !match(bits, m_BitCast(m_Value(sum))) ||
+      !match(sum, m_Intrinsic<Intrinsic::fma>()))
+    return;
+
+  IRBuilder<> b(&product);
+  Value *exponent = b.CreateFSub(sum, ConstantFP::get(type, 0x1.8p23 + 254));
+  SmallVector<Value *> registers;
+  for (unsigned first = 0; first < type->getNumElements(); first += kLanes) {
+    SmallVector<int, kLanes> lanes = createSequentialMask(first, kLanes, 0);
+    Value *own = b.CreateShuffleVector(exponent, lanes);
+    // The lowest exponent gives zero, without the slow path of an underflow.
+    Value *isAbove =
+        b.CreateFCmpUGT(own, ConstantFP::get(own->getType(), -254));
+    registers.push_back(
+        b.CreateIntrinsic(Intrinsic::x86_avx512_mask_scalef_ps_512,
+                          {b.CreateShuffleVector(x, lanes), own,
+                           Constant::getNullValue(own->getType()),
+                           b.CreateBitCast(isAbove, b.getInt16Ty()),
+                           /*the current rounding mode*/ b.getInt32(4)}));
+  }
+  product.replaceAllUsesWith(
+      registers.size() == 1 ? registers[0] : concatenateVectors(b, registers));
+}
+
+void mlir::nvprims::useX86Instructions(Module &module,
+                                       const TargetMachine &machine) {
+  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
+    return;
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      useScaling(instruction);
+}
