@@ -22,6 +22,9 @@ from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
 from torch._dynamo.source import GlobalStateSource
 from torch._functorch._aot_autograd import descriptors
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
+from torch._functorch._aot_autograd.runtime_wrappers import (
+    mark_dynamo_propagated_dynamic_indices as mark_dynamic,
+)
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import (
@@ -73,6 +76,7 @@ __all__ = [
     "find_symbol_binding_fx_nodes",
     "fma",
     "free_symbols",
+    "mark_dynamic",
     "force_save_effectful_ops",
     "functorch_config",
     "get_decompositions",
@@ -137,6 +141,13 @@ def needs_no_epilogue() -> bool:
         and all(y.output_type == OutputType.non_alias for y in facts.output_info)
         and all(isinstance(y, PlainTensorMeta) for y in facts.subclass_fw_graph_out_meta)
     )
+
+
+def find_dynamic_outputs() -> dict[int, set[int]]:
+    """The dynamic axes of each output of the graph being compiled, for the graphs that follow."""
+    facts = TracingContext.get().fw_metadata
+    outputs = enumerate(facts.output_info if facts else ())
+    return {number: y.dynamic_dims for number, y in outputs if y.dynamic_dims}
 
 
 def captured_position(placeholder: Node) -> int | None:

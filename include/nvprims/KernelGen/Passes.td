@@ -52,9 +52,9 @@ def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
   let summary = "Copies kernels for the likely values of their symbols";
   let description = [{
     A dynamic axis is scheduled as a long one. Where the likely sizes make the
-    innermost axis at most 256 long, or a reduction's rows fewer than eight, the
-    kernel gets a copy for just those sizes, and each call picks one. For a GPU
-    it also gets one for a row that could stay in registers, and for an
+    innermost axis at most 256 long, a reduction's rows fewer than eight, or a
+    row with several passes at most 2^18 long, the kernel gets a copy for just
+    those sizes, and each call picks one. For a GPU it also gets one for an
     innermost axis that vectors do not divide. A kernel that has a schedule is
     left alone.
   }];

@@ -104,9 +104,9 @@ static Assumptions choose(LaunchOp launch, KernelOp op, Assumptions &likely) {
   assumeIfAtMost(kernel.axes.back().getExtent(), kShortAxis);
   if (kernel.getNumStages() > 0)
     assumeIfAtMost(kernel.getNumRows(), kFewRows);
+  if (kernel.getNumStages() > 0 && !kernel.getRoots(1).empty())
+    assumeIfAtMost(kernel.getRowLength(), kMaxCachedRow);
   if (targetsCuda(op->getParentOfType<ModuleOp>())) {
-    if (kernel.getNumStages() > 0 && !kernel.getRoots(1).empty())
-      assumeIfAtMost(kernel.getRowLength(), kMaxCachedRow);
     const Poly &width = kernel.axes.back().getExtent();
     if (kernel.axes.size() > 1 && getLikely(width).value_or(0) % kMaxLanes != 0)
       assumeIfAtMost(width, INT64_MAX);

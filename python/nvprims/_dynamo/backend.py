@@ -73,7 +73,8 @@ class _Compilation:
             raise NeedsEager(reason) from None
         if options.cudagraphs:
             program.capture = describe_capture(graph, part, self._obstacle, program.plan.frozen)
-        facts.is_self_contained = inference and program.is_static and _torch.needs_no_epilogue()
+        if inference and _torch.needs_no_epilogue():
+            facts.is_self_contained, facts.dynamic_outputs = True, _torch.find_dynamic_outputs()
         compiled = CompiledGraph(program, facts)
         compiled.link()
         return compiled
@@ -150,11 +151,13 @@ def _enter(
     note_changed(inputs[i] for i in changed)
     if None in known:
         changed = {i for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
-    if len(parts) == 1 and parts[0].facts.is_self_contained and all(map(is_plain, inputs)):
+    are_plain = all(isinstance(x, (int, torch.SymInt)) or is_plain(x) for x in inputs)
+    if len(parts) == 1 and parts[0].facts.is_self_contained and are_plain:
         # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
         (part,) = parts
         if len(inputs) == part.program.plan.num_inputs:
-            return guard(part.call, way_out, inputs, changed)
+            run = part.call_and_mark if part.facts.dynamic_outputs else part.call
+            return guard(run, way_out, inputs, changed)
     return guard(lambda args: function(*args), way_out, inputs, changed)
 
 

@@ -29,6 +29,7 @@ class Facts:
     # Whether it takes and gives just what the captured graph does.
     is_self_contained: bool = False
     has_tokens: bool = False
+    dynamic_outputs: dict[int, set[int]] = field(default_factory=dict)
 
 
 class CompiledGraph(_torch.OutputCode):
@@ -61,6 +62,13 @@ class CompiledGraph(_torch.OutputCode):
 
     def __call__(self, args: list[Any]) -> Any:
         return self.call(args)
+
+    def call_and_mark(self, args: list[Any]) -> Any:
+        """Also tells the graphs that take its outputs which of their sizes vary."""
+        outputs = self.call(args)
+        for number, axes in self.facts.dynamic_outputs.items():
+            _torch.mark_dynamic(outputs[number], axes)
+        return outputs
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.facts.has_tokens:

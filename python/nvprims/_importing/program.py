@@ -36,7 +36,6 @@ class Program:
     device: torch.device
     options: Options
     fallbacks: list[str]
-    is_static: bool
     # Set under the option `cudagraphs`.
     capture: Capture | None = None
 
@@ -75,8 +74,7 @@ def import_graph(
     plan = _make_plan(importer, sites, outputs)
     plan.is_unguarded = part == "backward"
     plan.frozen = [i for i in frozen if arguments[i].name in importer.signature.arguments]
-    static = not importer.builder.has_symbols
-    return Program(mlir, plan, importer.device, options, importer.fallbacks, static)
+    return Program(mlir, plan, importer.device, options, importer.fallbacks)
 
 
 def _has_static_layout(fake: torch.Tensor) -> bool:
