@@ -38,6 +38,7 @@ std::optional<SmallVector<int64_t>> nvprims::getReducedAxes(Operation *op) {
       .Case<AmaxOp, AminOp, SumOp, ProdOp, VarOp, VarMeanOp>(
           [](auto reduction) { return Axes(reduction.getDims()); })
       .Case([](ArgmaxOp argmax) { return Axes{argmax.getDimAttr().getInt()}; })
+      .Case([](DotOp dot) { return Axes{dot.getType().getRank()}; })
       .Default(std::nullopt);
 }
 

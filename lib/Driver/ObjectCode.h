@@ -26,7 +26,7 @@ FailureOr<Executable> emitExecutable(ModuleOp module, const Target &target,
 std::string emitObject(llvm::Module &module, const Target &target,
                        llvm::CodeGenOptLevel level, StringRef dumpStem);
 
-/// Replaces idioms by instructions that give the same bits. It expects code
+/// Replaces idioms by the instructions that they stand for. It expects code
 /// that has not been optimised.
 void useX86Instructions(llvm::Module &module,
                         const llvm::TargetMachine &machine);

@@ -56,11 +56,42 @@ static void useScaling(Instruction &product) {
       registers.size() == 1 ? registers[0] : concatenateVectors(b, registers));
 }
 
+/// sum + x.high * y.high + x.low * y.low, on words that hold two bf16s. The
+/// instruction takes denormals for zero.
+static void useDotProduct(Instruction &total) {
+  auto *type = dyn_cast<FixedVectorType>(total.getType());
+  Value *x, *y, *sum;
+  auto low = [](auto word) {
+    return m_BitCast(m_Shl(word, m_SpecificInt(16)));
+  };
+  auto high = [](auto word) {
+    return m_BitCast(m_And(word, m_SpecificInt(0xffff0000)));
+  };
+  if (!type || !type->getElementType()->isFloatTy() ||
+      type->getNumElements() != kLanes ||
+      !match(&total,
+             m_Intrinsic<Intrinsic::fma>(
+                 low(m_Value(x)), low(m_Value(y)),
+                 m_Intrinsic<Intrinsic::fma>(
+                     high(m_Deferred(x)), high(m_Deferred(y)), m_Value(sum)))))
+    return;
+  IRBuilder<> b(&total);
+  auto *pairs = FixedVectorType::get(b.getBFloatTy(), 2 * kLanes);
+  total.replaceAllUsesWith(b.CreateIntrinsic(
+      Intrinsic::x86_avx512bf16_dpbf16ps_512,
+      {sum, b.CreateBitCast(y, pairs), b.CreateBitCast(x, pairs)}));
+}
+
 void mlir::nvprims::useX86Instructions(Module &module,
                                        const TargetMachine &machine) {
   if (!machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
     return;
-  for (Function &function : module)
-    for (Instruction &instruction : instructions(function))
+  bool hasBf16 = machine.getMCSubtargetInfo()->checkFeatures("+avx512bf16");
+  for (Function &function : module) {
+    for (Instruction &instruction : instructions(function)) {
       useScaling(instruction);
+      if (hasBf16)
+        useDotProduct(instruction);
+    }
+  }
 }

@@ -55,6 +55,8 @@ struct Edge {
   /// How many elements the user reads, and in how many places of its code.
   double reads = 0;
   int64_t copies = 1;
+  /// Whether only reshapes and transposes lie between the two ends.
+  bool isPermuted = true;
   /// Why the two ends last failed to fuse.
   StringRef refusal = "";
 };
@@ -76,6 +78,8 @@ struct Group {
   /// Some user is no kernel, so results must reach memory.
   bool isStored = false;
   bool isInlined = false;
+  /// One of its dots, if its reductions are those.
+  DotOp dot = {};
   int64_t size = 1, cost = 0;
   /// The edges that come from outside, and those that leave.
   SmallVector<unsigned, 2> inputs = {}, outputs = {};
@@ -105,6 +109,7 @@ private:
 
   StringRef checkEdges(unsigned from, unsigned to,
                        const std::optional<ReductionShape> &shape);
+  bool suitsTiles(DotOp dot, const Group &group, bool isPerRow);
   StringRef tryMerge(unsigned lhs, unsigned rhs);
   void mergeEdges(bool fromColumns);
   void mergeSiblings();
@@ -139,7 +144,8 @@ static bool isReal(Operation *op) {
 static bool computesElements(Operation *op) {
   return isa_and_nonnull<NVPrimsDialect>(op->getDialect()) && isReal(op) &&
          (op->hasTrait<Pointwise>() || getReducedAxes(op) ||
-          isa<GatherOp, ScatterOp, PadOp, CumsumOp, PhiloxRandLikeOp>(op));
+          isa<GatherOp, ScatterOp, PadOp, CumsumOp, MaterializeOp,
+              PhiloxRandLikeOp>(op));
 }
 
 /// Returns the ops that read `op` through shape ops, if all are in kernels, and
@@ -169,7 +175,8 @@ bool Planner::isRepeatedWidening(Operation *op) {
           getByteWidth(getElementTypeOrSelf(op->getResult(0))))
     return false;
   SmallVector<Operation *> readers = getFusibleReaders(op);
-  return readers.size() > 1 && llvm::none_of(readers, llvm::IsaPred<ScatterOp>);
+  return readers.size() > 1 &&
+         llvm::none_of(readers, llvm::IsaPred<ScatterOp, DotOp>);
 }
 
 Value Planner::getSource(Value value) {
@@ -209,8 +216,11 @@ void Planner::addEdge(OpOperand &operand, unsigned node) {
   Value value = operand.get();
   Edge edge{getSource(value), op, Edge::Kind::Aligned};
   edge.reads = groups[node].elements.estimate();
-  if (isa<ScatterOp>(op) && number == 0) {
+  if ((isa<ScatterOp, DotOp>(op) && number == 0) ||
+      edge.source.getDefiningOp<MaterializeOp>()) {
     edge.kind = Edge::Kind::Stored;
+  } else if (isa<DotOp>(op) && !isUnrolledReduction(op)) {
+    edge.kind = Edge::Kind::Indexed;
   } else if (isa<PadOp, CatOp, PhiloxRandLikeOp>(op) ||
              (isa<GatherOp>(op) && number == 0)) {
     edge.kind = Edge::Kind::Indexed;
@@ -229,6 +239,7 @@ void Planner::addEdge(OpOperand &operand, unsigned node) {
         sizes.getNumElements(value) ==
             sizes.getNumElements(shapeOp->getOperand(0)))
       continue;
+    edge.isPermuted &= isa<TransposeOp>(shapeOp);
     if (broadcast && edge.kind == Edge::Kind::Aligned) {
       edge.kind = Edge::Kind::Broadcast;
       edge.shape = ReductionShape::get(sizes.getSizes(value),
@@ -319,7 +330,9 @@ void Planner::addOp(Operation *op) {
   }
   group.cost = getInstructionCost(op->getName());
   group.isSerial = isa<CumsumOp, ScatterOp>(op);
+  group.isStored = isa<MaterializeOp>(op);
   group.shape = getReductionShape(op, sizes);
+  group.dot = group.shape ? dyn_cast<DotOp>(op) : nullptr;
   group.onlySums = !group.shape || isa<SumOp>(op);
   group.rows = sizes.getNumElements(op->getResult(0));
   group.elements = group.shape || group.isSerial
@@ -352,6 +365,27 @@ StringRef Planner::checkEdges(unsigned from, unsigned to,
   return "";
 }
 
+/// Whether `group` is a like dot, or an epilogue whose indices do not cut the
+/// axes of `dot` into shorter ones.
+bool Planner::suitsTiles(DotOp dot, const Group &group, bool isPerRow) {
+  SmallVector<Poly> axes = sizes.getSizes(dot), bounds = {1};
+  if (group.dot || !isPerRow)
+    return group.dot && sizes.getSizes(DotOp(group.dot)) == axes;
+  for (const Poly &size : llvm::reverse(axes))
+    bounds.push_back(bounds.back() * size);
+  return llvm::all_of(group.inputs, [&](unsigned number) {
+    const Edge &edge = edges[number];
+    if (edge.source.getDefiningOp<FullOp>())
+      return true;
+    if (edge.kind != Edge::Kind::Broadcast)
+      return edge.isPermuted && !isa<GatherOp, PadOp, CatOp>(edge.user);
+    Poly inner = 1;
+    return llvm::all_of(llvm::reverse(edge.shape.runs), [&](const auto &run) {
+      return llvm::is_contained(bounds, inner = inner * run.size);
+    });
+  });
+}
+
 /// Returns the reason why the two do not merge, or "" once they have.
 StringRef Planner::tryMerge(unsigned lhs, unsigned rhs) {
   // The left one is to give the merged group its loops.
@@ -370,6 +404,10 @@ StringRef Planner::tryMerge(unsigned lhs, unsigned rhs) {
   bool isPerRow = other.elements != main.elements;
   if (isPerRow && (!main.shape || other.elements != main.rows))
     return "the two have different numbers of elements";
+  if (main.dot && !suitsTiles(main.dot, other, isPerRow))
+    return "it does not follow the tiles of the matrix product";
+  if (other.dot && !main.dot)
+    return "a matrix product has loops of its own";
   for (auto [from, to] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
     if (StringRef reason = checkEdges(from, to, main.shape); !reason.empty())
       return reason;
@@ -469,7 +507,15 @@ StringRef Planner::tryInline(unsigned node) {
   for (unsigned number : group.outputs) {
     const Edge &edge = edges[number];
     if (edge.kind == Edge::Kind::Stored)
-      return "a scatter changes it in memory";
+      return isa<DotOp>(edge.user) ? "a matrix product reads it from memory"
+                                   : "a scatter changes it in memory";
+    // A matrix product computes its right operand once for many rows.
+    if (isa<DotOp>(edge.user) && !isUnrolledReduction(edge.user)) {
+      reads += group.elements.estimate();
+      unsigned host = graph.find(nodes.at(edge.user));
+      copies[host] += 1;
+      continue;
+    }
     unsigned userNode = graph.find(nodes.at(edge.user));
     if (edge.kind == Edge::Kind::Aligned &&
         !alignedUsers.insert(userNode).second)

@@ -24,9 +24,20 @@ Value BodyEmitter::createSteps(Type element, int64_t lanes) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), steps));
 }
 
-/// Whether `value` is one of its operands, up to the sign.
+/// Whether `value` is one of its operands up to the sign, a byte, or the
+/// difference of two like bytes. Even bf16 holds those.
 static bool needsNoRounding(Value value) {
-  return matchApply<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(value);
+  auto getByteType = [](Value wide) -> Type {
+    ApplyOp conversion = matchApply<ConvertElementTypeOp>(wide);
+    Type type = conversion ? conversion.getInputs()[0].getType() : Type();
+    return type && type.isInteger(8) ? type : Type();
+  };
+  if (ApplyOp difference = matchApply<SubOp>(value)) {
+    Type type = getByteType(difference.getInputs()[0]);
+    return type && type == getByteType(difference.getInputs()[1]);
+  }
+  return getByteType(value) ||
+         matchApply<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(value);
 }
 
 static llvm::BitVector findShortNans(const Kernel &kernel) {

@@ -8,11 +8,14 @@ nvprims_library(NVPrimsKernelGen
   BodyEmitterIdioms.cpp
   BodyEmitterMemory.cpp
   BodyEmitterTuples.cpp
+  CPU/Contraction.cpp
+  CPU/ContractionSchedule.cpp
   CPU/CpuLaunches.cpp
   CPU/CpuSchedule.cpp
   CPU/Interleaving.cpp
   CPU/KernelEmitter.cpp
   CPU/MemoryHints.cpp
+  CPU/Products.cpp
   CPU/Reductions.cpp
   GPU/GpuLaunches.cpp
   GPU/GpuSchedule.cpp

@@ -47,6 +47,9 @@ ScheduleKind Schedule::chooseKind(const Kernel &kernel) {
 StringRef Schedule::findMismatch(const Kernel &kernel) const {
   using enum ScheduleKind;
   ScheduleKind natural = chooseKind(kernel);
+  if (kind == Contraction)
+    return "a contraction is for CPUs, and needs sums of products of which "
+           "one factor is consecutive along an axis that the other lacks";
   if (natural == Serial && kind != Serial)
     return "a scan or a scatter needs serial";
   if (natural == RowAndColumn && kind != RowAndColumn)

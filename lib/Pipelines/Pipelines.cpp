@@ -41,8 +41,9 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);
-  if (epilogues == Epilogues::InKernels)
-    pm.addPass(nvtensor::createExpandFewRowsPass());
+  if (epilogues == Epilogues::InLibraries)
+    pm.addPass(createGenerateMatmulsPass());
+  pm.addPass(createExpandFewRowsPass());
   pm.addPass(createComputePickedPass());
   addCleanup(pm);
   pm.addPass(createSplitConstantsPass());

@@ -244,6 +244,7 @@ struct Reference : PassWrapper<Reference, OperationPass<ModuleOp>> {
     nvtensor::populateLowerDropoutPatterns(patterns);
     walkAndApplyPatterns(module, std::move(patterns));
     module.walk(inlineFusion);
+    module.walk(expandDot);
     // As on the other targets, an unused op raises no error.
     IRRewriter rewriter(&getContext());
     for (func::FuncOp function : functions)

@@ -240,3 +240,11 @@ func.func @reversed_and_reshaped(%a: tensor<64x3xf32>) -> (tensor<6x32xf32>) {
   %r = nvprims.view %b : tensor<64x3xf32> -> tensor<6x32xf32>
   return %r : tensor<6x32xf32>
 }
+
+// It needs no register, but is too long to be written out.
+// CHECK: #nvprims.schedule<row_reduction
+func.func @long_row_that_loads_nothing(%a: tensor<f64>) -> tensor<2x600001xf64> {
+  %row = nvprims.broadcast_in_dim %a dims [] : tensor<f64> -> tensor<2x600001xf64>
+  %r = nvtensor.softmax %row dim 1 : tensor<2x600001xf64>
+  return %r : tensor<2x600001xf64>
+}

@@ -283,7 +283,7 @@ Values nvprims::lowerElementOp(LinalgBuilder &b, Operation *op) {
             GatherOp, IotaOp, PadOp, PhiloxRandLikeOp, ReverseOp, ScatterOp,
             SliceOp, SqueezeOp, TransposeOp, ViewOp, WindowOp>(
           [&](auto known) { return Values{lower(b, known)}; })
-      .Case<CloneOp, ViewOfOp, nvtensor::IdentityOp>(
+      .Case<CloneOp, MaterializeOp, ViewOfOp, nvtensor::IdentityOp>(
           [](auto known) { return Values{known.getInput()}; })
       .Default([&](Operation *) {
         if (op->hasTrait<Pointwise>() && isa<NVPrimsDialect>(op->getDialect()))

@@ -158,6 +158,7 @@ struct ConvertToLinalg
   void runOnOperation() override {
     ModuleOp module = getOperation();
     module.walk(inlineFusion);
+    module.walk(expandDot);
     RewritePatternSet patterns(&getContext());
     nvtensor::populateLowerDropoutPatterns(patterns);
     walkAndApplyPatterns(module, std::move(patterns));

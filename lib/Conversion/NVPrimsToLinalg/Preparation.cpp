@@ -2,6 +2,7 @@
 
 #include "Preparation.h"
 
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -50,4 +51,13 @@ void nvprims::inlineFusion(FusionOp fusion) {
   rewriter.inlineBlockBefore(&body, fusion, fusion.getInputs());
   rewriter.replaceOp(fusion, yield->getOperands());
   rewriter.eraseOp(yield);
+}
+
+void nvprims::expandDot(DotOp dot) {
+  IRRewriter rewriter(dot);
+  PrimBuilder b(rewriter, dot.getLoc());
+  Value lhs = b.widen(dot.getLhs());
+  Value sum =
+      b.create<SumOp>(b.mul(lhs, dot.getRhs()), dot.getType().getRank());
+  replaceWithCast(rewriter, dot, sum);
 }

@@ -19,6 +19,9 @@ void insertSizeChecks(Operation *op, bool keepPlaceholders);
 
 void inlineFusion(FusionOp fusion);
 
+/// Replaces a dot by a product and a sum.
+void expandDot(DotOp dot);
+
 } // namespace mlir::nvprims
 
 #endif // NVPRIMS_LIB_CONVERSION_NVPRIMSTOLINALG_PREPARATION_H

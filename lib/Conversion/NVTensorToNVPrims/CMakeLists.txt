@@ -1,5 +1,8 @@
 nvprims_library(NVTensorToNVPrims
   Contractions.cpp
+  ExpandFewRows.cpp
+  GenerateMatmuls.cpp
+  PackWeights.cpp
   Layers.cpp
   NVTensorToNVPrims.cpp
   Pooling.cpp

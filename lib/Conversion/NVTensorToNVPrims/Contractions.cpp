@@ -28,6 +28,17 @@ static Value addBias(PrimBuilder &b, Value x, Value bias, int64_t axis) {
   return bias ? b.add(x, b.broadcastLike(bias, axis, x)) : x;
 }
 
+Value nvprims::buildEpilogue(PrimBuilder &b, Value sums, Value bias,
+                             Value residual, nvtensor::Activation activation,
+                             Type element) {
+  Value x = addBias(b, sums, bias, getRank(sums) - 1);
+  if (residual)
+    x = b.add(x, residual);
+  // A 16-bit activation has a short form, and eager rounds its operand too.
+  return b.convert(buildActivation(b, activation, b.convert(x, element)),
+                   element);
+}
+
 template <typename OpTy>
 static void replaceWithEpilogue(PatternRewriter &rewriter, OpTy op, Value x) {
   PrimBuilder b(rewriter, op.getLoc());

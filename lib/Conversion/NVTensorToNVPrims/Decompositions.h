@@ -8,8 +8,16 @@
 
 namespace mlir::nvprims {
 
+/// With more rows, a matmul's arithmetic takes longer than its loads.
+inline constexpr int64_t kMaxFewRows = 4;
+
 /// Returns `kind` applied to `x`, in f32 if `x` is narrower and would round.
 Value buildActivation(PrimBuilder &b, nvtensor::Activation kind, Value x);
+
+/// Returns `activation(sums + bias + residual)`, rounded once to `element`. The
+/// bias lies along the last axis. It and the residual may be null.
+Value buildEpilogue(PrimBuilder &b, Value sums, Value bias, Value residual,
+                    nvtensor::Activation activation, Type element);
 
 /// Returns `lhs * rhs + bias`: a library call if one takes the element type.
 Value buildMatmul(PrimBuilder &b, Value lhs, Value rhs, Value bias,

@@ -58,11 +58,18 @@ LLVM::LLVMFuncOp CpuTarget::createFunction(const Kernel &kernel,
 /// many threads to wake.
 static Value estimateCycles(const Kernel &kernel, const CpuSchedule &schedule,
                             const Integers &integers, ValueRange symbols) {
+  Poly elements = kernel.getNumRows() * kernel.getRowLength();
+  // A tile of many rows makes two vectors of products in a cycle, and one of a
+  // single row waits for memory.
+  if (schedule.contraction)
+    return integers.div(
+        integers.evaluate(elements * std::ssize(schedule.contraction->products),
+                          symbols),
+        std::min(2 * schedule.registerLanes, 4 * schedule.blockRows));
   int64_t bytes = 0;
   for (const KernelBuffer &buffer : kernel.buffers)
     bytes += getByteWidth(buffer.elementType);
   int64_t lanes = std::min(schedule.lanes, schedule.registerLanes);
-  Poly elements = kernel.getNumRows() * kernel.getRowLength();
   return integers.mul(integers.div(integers.evaluate(elements, symbols), lanes),
                       kernel.getCost() + bytes * lanes / kBytesPerCycle);
 }

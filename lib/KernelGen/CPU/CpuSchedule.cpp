@@ -48,6 +48,8 @@ constexpr int64_t kLeastOnlineColumns = 1 << 17;
 constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16;
 /// A pointwise kernel has a copy of its body for each element of a short row.
 constexpr int64_t kMaxUnrolledCost = 400;
+/// Fewer columns would leave most lanes of a contraction idle.
+constexpr double kLeastContractionColumns = 8;
 /// The tiles of a transpose are on the stack too.
 constexpr int64_t kMaxTileElements = 1 << 16;
 
@@ -219,10 +221,12 @@ StringRef CpuSchedule::findFault(const Kernel &kernel) const {
     return "threads, unroll and block are for GPUs";
   if (peeled || cluster != 1)
     return "peeled and cluster are for GPUs";
-  if (cached && carried.empty())
-    return "no later pass needs a value that is worth keeping";
   if (tileColumns % lanes != 0)
     return "tile_columns must be a multiple of lanes";
+  if (contraction)
+    return findContractionFault();
+  if (cached && carried.empty())
+    return "no later pass needs a value that is worth keeping";
   if (kind == ScheduleKind::Pointwise && tileRows > 1 && tile.size() == 1)
     return "tile_rows needs a second axis";
   if (shortRow != 0 && (lanes == 1 || tileRows % lanes != 0))
@@ -243,6 +247,18 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
                                         unsigned vectorBits) {
   ScheduleAttr given = KernelOp(kernel.op).getScheduleAttr();
   CpuSchedule s(given);
+  if (!given || s.kind == ScheduleKind::Contraction)
+    s.contraction = Contraction::find(kernel);
+  if (s.contraction &&
+      (given || kernel.axes[s.contraction->laneAxis].getExtent().estimate() >=
+                    kLeastContractionColumns)) {
+    s.kind = ScheduleKind::Contraction;
+    s.chooseContraction(kernel, vectorBits, /*isFree=*/!given);
+    if (StringRef reason = s.findFault(kernel); !reason.empty())
+      return refuseSchedule(kernel, reason);
+    return s;
+  }
+  s.contraction.reset();
   if (chooseKind(kernel) == ScheduleKind::Pointwise)
     s.findTiledLoads(kernel);
   if (!given) {

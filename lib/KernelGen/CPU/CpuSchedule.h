@@ -3,6 +3,7 @@
 #ifndef NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H
 #define NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H
 
+#include "KernelGen/CPU/Contraction.h"
 #include "KernelGen/Integers.h"
 #include "KernelGen/Schedule.h"
 
@@ -32,9 +33,22 @@ struct CpuSchedule : Schedule {
   SmallVector<std::pair<Value, unsigned>> carried;
   /// Whether those fit on the stack. Otherwise each task has scratch memory.
   bool carriesOnStack = false;
+  /// The parallel axis, by its place among them, along which items follow each
+  /// other, if that is not the last.
+  std::optional<size_t> innermost;
+
+  /// For a contraction, `block` counts along the outermost reduced axis, and
+  /// has `blockSteps` in all. An item's `blockRows` are covered by tiles of
+  /// each of `heights` in turn.
+  std::optional<Contraction> contraction;
+  int64_t blockSteps = 0, blockRows = 0;
+  SmallVector<int64_t> heights;
 
 private:
   using Schedule::Schedule;
+  void chooseContraction(const Kernel &kernel, unsigned vectorBits,
+                         bool isFree);
+  StringRef findContractionFault() const;
   void findTiledLoads(const Kernel &kernel);
   bool findShortRows(const Kernel &kernel);
   void chooseLanes(const Kernel &kernel, unsigned vectorBits);

@@ -134,9 +134,14 @@ KernelEmitter::emitLaneLoop(Range range, ValueRange initial, LoopBody body) {
 SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
   SmallVector<unsigned> axes = kernel.getAxes(/*reduced=*/false);
   SmallVector<Range> ranges(axes.size());
-  for (size_t i : llvm::reverse(llvm::seq(axes.size()))) {
+  auto order = llvm::to_vector(llvm::reverse(llvm::seq(axes.size())));
+  if (schedule.innermost) {
+    llvm::erase(order, *schedule.innermost);
+    order.insert(order.begin(), *schedule.innermost);
+  }
+  for (size_t i : order) {
     Value tiles = shares.tiles[i];
-    Value tile = i == 0 && getConstantIntValue(tiles) != 1
+    Value tile = i == order.back() && getConstantIntValue(tiles) != 1
                      ? item
                      : integers.rem(item, tiles);
     item = integers.div(item, tiles);
@@ -283,6 +288,8 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
     for (Value load : schedule.tiledLoads)
       tiles[load] = allocate(load.getType(), integers.get(size));
     emitLoop(tasks, 1, [&](Value item) { emitTranspose(item, tiles); });
+  } else if (schedule.contraction) {
+    emitContraction(tasks);
   } else if (schedule.split) {
     emitLoop(tasks, 1, [&](Value task) { emitSplitTask(launch, task); });
   } else if (launch == 0) {

@@ -41,6 +41,7 @@ public:
   Value emitTasks(unsigned launch, Value begin, Value end);
 
 private:
+  friend class ProductEmitter;
   using LoopBody = function_ref<Values(Value position, ValueRange carried)>;
   /// A range [first, end) of positions along an axis.
   struct Range {
@@ -100,6 +101,8 @@ private:
   void emitRowTasks(Range tasks);
   void emitColumnTotals(Value block);
 
+  void emitContraction(Range tasks);
+
   enum class Prefetch { IntoL1, IntoL2, ForWriting };
   /// Fetches `count` elements from `index` on, which may lie past the buffer.
   void prefetch(unsigned buffer, const Poly &index, int64_t count,
@@ -123,6 +126,8 @@ private:
   WorkShares shares;
   ScratchLayout layout;
   Value scratch, faults, overflowsCaches;
+  /// The columns of a contraction's block, where they are `cached`.
+  Value staged;
   /// This task's array for each carried value and each column's result.
   DenseMap<Value, Value> rowArrays;
   DenseMap<Operation *, Value> interleavedTiles;

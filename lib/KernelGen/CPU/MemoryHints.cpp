@@ -170,7 +170,7 @@ Value KernelEmitter::emitOverflowsCaches() {
   bool skips = schedule.kind == ScheduleKind::ColumnReduction &&
                kernel.axes.back().getExtent().getConstant().value_or(
                    INT64_MAX) > schedule.lanes;
-  if (kernel.serial || skips ||
+  if (kernel.serial || skips || schedule.contraction ||
       bytes.getConstant().value_or(INT64_MAX) < kLeastStreamingBytes)
     return {};
   return integers.less(kLeastStreamingBytes - 1,

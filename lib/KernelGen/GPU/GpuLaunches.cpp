@@ -36,6 +36,8 @@ static std::unique_ptr<Mapping> createMapping(const Kernel &kernel,
   case ScheduleKind::ColumnReduction:
   case ScheduleKind::RowAndColumn:
     return mapReduction(kernel, schedule);
+  case ScheduleKind::Contraction:
+    break;
   }
   llvm_unreachable("unknown schedule");
 }

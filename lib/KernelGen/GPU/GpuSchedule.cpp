@@ -288,7 +288,8 @@ bool GpuSchedule::chooseCluster(const Kernel &kernel, int64_t vectors) {
     for (int64_t blocks : llvm::seq_inclusive<int64_t>(2, kMaxCluster)) {
       int64_t share = ceilDiv(vectors, blocks * threads);
       if (int64_t cost = blocks * threads * (share + 2);
-          cost < least && fitsInRegisters(kernel, lanes, share)) {
+          cost < least && share <= kMaxUnroll &&
+          fitsInRegisters(kernel, lanes, share)) {
         least = cost;
         cluster = blocks;
         team = threads;

@@ -187,7 +187,9 @@ std::optional<AxisOrder> LayoutChooser::getWantedOrder(Value tensor,
 AxisOrder LayoutChooser::choose(OpResult result) {
   Operation *op = result.getOwner();
   AxisOrder order = getOrder(result);
-  bool isOpen = !op->hasAttr(kLayoutsAttrName), fromConv = false;
+  bool isOpen = !op->hasAttr(kLayoutsAttrName) &&
+                !lookThroughFusion(result).getDefiningOp<MaterializeOp>();
+  bool fromConv = false;
   std::optional<AxisOrder> wanted = getWantedOrder(result);
   if (isa<nvtensor::MatmulOp>(op)) {
     // Libraries write rows, with any distance between them.

@@ -245,6 +245,8 @@ Value ElementBuilder::build(OpResult result, const Index &index, Value guard) {
   Type type = getElementTypeOrSelf(result);
   if (op->hasTrait<Rearranges>())
     return get(op->getOperand(0), getOperandIndex(op, index), guard);
+  if (isa<MaterializeOp>(op))
+    return get(op->getOperand(0), index, guard);
   if (isa<ComplexType>(type) ||
       llvm::any_of(op->getOperands(), [](Value operand) {
         return isa<ComplexType>(getElementTypeOrSelf(operand));
@@ -484,6 +486,14 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
   Value value =
       TypeSwitch<Operation *, Value>(op)
           .Case([&](SumOp) { return sum(); })
+          .Case([&](DotOp dot) {
+            return sum([&](Value x, const Index &point) {
+              Value y = convert(get(dot.getRhs(), point, guard), type);
+              return apply(MulOp::getOperationName(), {x, y}, type,
+                           /*checked=*/false, /*guard=*/{},
+                           /*approximate=*/true);
+            });
+          })
           .Case([&](ProdOp) { return reduce(MulOp::getOperationName()); })
           .Case([&](AmaxOp) { return reduce(max); })
           .Case([&](AminOp) { return reduce(min); })

@@ -102,7 +102,7 @@ LogicalResult KernelBuilder::addAxes() {
   };
   // A scan or scatter of one element still has its loop.
   if (serial && lacks(other))
-    axes.emplace_back(other, 1);
+    axes.insert(axes.begin(), {other, 1});
   if (lacks(AxisKind::Parallel))
     axes.insert(axes.begin(), {AxisKind::Parallel, 1});
   if (axes.size() >= std::numeric_limits<AxisSet>::digits)

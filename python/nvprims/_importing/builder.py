@@ -46,10 +46,6 @@ class Builder:
     def is_in_region(self) -> bool:
         return self.indent != _INDENT
 
-    @property
-    def has_symbols(self) -> bool:
-        return bool(self._sources)
-
     def fresh_name(self) -> str:
         self._count += 1
         return f"%{self._count - 1}"

@@ -10,3 +10,13 @@ def ConvertNVTensorToNVPrimsPass : Pass<"convert-nvtensor-to-nvprims"> {
   }];
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }
+
+def ExpandFewRowsPass : Pass<"nvprims-expand-few-rows"> {
+  let summary = "Write a matmul of up to four rows as sums, which fuse with its neighbours";
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
+}
+
+def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
+  let summary = "Write matmuls and 1 x 1 convolutions with constant weights as dots on packed ones";
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
+}

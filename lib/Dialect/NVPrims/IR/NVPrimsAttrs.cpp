@@ -54,8 +54,10 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
     return emitError() << "peeled is for pointwise and row_reduction";
   if (cluster != 1 && (kind != RowReduction || !cached))
     return emitError() << "a cluster is for a cached row_reduction";
-  if (!isTiled && (tileRows != 0 || tileColumns != 0))
-    return emitError() << "tiles are for pointwise and transpose";
+  if (!isTiled && kind != Contraction && (tileRows != 0 || tileColumns != 0))
+    return emitError() << "tiles are for pointwise, transpose and contraction";
+  if (kind == Contraction && online)
+    return emitError() << "a contraction has one pass";
   if (split && kind != RowReduction && kind != ColumnReduction &&
       (kind != Serial || threads == 1))
     return emitError() << "split is for row_reduction, column_reduction and a "

@@ -294,6 +294,22 @@ LogicalResult ProdOp::inferSizes(Adaptor op, SizeRule &rule) {
   return addReduced(rule, op.getInput(), op.getDims());
 }
 
+LogicalResult DotOp::inferSizes(Adaptor op, SizeRule &rule) {
+  Type element = getElementTypeOrSelf(op.getLhs());
+  if (element.isF64() || getRank(op.getLhs()) == 0)
+    return rule.fail("needs operands of f16, bf16 or f32 with an axis");
+  if (failed(rule.requireSameElementType({op.getLhs(), op.getRhs()})) ||
+      failed(rule.requireSizes(op.getRhs(), rule.getSizes(op.getLhs()), "rhs")))
+    return failure();
+  return addReduced(rule, op.getLhs(), getRank(op.getLhs()) - 1,
+                    getComputeType(element));
+}
+
+LogicalResult MaterializeOp::inferSizes(Adaptor op, SizeRule &rule) {
+  return rule.addResult(getElementTypeOrSelf(op.getInput()),
+                        rule.getSizes(op.getInput()));
+}
+
 LogicalResult VarOp::inferSizes(Adaptor op, SizeRule &rule) {
   return addReduced(rule, op.getInput(), op.getDims(),
                     getRealType(getElementTypeOrSelf(op.getInput())));

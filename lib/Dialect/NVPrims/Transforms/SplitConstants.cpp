@@ -44,6 +44,15 @@ static bool mustReachMemory(Value value) {
   });
 }
 
+/// Whether `value` is, or goes into, the operand that a dot computes itself.
+static bool feedsDot(Value value) {
+  while (value.hasOneUse() && (value.user_begin()->hasTrait<Rearranges>() ||
+                               value.user_begin()->hasTrait<Pointwise>()))
+    value = value.user_begin()->getResult(0);
+  return value.hasOneUse() && isa<DotOp>(*value.user_begin()) &&
+         value.use_begin()->getOperandNumber() == 1;
+}
+
 namespace {
 /// The ops of a function that depend on constants alone.
 class ConstantOps {
@@ -71,7 +80,7 @@ public:
     if (isa<ConstantOp>(op) || op->hasTrait<Rearranges>())
       return false;
     int64_t read = reads.at(value), elements = getElements(value);
-    if (elements <= kMaxExpandedElements)
+    if (elements <= kMaxExpandedElements && !feedsDot(value))
       return read > 0;
     return read == elements && (!isWidened(value) || mustReachMemory(value));
   }

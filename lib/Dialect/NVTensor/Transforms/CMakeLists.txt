@@ -1,6 +1,5 @@
 nvprims_library(NVTensorTransforms
   ChannelsLast.cpp
-  ExpandFewRows.cpp
   FoldBatchNorm.cpp
   FuseEpilogue.cpp
   FuseTranspose.cpp

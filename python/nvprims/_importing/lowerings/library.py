@@ -151,7 +151,9 @@ def convolution_backward(
 
 
 # ATen's tiled kernel never stores the scores. Up to this many, they stay in the cache anyway.
-_MAX_STORED_SCORES = 1 << 20
+_MAX_STORED_SCORES = 1 << 21
+# The scores of so few are far smaller than the keys, as in decoding.
+_MAX_FEW_QUERIES = 4
 
 
 @lowers(aten._scaled_dot_product_flash_attention_for_cpu.default)
@@ -168,7 +170,8 @@ def attention(
 ) -> Any:
     scores = (*query.shape[:-1], key.shape[-2])
     small = is_static(*scores) and product(scores) <= _MAX_STORED_SCORES
-    faster = small and query.dtype == torch.float32
+    few_queries = is_static(scores[-2]) and scores[-2] <= _MAX_FEW_QUERIES
+    faster = (small or few_queries) and query.dtype != torch.float64
     if scale is None and is_static(query.shape[-1]):
         scale = 1 / math.sqrt(query.shape[-1])
     if c.uses(1) or not isinstance(scale, float) or not (faster or c.importer.standalone):

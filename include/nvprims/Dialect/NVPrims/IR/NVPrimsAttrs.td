@@ -14,6 +14,7 @@ def NVPrims_ScheduleKind : I32Enum<"ScheduleKind", "a kernel's loop structure", 
   I32EnumCase<"ColumnReduction", 3, "column_reduction">,
   I32EnumCase<"RowAndColumn", 4, "row_and_column">,
   I32EnumCase<"Serial", 5, "serial">,
+  I32EnumCase<"Contraction", 6, "contraction">,
 ]> {
   let cppNamespace = "::mlir::nvprims";
 }

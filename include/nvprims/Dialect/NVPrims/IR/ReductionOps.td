@@ -32,6 +32,27 @@ def NVPrims_SumOp : NVPrims_ReductionOp<"sum", NVPrims_Tensor,
 def NVPrims_ProdOp : NVPrims_ReductionOp<"prod", NVPrims_Tensor,
     "Product of elements", "16-bit floats accumulate in f32.">;
 
+def NVPrims_DotOp : NVPrims_Op<"dot", [Pure, NVPrims_InferredType]> {
+  let summary = "Sum of products along the last axis, in f32";
+  let description = [{
+    The operands have one shape and one element type, f16, bf16 or f32. The
+    products are not rounded, and denormal bf16 operands and their sums may count
+    as zero. With operands that are broadcast, this is any matrix product.
+
+    Fusion keeps `lhs` in memory, and computes `rhs` and what follows in the
+    product's kernel.
+
+    ```mlir
+    %r = nvprims.dot %a, %b : tensor<4x32xbf16>, tensor<4x32xbf16> -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins NVPrims_FloatTensor:$lhs, NVPrims_FloatTensor:$rhs);
+  let results = (outs NVPrims_FloatTensor:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+}
+
 class NVPrims_VarianceOp<string mnemonic>
     : NVPrims_Op<mnemonic, [Pure, NVPrims_InferredType]> {
   let arguments = (ins NVPrims_InexactTensor:$input, DenseI64ArrayAttr:$dims,

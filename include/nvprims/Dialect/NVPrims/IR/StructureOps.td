@@ -39,6 +39,22 @@ def NVPrims_YieldOp : NVPrims_Op<"yield", [Pure, Terminator,
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
+def NVPrims_MaterializeOp : NVPrims_Op<"materialize",
+                                       [Pure, NVPrims_InferredType]> {
+  let summary = "Its operand, stored in row-major order";
+  let description = [{
+    Shape ops before it move elements, where they would otherwise only change
+    the indices of the kernels that read them.
+
+    ```mlir
+    %r = nvprims.materialize %a : tensor<4x8xf32> -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins NVPrims_OrderedTensor:$input);
+  let results = (outs NVPrims_OrderedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}
+
 def NVPrims_CallOnceOp : NVPrims_Op<"call_once", [NoMemoryEffect,
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Call of a pure function whose results may be kept";

@@ -27,6 +27,3 @@ def FuseEpiloguePass : NVTensor_Pass<"fuse-epilogue",
 
 def ChannelsLastPass : NVTensor_Pass<"channels-last",
     "Mark the convolutions that run faster with channels innermost">;
-
-def ExpandFewRowsPass : NVTensor_Pass<"expand-few-rows",
-    "Write a matmul of up to four rows as sums, which fuse with its neighbours">;

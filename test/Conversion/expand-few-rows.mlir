@@ -1,4 +1,4 @@
-// RUN: nvprims-opt %s --nvtensor-expand-few-rows --canonicalize | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-expand-few-rows --canonicalize | FileCheck %s
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cuda | FileCheck %s --check-prefix=KERNELS
 // RUN: nvprims-run %s --check --dynamic-size=3 --target=cuda-sim
 

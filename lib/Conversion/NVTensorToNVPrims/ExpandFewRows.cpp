@@ -6,23 +6,20 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/NVPrims/IR/PrimBuilder.h"
+#include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
-#include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 
-namespace mlir::nvtensor {
+namespace mlir::nvprims {
 #define GEN_PASS_DEF_EXPANDFEWROWSPASS
-#include "nvprims/Dialect/NVTensor/Transforms/Passes.h.inc"
-} // namespace mlir::nvtensor
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h.inc"
+} // namespace mlir::nvprims
 
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvtensor;
 using Sizes = PrimBuilder::Sizes;
-
-/// With more rows, the arithmetic takes longer than the loads.
-constexpr int64_t kMaxRows = 4;
 
 /// Returns row `row` of the matrices `[batch..., M, N]`, and keeps that axis.
 static Value getRow(PrimBuilder &b, Value matrices, int64_t row) {
@@ -86,12 +83,11 @@ static Value expand(RewriterBase &rewriter, MatmulOp op) {
     if (axis != left.getRank() - (op.getTransposeLhs() ? 2 : 1))
       rows *= left.isDynamicDim(axis)
                   ? 0
-                  : std::min(left.getDimSize(axis), kMaxRows + 1);
-    rows = std::min(rows, kMaxRows + 1);
+                  : std::min(left.getDimSize(axis), kMaxFewRows + 1);
+    rows = std::min(rows, kMaxFewRows + 1);
   }
-  if (rows == 0 || rows > kMaxRows || left.getRank() < rank ||
-      !isLibraryType(left.getElementType()) || op.getResidual() ||
-      op.getActivation() != Activation::None)
+  if (rows == 0 || rows > kMaxFewRows || left.getRank() < rank ||
+      !isLibraryType(left.getElementType()))
     return {};
 
   rewriter.setInsertionPoint(op);
@@ -116,12 +112,24 @@ static Value expand(RewriterBase &rewriter, MatmulOp op) {
     terms.getDefiningOp()->setDiscardableAttr(kApproximateAttrName,
                                               rewriter.getUnitAttr());
     Value sum = b.create<SumOp>(terms, summed);
-    if (op.getBias())
-      sum = b.add(sum, b.broadcastLike(op.getBias(), rank - 2, sum));
     sizes = b.sizes(sum);
     resultSizes.back() = sizes.back();
     sizes.insert(sizes.end() - 1, b.index(1));
-    products.push_back(b.view(b.convert(sum, left.getElementType()), sizes));
+    products.push_back(b.view(sum, sizes));
+  }
+  Value residual = op.getResidual();
+  if (residual) {
+    Sizes sizes = b.sizes(products[0]);
+    sizes.end()[-2] = b.index(rows);
+    residual =
+        b.view(op.getTransposeResult() ? b.transposeMatrix(residual) : residual,
+               sizes);
+  }
+  for (int64_t number : llvm::seq(rows)) {
+    products[number] =
+        buildEpilogue(b, products[number], op.getBias(),
+                      residual ? getRow(b, residual, number) : Value(),
+                      op.getActivation(), left.getElementType());
   }
   Value whole = joinRows(b, products), result = b.view(whole, resultSizes);
   replaceWithCast(rewriter, op,
@@ -130,7 +138,7 @@ static Value expand(RewriterBase &rewriter, MatmulOp op) {
 }
 
 namespace {
-struct ExpandFewRows : nvtensor::impl::ExpandFewRowsPassBase<ExpandFewRows> {
+struct ExpandFewRows : nvprims::impl::ExpandFewRowsPassBase<ExpandFewRows> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     SmallVector<Value> wholes;

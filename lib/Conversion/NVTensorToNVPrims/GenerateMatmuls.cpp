@@ -1,0 +1,172 @@
+//===- GenerateMatmuls.cpp - Library calls as dots ------------------------===//
+
+#include "Decompositions.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
+#include "PackWeights.h"
+#include "mlir/IR/Iterators.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+
+namespace mlir::nvprims {
+#define GEN_PASS_DEF_GENERATEMATMULSPASS
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h.inc"
+} // namespace mlir::nvprims
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using nvtensor::ConvOp;
+using nvtensor::MatmulOp;
+using Sizes = PrimBuilder::Sizes;
+
+/// Fewer columns would leave most lanes idle, and a shorter sum is written out.
+constexpr int64_t kMinColumns = 8, kMinDepth = 10;
+
+/// Returns `lhs[batch..., rows..., k] * rhs[batch..., panels..., k, n]` in f32,
+/// as `[batch..., rows..., panels..., n]`.
+static Value buildDot(PrimBuilder &b, Value lhs, Value rhs, int64_t batch) {
+  // A kernel takes one element of `lhs` at a time, so it should not convert it.
+  if (getElementTypeOrSelf(lhs).isF16()) {
+    lhs = b.widen(lhs);
+    rhs = b.widen(rhs);
+  }
+  Sizes sizes = b.sizes(lhs), right = b.sizes(rhs);
+  int64_t rows = std::ssize(sizes) - 1;
+  sizes.insert(sizes.end() - 1, right.begin() + batch, right.end() - 2);
+  int64_t depth = std::ssize(sizes) - 1;
+  sizes.push_back(right.back());
+
+  SmallVector<int64_t> left = getAxes(0, rows), own = getAxes(0, batch);
+  left.push_back(depth);
+  own.append(getAxes(rows, depth + 2));
+  // With the sum innermost, the reshapes that follow cannot change its shape.
+  SmallVector<int64_t> order = getAxes(0, depth);
+  order.append({depth + 1, depth});
+  lhs = b.transpose(b.broadcast(lhs, left, sizes), order);
+  rhs = b.transpose(b.broadcast(rhs, own, sizes), order);
+  return b.create<DotOp>(lhs, b.cast(rhs, lhs.getType()));
+}
+
+static bool isWorthPacking(Constants &constants, Value weights, int64_t axis) {
+  RankedTensorType type = getTensorType(weights);
+  return nvtensor::isLibraryType(type.getElementType()) &&
+         constants.contains(weights) && type.getDimSize(axis) >= kMinColumns &&
+         type.getNumElements() >= type.getDimSize(axis) * kMinDepth;
+}
+
+/// Returns `x[rows..., k]` times `weights`, whose columns lie along `axis`.
+static Value applyWeights(PrimBuilder &b, Value x, Value weights,
+                          int64_t axis) {
+  Value packed = packWeights(b, weights, axis);
+  RankedTensorType type = getTensorType(packed);
+  Sizes sizes = b.sizes(x);
+  sizes.back() = b.index(type.getDimSize(0) * type.getDimSize(2));
+  Value sums = b.view(buildDot(b, x, packed, /*batch=*/0), sizes);
+  OpFoldResult columns = b.sizes(weights)[axis];
+  if (std::exchange(sizes.back(), columns) == columns)
+    return sums;
+  return b.create<SliceOp>(sums, Sizes(sizes.size(), b.index(0)), sizes,
+                           SmallVector<int64_t>(sizes.size(), 1));
+}
+
+/// Whether `op` is a batch of products, such as attention's, in which enough
+/// rows use each right operand to pay for its copy.
+static bool isWorthCopying(MatmulOp op) {
+  RankedTensorType left = op.getLhs().getType(), right = op.getRhs().getType();
+  if (right.getRank() == 2 || left.getRank() != right.getRank() ||
+      !nvtensor::isLibraryType(left.getElementType()))
+    return false;
+  auto reaches = [](RankedTensorType type, bool isLast, int64_t least) {
+    int64_t size = type.getShape().end()[isLast ? -1 : -2];
+    return ShapedType::isDynamic(size) || size >= least;
+  };
+  return reaches(left, op.getTransposeLhs(), kMaxFewRows + 1) &&
+         reaches(right, !op.getTransposeRhs(), kMinColumns) &&
+         reaches(right, op.getTransposeRhs(), kMinDepth);
+}
+
+static void generate(RewriterBase &rewriter, Constants &constants,
+                     MatmulOp op) {
+  int64_t axis = op.getTransposeRhs() ? 0 : 1, rank = getRank(op.getRhs());
+  bool hasWeights = rank == 2 && isWorthPacking(constants, op.getRhs(), axis);
+  if ((!hasWeights && !isWorthCopying(op)) || constants.contains(op.getLhs()))
+    return;
+  PrimBuilder b(rewriter, op.getLoc());
+  auto orient = [&](Value matrices, bool transposed) {
+    return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
+  };
+  Value lhs = orient(op.getLhs(), op.getTransposeLhs());
+  Value sums = hasWeights ? applyWeights(b, lhs, op.getRhs(), axis)
+                          : buildDot(b, lhs,
+                                     b.create<MaterializeOp>(orient(
+                                         op.getRhs(), op.getTransposeRhs())),
+                                     rank - 2);
+  Value result = buildEpilogue(
+      b, sums, op.getBias(), orient(op.getResidual(), op.getTransposeResult()),
+      op.getActivation(), op.getType().getElementType());
+  replaceWithCast(rewriter, op, orient(result, op.getTransposeResult()));
+}
+
+/// With channels innermost, a 1 x 1 convolution is a matmul on the pixels.
+static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
+  ArrayRef<int64_t> kernel = op.getWeight().getType().getShape();
+  auto equals = [](int64_t wanted) {
+    return [=](int64_t number) { return number == wanted; };
+  };
+  if (!op.getChannelsLast() || op.getTransposed() || op.getGroups() != 1 ||
+      !llvm::all_of(kernel.drop_front(2), equals(1)) ||
+      !llvm::all_of(op.getPadding(), equals(0)) ||
+      constants.contains(op.getInput()) ||
+      !isWorthPacking(constants, op.getWeight(), 0))
+    return;
+  PrimBuilder b(rewriter, op.getLoc());
+  int64_t rank = std::ssize(kernel);
+  Value x = op.getInput();
+  if (!llvm::all_of(op.getStride(), equals(1))) {
+    SmallVector<int64_t> ones(rank - 2, 1);
+    x = b.create<WindowOp>(x, getAxes(2, rank), ones, op.getStride(), ones);
+    x = b.view(x, ArrayRef(b.sizes(x)).take_front(rank));
+  }
+  SmallVector<int64_t> last = getOtherAxes(1, rank),
+                       back = getAxes(0, rank - 1);
+  last.push_back(1);
+  back.insert(back.begin() + 1, rank - 1);
+  Value weights =
+      b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])});
+  Value result = buildEpilogue(
+      b, applyWeights(b, b.transpose(x, last), weights, 0), op.getBias(),
+      op.getResidual() ? b.transpose(op.getResidual(), last) : Value(),
+      op.getActivation(), op.getType().getElementType());
+  replaceWithCast(rewriter, op, b.transpose(result, back));
+}
+
+namespace {
+struct GenerateMatmuls
+    : nvprims::impl::GenerateMatmulsPassBase<GenerateMatmuls> {
+  void runOnOperation() override {
+    // Nothing is erased before the end, as a new value could take the address
+    // of one that `constants` knows.
+    struct Keeper : IRRewriter {
+      using IRRewriter::IRRewriter;
+      void replaceOp(Operation *op, ValueRange values) override {
+        replaceAllOpUsesWith(op, values);
+        replaced.push_back(op);
+      }
+      SmallVector<Operation *> replaced;
+    } rewriter(&getContext());
+    Constants constants;
+    getOperation()->walk([&](Operation *op) {
+      rewriter.setInsertionPoint(op);
+      if (auto matmul = dyn_cast<MatmulOp>(op))
+        generate(rewriter, constants, matmul);
+      else if (auto conv = dyn_cast<ConvOp>(op))
+        generate(rewriter, constants, conv);
+    });
+    for (Operation *op : rewriter.replaced)
+      op->erase();
+    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](Operation *op) {
+          if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+            op->erase();
+        });
+  }
+};
+} // namespace

@@ -1,0 +1,176 @@
+//===- PackWeights.cpp - Weights in panels --------------------------------===//
+
+#include "PackWeights.h"
+
+#include "Decompositions.h"
+#include "Dialect/NVPrims/IR/FunctionAttributes.h"
+#include "Dialect/NVPrims/IR/SizeRule.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using Sizes = PrimBuilder::Sizes;
+
+/// Four registers of AVX-512. Narrower panels load more for each product.
+constexpr int64_t kMaxPanel = 64, kPanelUnit = 16;
+/// With fewer panels, an odd one leaves one of two threads noticeably idle.
+constexpr int64_t kManyPanels = 16;
+/// Bounds the formula that expands quantised weights.
+constexpr unsigned kMaxDepth = 10;
+
+bool Constants::contains(Value value) {
+  // A chain of ops may be far deeper than the stack.
+  SmallVector<Value> pending = {value};
+  while (!pending.empty()) {
+    Value next = pending.back();
+    Operation *op = next.getDefiningOp();
+    auto type = dyn_cast<RankedTensorType>(next.getType());
+    bool may = type && type.hasStaticShape() &&
+               (op ? isa<SizeRuleOpInterface>(op) && isMemoryEffectFree(op)
+                   : isConstantArgument(cast<BlockArgument>(next)));
+    size_t before = pending.size();
+    if (may && op && !known.contains(next)) {
+      for (Value operand : op->getOperands()) {
+        auto found = known.find(operand);
+        if (found == known.end())
+          pending.push_back(operand);
+        else
+          may &= found->second;
+      }
+    }
+    if (may && pending.size() > before)
+      continue;
+    known.try_emplace(next, may);
+    pending.truncate(before - 1);
+  }
+  return known.at(value);
+}
+
+static int64_t choosePanelWidth(int64_t columns) {
+  if (columns <= kMaxPanel)
+    return columns;
+  for (bool isEven : {true, false})
+    for (int64_t width : {kMaxPanel, kMaxPanel - kPanelUnit})
+      if (columns %
+              (isEven && columns < kManyPanels * width ? 2 * width : width) ==
+          0)
+        return width;
+  return columns % (2 * kPanelUnit) == 0 ? 2 * kPanelUnit : kMaxPanel;
+}
+
+/// Whether `value` is computed from as many elements that are narrower
+/// integers.
+static bool expandsIntegers(Value value, unsigned depth) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == kMaxDepth ||
+      !(op->hasTrait<Pointwise>() || isa<ViewOp, TransposeOp>(op)))
+    return false;
+  Type from = getElementTypeOrSelf(op->getOperand(0));
+  if (isa<ConvertElementTypeOp>(op) && from.isInteger(8) &&
+      getByteWidth(getElementTypeOrSelf(value)) > 1)
+    return true;
+  return llvm::any_of(op->getOperands(), [&](Value operand) {
+    return expandsIntegers(operand, depth + 1);
+  });
+}
+
+namespace {
+/// Rebuilds a tensor as [panel, its other axes..., column].
+class Packer {
+public:
+  Packer(PrimBuilder &b, int64_t columns)
+      : b(b), columns(columns), width(choosePanelWidth(columns)),
+        panels(llvm::divideCeilSigned(columns, width)) {}
+
+  Value pack(Value value, int64_t axis, unsigned depth = 0) {
+    Operation *op = value.getDefiningOp();
+    Sizes sizes = getPackedSizes(value, axis);
+    if (auto full = dyn_cast_or_null<FullOp>(op))
+      return createFull(b.builder, b.loc, full.getValue(), sizes);
+    if (auto broadcast = dyn_cast_or_null<BroadcastInDimOp>(op);
+        broadcast && depth > 0)
+      return packBroadcast(broadcast, axis, depth);
+    if (!expandsIntegers(value, depth))
+      return store(value, axis, /*inPairs=*/depth == 0);
+
+    if (op->hasTrait<Pointwise>()) {
+      auto operands = llvm::map_to_vector(op->getOperands(), [&](Value input) {
+        return pack(input, axis, depth + 1);
+      });
+      Type type = getTensorType(operands[0]).clone(getElementTypeOrSelf(value));
+      return clone(b.builder, op, type, operands)->getResult(0);
+    }
+    Value input = op->getOperand(0);
+    if (auto transpose = dyn_cast<TransposeOp>(op);
+        transpose && getRank(value) == 2)
+      return pack(input, transpose.getPermutation()[axis], depth + 1);
+    // A view may regroup the other axes.
+    ArrayRef<int64_t> from = getTensorType(input).getShape();
+    bool isFirst = axis == 0, isLast = axis == getRank(value) - 1;
+    if (isa<ViewOp>(op) && !from.empty() &&
+        ((isFirst && from.front() == columns) ||
+         (isLast && from.back() == columns)))
+      return b.view(
+          pack(input,
+               isFirst && from.front() == columns ? 0 : std::ssize(from) - 1,
+               depth + 1),
+          sizes);
+    return store(value, axis, /*inPairs=*/depth == 0);
+  }
+
+private:
+  Sizes getPackedSizes(Value value, int64_t axis) {
+    Sizes sizes = b.sizes(value);
+    sizes.erase(sizes.begin() + axis);
+    sizes.insert(sizes.begin(), b.index(panels));
+    sizes.push_back(b.index(width));
+    return sizes;
+  }
+
+  Value packBroadcast(BroadcastInDimOp op, int64_t axis, unsigned depth) {
+    Value input = op.getInput();
+    Sizes sizes = getPackedSizes(op, axis), kept;
+    SmallVector<int64_t> dims;
+    std::optional<int64_t> own;
+    for (auto [number, dim] : llvm::enumerate(op.getDims())) {
+      int64_t size = op.getInput().getType().getDimSize(number);
+      if (dim == axis && size == columns)
+        own = number;
+      if (dim == axis)
+        continue;
+      dims.push_back(dim < axis ? dim + 1 : dim);
+      kept.push_back(b.index(size));
+    }
+    if (!own)
+      return b.broadcast(b.view(input, kept), dims, sizes);
+    dims.insert(dims.begin(), 0);
+    dims.push_back(std::ssize(sizes) - 1);
+    return b.broadcast(pack(input, *own, depth + 1), dims, sizes);
+  }
+
+  /// One instruction multiplies two rows of bf16, which then lie `inPairs`.
+  Value store(Value value, int64_t axis, bool inPairs) {
+    Sizes packed = getPackedSizes(value, axis);
+    Type element = getElementTypeOrSelf(value);
+    int64_t rank = getRank(value);
+    SmallVector<int64_t> order = getOtherAxes(axis, rank);
+    order.push_back(axis);
+    value =
+        padLastAxes(b, b.transpose(value, order), getElementAttr(element, 0), 0,
+                    panels * width - columns);
+    int64_t rows = getTensorType(value).getNumElements() / (panels * width);
+    int64_t group = inPairs && element.isBF16() && rows % 2 == 0 ? 2 : 1;
+    value = b.view(value, {b.index(rows / group), b.index(group),
+                           b.index(panels), b.index(width)});
+    value = b.create<MaterializeOp>(b.transpose(value, {2, 0, 3, 1}));
+    return b.view(b.transpose(value, {0, 1, 3, 2}), packed);
+  }
+
+  PrimBuilder &b;
+  int64_t columns, width, panels;
+};
+} // namespace
+
+Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis) {
+  return Packer(b, getTensorType(weights).getDimSize(axis)).pack(weights, axis);
+}

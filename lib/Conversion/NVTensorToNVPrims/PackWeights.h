@@ -1,0 +1,27 @@
+//===- PackWeights.h - Weights in panels ----------------------------------===//
+
+#ifndef NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_PACKWEIGHTS_H
+#define NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_PACKWEIGHTS_H
+
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
+
+namespace mlir::nvprims {
+
+/// Knows which values are the same in every call.
+class Constants {
+public:
+  bool contains(Value value);
+
+private:
+  DenseMap<Value, bool> known;
+};
+
+/// Returns the constant matrix `weights`, whose columns lie along `axis`, as
+/// `[panel, row, column]`. Each panel is stored in one piece, and the last may
+/// be padded. Quantised weights are stored as they are, and the result expands
+/// them.
+Value packWeights(PrimBuilder &b, Value weights, int64_t axis);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_PACKWEIGHTS_H

@@ -1,0 +1,41 @@
+//===- Contraction.h - Kernels that are matrix products -------------------===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_CPU_CONTRACTION_H
+#define NVPRIMS_LIB_KERNELGEN_CPU_CONTRACTION_H
+
+#include "KernelGen/Kernel.h"
+
+namespace mlir::nvprims {
+
+/// A sum of products, of which only the factor `column` changes along the
+/// lanes.
+struct Product {
+  nvkernel::ReduceOp sum;
+  Value row, column;
+  /// Whether both are bf16, and two steps are taken at once. Then `row` and
+  /// `column` are the values before they are widened.
+  bool inPairs;
+};
+
+/// A kernel whose reductions are all such products, and which stores only what
+/// follows from them.
+struct Contraction {
+  static std::optional<Contraction> find(const Kernel &kernel);
+
+  SmallVector<Product, 2> products;
+  unsigned laneAxis;
+  /// The longest axis along which no `column` changes.
+  std::optional<unsigned> rowAxis;
+};
+
+/// Returns the loads that `value` is computed from.
+SmallVector<nvkernel::LoadOp> getLoads(const Kernel &kernel, Value value);
+
+/// Returns the load that `value` is, if it has no guard and each lane's pair of
+/// steps lies in one word. The words of a `column` must follow each other.
+nvkernel::LoadOp getPairLoad(const Kernel &kernel, Value value,
+                             unsigned laneAxis);
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_KERNELGEN_CPU_CONTRACTION_H

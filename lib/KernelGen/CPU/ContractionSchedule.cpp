@@ -1,0 +1,112 @@
+//===- ContractionSchedule.cpp - The tiles of a contraction ---------------===//
+
+#include "KernelGen/CPU/CpuSchedule.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvkernel;
+
+/// The rows that use each block of columns while it is in the cache.
+constexpr int64_t kBlockRows = 72;
+/// The terms of a block. Its columns then take up to 32 KiB, and stay in L1.
+constexpr int64_t kBlockTerms = 128;
+/// More rows in a tile need more address registers than there are.
+constexpr int64_t kMaxTileRows = 12;
+/// Eight independent sums hide the latency of a multiply-add.
+constexpr int64_t kMaxRegisters = 8;
+constexpr int64_t kMaxTileColumns = 256, kMaxStagedTerms = 1024;
+
+void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
+                                    bool isFree) {
+  laneAxis = contraction->laneAxis;
+  fill(registerLanes, vectorBits / 32);
+  auto getExtent = [&](std::optional<unsigned> axis) {
+    return axis ? kernel.axes[*axis].getExtent().getConstant() : 1;
+  };
+  std::optional<int64_t> rows = getExtent(contraction->rowAxis);
+  std::optional<int64_t> columns = getExtent(laneAxis);
+
+  // Each register of columns is loaded once for all rows of a tile, and pairs
+  // take two where there is no instruction for them.
+  bool inPairs = contraction->products[0].inPairs;
+  int64_t available = vectorBits == 512 ? 28 : (inPairs ? 12 : 15);
+  int64_t widest = vectorBits == 512 ? 4 : 2;
+  if (rows && *rows > 0)
+    widest = std::clamp(available / (*rows + 1), widest, kMaxRegisters);
+  int64_t needed = llvm::divideCeilSigned(
+      std::max<int64_t>(columns.value_or(kMaxTileColumns), 1), registerLanes);
+  int64_t registers = std::min(needed, widest);
+  while (needed <= 2 * kMaxRegisters && needed % registers != 0 &&
+         registers > 3)
+    --registers;
+  fill(tileColumns,
+       llvm::alignTo(registers * registerLanes, std::max<int64_t>(lanes, 1)));
+  registers = std::max<int64_t>(tileColumns / registerLanes, 1);
+  fill(lanes, std::min(tileColumns & -tileColumns, 4 * registerLanes));
+  int64_t height =
+      std::clamp<int64_t>(available / registers - 1, 1, kMaxTileRows);
+  if (rows && *rows > 0)
+    height =
+        llvm::divideCeilSigned(*rows, llvm::divideCeilSigned(*rows, height));
+  fill(tileRows, height);
+
+  int64_t tiles = std::max<int64_t>(kBlockRows / tileRows, 1);
+  if (rows && *rows > 0) {
+    int64_t all = llvm::divideCeilSigned(*rows, tileRows);
+    tiles = llvm::divideCeilSigned(all, llvm::divideCeilSigned(all, tiles));
+  }
+  blockRows = tiles * tileRows;
+  heights = {tileRows};
+  for (int64_t less : rows ? SmallVector<int64_t>{*rows % tileRows}
+                           : SmallVector<int64_t>{3, 1})
+    if (less > 0 && less < tileRows)
+      heights.push_back(less);
+
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  int64_t inner = kernel.getExtent(ArrayRef(reduced).drop_front())
+                      .getConstant()
+                      .value_or(INT32_MAX);
+  int64_t terms = inPairs ? 2 * kBlockTerms : kBlockTerms;
+  block = std::max<int64_t>(terms / std::max<int64_t>(inner, 1), 1);
+  blockSteps = block * inner;
+  if (llvm::all_of(contraction->products, std::mem_fn(&Product::inPairs)))
+    blockSteps /= 2;
+
+  // Columns that are computed, or lie far apart, are gathered once for all
+  // tiles.
+  auto liesReady = [&](const Product &product) {
+    auto load = product.column.getDefiningOp<LoadOp>();
+    return load && columns == tileColumns &&
+           (!product.inPairs || getPairLoad(kernel, load, laneAxis));
+  };
+  if (isFree)
+    cached = blockRows > tileRows && blockSteps <= kMaxStagedTerms &&
+             !llvm::all_of(contraction->products, liesReady);
+
+  SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
+  for (unsigned axis : parallel)
+    tile.push_back(axis == contraction->rowAxis ? blockRows
+                   : axis == laneAxis           ? tileColumns
+                                                : 1);
+  // Neighbouring items share the larger operand, and so each thread reads only
+  // its own part of that.
+  AxisSet across = kernel.getAxesOf(contraction->products[0].column);
+  double width = 1;
+  for (unsigned axis : parallel)
+    if ((across & ~kernel.getAxesOf(contraction->products[0].row)) >> axis & 1)
+      width *= kernel.axes[axis].getExtent().estimate();
+  if (contraction->rowAxis &&
+      kernel.axes[*contraction->rowAxis].getExtent().estimate() <= width)
+    innermost = llvm::find(parallel, *contraction->rowAxis) - parallel.begin();
+}
+
+StringRef CpuSchedule::findContractionFault() const {
+  if (registerLanes == 1 || tileColumns % registerLanes != 0)
+    return "tile_columns must be a multiple of register_lanes, which must "
+           "exceed 1";
+  if (tileRows > 2 * kMaxTileRows || tileColumns > kMaxTileColumns)
+    return "the tile of a contraction has at most 24 rows and 256 columns";
+  if (cached && blockSteps > kMaxStagedTerms)
+    return "the inner reduced axes are too long to be cached";
+  return "";
+}
