@@ -323,8 +323,9 @@ bool BodyEmitter::startsAtMultiple(const Poly &index, int64_t factor) const {
 }
 
 Value BodyEmitter::emitPointwise(ApplyOp apply) {
-  for (auto idiom : {&BodyEmitter::emitLogistic, &BodyEmitter::emitPositionTest,
-                     &BodyEmitter::emitPaddedLoad})
+  for (auto idiom :
+       {&BodyEmitter::emitMultiplyAdd, &BodyEmitter::emitLogistic,
+        &BodyEmitter::emitPositionTest, &BodyEmitter::emitPaddedLoad})
     if (Value result = (this->*idiom)(apply))
       return result;
   auto operands = llvm::map_to_vector(

@@ -9,6 +9,23 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 
+/// sum + x * y, where both ops are approximate, as in a dot that is written
+/// out.
+Value BodyEmitter::emitMultiplyAdd(ApplyOp apply) {
+  if (!apply.applies<AddOp>() || !apply.getApproximate() ||
+      !apply.getType().isF32())
+    return {};
+  ApplyOp product = matchApply<MulOp>(apply.getInputs()[1]);
+  if (!product || !product.getApproximate())
+    return {};
+  auto get = [&](Value source) {
+    return Lanes(b, hasLanes(kernel.getAxesOf(apply)) ? emitLanes(source)
+                                                      : emit(source));
+  };
+  Lanes sum = get(apply.getInputs()[0]), x = get(product.getInputs()[0]);
+  return x.fma(get(product.getInputs()[1]), sum);
+}
+
 /// x / (e^y + 1), where both costly ops are approximate.
 Value BodyEmitter::emitLogistic(ApplyOp apply) {
   if (!apply.getApproximate() || !apply.applies<DivOp, ReciprocalOp>() ||

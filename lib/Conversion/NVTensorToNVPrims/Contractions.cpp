@@ -34,9 +34,7 @@ Value nvprims::buildEpilogue(PrimBuilder &b, Value sums, Value bias,
   Value x = addBias(b, sums, bias, getRank(sums) - 1);
   if (residual)
     x = b.add(x, residual);
-  // A 16-bit activation has a short form, and eager rounds its operand too.
-  return b.convert(buildActivation(b, activation, b.convert(x, element)),
-                   element);
+  return b.convert(buildActivation(b, activation, x, element), element);
 }
 
 template <typename OpTy>

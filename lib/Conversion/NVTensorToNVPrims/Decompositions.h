@@ -12,7 +12,9 @@ namespace mlir::nvprims {
 inline constexpr int64_t kMaxFewRows = 4;
 
 /// Returns `kind` applied to `x`, in f32 if `x` is narrower and would round.
-Value buildActivation(PrimBuilder &b, nvtensor::Activation kind, Value x);
+/// It need only be good for the type `result`, which by default is that of `x`.
+Value buildActivation(PrimBuilder &b, nvtensor::Activation kind, Value x,
+                      Type result = {});
 
 /// Returns `activation(sums + bias + residual)`, rounded once to `element`. The
 /// bias lies along the last axis. It and the residual may be null.

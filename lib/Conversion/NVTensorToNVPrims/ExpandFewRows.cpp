@@ -78,6 +78,8 @@ static void splitUsers(RewriterBase &rewriter, Value whole) {
 static Value expand(RewriterBase &rewriter, MatmulOp op) {
   RankedTensorType left = op.getLhs().getType(), right = op.getRhs().getType();
   int64_t rank = right.getRank(), rows = 1;
+  if (left.getRank() < rank)
+    return {};
   // One right operand serves the whole batch, whose rows then count as one.
   for (int64_t axis : llvm::seq(rank == 2 ? 0 : rank - 2, left.getRank())) {
     if (axis != left.getRank() - (op.getTransposeLhs() ? 2 : 1))
@@ -86,8 +88,7 @@ static Value expand(RewriterBase &rewriter, MatmulOp op) {
                   : std::min(left.getDimSize(axis), kMaxFewRows + 1);
     rows = std::min(rows, kMaxFewRows + 1);
   }
-  if (rows == 0 || rows > kMaxFewRows || left.getRank() < rank ||
-      !isLibraryType(left.getElementType()))
+  if (rows == 0 || rows > kMaxFewRows || !isLibraryType(left.getElementType()))
     return {};
 
   rewriter.setInsertionPoint(op);

@@ -3,6 +3,7 @@
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "PackWeights.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Iterators.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 
@@ -106,36 +107,70 @@ static void generate(RewriterBase &rewriter, Constants &constants,
 }
 
 /// With channels innermost, a 1 x 1 convolution is a matmul on the pixels.
-static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
+static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x) {
   ArrayRef<int64_t> kernel = op.getWeight().getType().getShape();
-  auto equals = [](int64_t wanted) {
-    return [=](int64_t number) { return number == wanted; };
-  };
-  if (!op.getChannelsLast() || op.getTransposed() || op.getGroups() != 1 ||
-      !llvm::all_of(kernel.drop_front(2), equals(1)) ||
-      !llvm::all_of(op.getPadding(), equals(0)) ||
-      constants.contains(op.getInput()) ||
-      !isWorthPacking(constants, op.getWeight(), 0))
-    return;
-  PrimBuilder b(rewriter, op.getLoc());
   int64_t rank = std::ssize(kernel);
-  Value x = op.getInput();
-  if (!llvm::all_of(op.getStride(), equals(1))) {
+  if (llvm::any_of(op.getStride(), [](int64_t step) { return step != 1; })) {
     SmallVector<int64_t> ones(rank - 2, 1);
-    x = b.create<WindowOp>(x, getAxes(2, rank), ones, op.getStride(), ones);
+    x = b.create<WindowOp>(x, getAxes(1, rank - 1), ones, op.getStride(), ones);
     x = b.view(x, ArrayRef(b.sizes(x)).take_front(rank));
   }
-  SmallVector<int64_t> last = getOtherAxes(1, rank),
-                       back = getAxes(0, rank - 1);
+  return applyWeights(
+      b, x, b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])}),
+      0);
+}
+
+/// A depthwise one is a short dot for each element, which is written out.
+static Value convolveChannels(PrimBuilder &b, ConvOp op, Value x) {
+  RankedTensorType type = op.getWeight().getType();
+  int64_t rank = type.getRank(), channels = type.getDimSize(0);
+  int64_t taps = type.getNumElements() / channels;
+  SmallVector<int64_t> padding(op.getPadding());
+  padding.push_back(0);
+  x = padLastAxes(b, x, getElementAttr(type.getElementType(), 0), padding,
+                  padding);
+  x = b.create<WindowOp>(x, getAxes(1, rank - 1), type.getShape().drop_front(2),
+                         op.getStride(), op.getDilation());
+  Sizes sizes(ArrayRef(b.sizes(x)).take_front(rank));
+  sizes.push_back(b.index(taps));
+  Value weights = b.view(op.getWeight(), {b.index(channels), b.index(taps)});
+  weights = b.create<MaterializeOp>(b.transposeMatrix(weights));
+  weights = b.broadcast(b.transposeMatrix(weights), {rank - 1, rank}, sizes);
+  return b.create<DotOp>(weights, b.cast(b.view(x, sizes), weights.getType()));
+}
+
+static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
+  RankedTensorType type = op.getWeight().getType();
+  if (!op.getChannelsLast() || op.getTransposed() ||
+      !nvtensor::isLibraryType(type.getElementType()) ||
+      !constants.contains(op.getWeight()) || constants.contains(op.getInput()))
+    return;
+  int64_t taps = computeProduct(type.getShape().drop_front(2));
+  auto groups = static_cast<int64_t>(op.getGroups());
+  bool isDepthwise = groups == type.getDimSize(0) && type.getDimSize(1) == 1 &&
+                     groups >= kMinColumns && taps > 0 && taps < kMinDepth;
+  bool isPointwise =
+      groups == 1 && taps == 1 &&
+      isWorthPacking(constants, op.getWeight(), 0) &&
+      llvm::all_of(op.getPadding(), [](int64_t size) { return size == 0; });
+  if (!isDepthwise && !isPointwise)
+    return;
+
+  PrimBuilder b(rewriter, op.getLoc());
+  int64_t rank = type.getRank();
+  SmallVector<int64_t> last = getOtherAxes(1, rank);
   last.push_back(1);
-  back.insert(back.begin() + 1, rank - 1);
-  Value weights =
-      b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])});
+  Value sums = (isDepthwise ? convolveChannels : convolvePixels)(
+      b, op, b.transpose(op.getInput(), last));
   Value result = buildEpilogue(
-      b, applyWeights(b, b.transpose(x, last), weights, 0), op.getBias(),
+      b, sums, op.getBias(),
       op.getResidual() ? b.transpose(op.getResidual(), last) : Value(),
-      op.getActivation(), op.getType().getElementType());
-  replaceWithCast(rewriter, op, b.transpose(result, back));
+      op.getActivation(), type.getElementType());
+  // This keeps the channels innermost, whatever the order of the input.
+  if (isDepthwise)
+    result = b.create<MaterializeOp>(result);
+  replaceWithCast(rewriter, op,
+                  b.transpose(result, invertPermutationVector(last)));
 }
 
 namespace {

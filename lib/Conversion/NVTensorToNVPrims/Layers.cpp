@@ -14,9 +14,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 namespace {
 /// Marks the costly ops of a formula, if its result has only 16 bits.
 struct Approximator {
-  explicit Approximator(Value input)
-      : isNarrow(getComputeType(getElementTypeOrSelf(input)) !=
-                 getElementTypeOrSelf(input)) {}
+  explicit Approximator(Type result)
+      : isNarrow(getComputeType(result) != result) {}
 
   Value operator()(Value value) const {
     if (isNarrow)
@@ -43,8 +42,9 @@ static Value buildRelu6(PrimBuilder &b, Value x) {
   return b.where(b.binary<GtOp>(x, 6.0), 6.0, x);
 }
 
-Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x) {
-  Approximator roughly(x);
+Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x,
+                               Type result) {
+  Approximator roughly(result ? result : getElementTypeOrSelf(x));
   if (!llvm::is_contained(
           {Activation::None, Activation::Relu, Activation::Relu6}, kind))
     x = b.widen(x);
@@ -113,7 +113,7 @@ static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
                           SoftmaxKind kind) {
   if (getTensorType(x).getDimSize(dim) == 0)
     return x;
-  Approximator roughly(x);
+  Approximator roughly(getElementTypeOrSelf(x));
   x = b.widen(x);
   SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));

@@ -2,6 +2,8 @@
 
 #include "KernelGen/CPU/CpuSchedule.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
@@ -10,6 +12,7 @@ using namespace mlir::nvkernel;
 constexpr int64_t kBlockRows = 72;
 /// The terms of a block. Its columns then take up to 32 KiB, and stay in L1.
 constexpr int64_t kBlockTerms = 128;
+constexpr double kManyItems = 16;
 /// More rows in a tile need more address registers than there are.
 constexpr int64_t kMaxTileRows = 12;
 /// Eight independent sums hide the latency of a multiply-add.
@@ -53,7 +56,17 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   int64_t tiles = std::max<int64_t>(kBlockRows / tileRows, 1);
   if (rows && *rows > 0) {
     int64_t all = llvm::divideCeilSigned(*rows, tileRows);
-    tiles = llvm::divideCeilSigned(all, llvm::divideCeilSigned(all, tiles));
+    int64_t blocks = llvm::divideCeilSigned(all, tiles);
+    // Few items are shared out evenly only if their number is even.
+    double strips = kernel.getNumRows().estimate() /
+                    (static_cast<double>(*rows) *
+                     kernel.axes[laneAxis].getExtent().estimate()) *
+                    static_cast<double>(llvm::divideCeilSigned(
+                        columns.value_or(1), tileColumns));
+    if (strips * static_cast<double>(blocks) < kManyItems &&
+        std::llround(strips) * blocks % 2 != 0 && blocks < all)
+      ++blocks;
+    tiles = llvm::divideCeilSigned(all, blocks);
   }
   blockRows = tiles * tileRows;
   heights = {tileRows};

@@ -50,6 +50,7 @@ private:
   Value multiplyAdd(Value row, Value column, Value sum);
   void emitTile(Range block, Value row, int64_t height, bool isFirst);
   void prefetch(Value tile);
+  void prefetchResults(Value row);
   Value getSumIndex(Value row, int64_t number) {
     return integers.add(
         integers.mul(integers.sub(row, rows.first), schedule.tileColumns),
@@ -192,6 +193,26 @@ void ProductEmitter::prefetch(Value tile) {
   }
 }
 
+/// The lines of a row's results arrive while its sums are made.
+void ProductEmitter::prefetchResults(Value row) {
+  std::optional<unsigned> axis = schedule.contraction->rowAxis;
+  if (!axis)
+    return;
+  BodyEmitter::Scope scope(e);
+  e.bindAxis(*axis, row);
+  e.bindAxis(schedule.laneAxis, firstColumn);
+  for (StoreOp store : kernel.getStores(Per::Row)) {
+    const Poly &index = kernel.getIndex(store);
+    bool isComputed = false;
+    index.walk([&](const Atom *atom) {
+      isComputed |= atom->kind == Atom::Kind::Data;
+    });
+    if (!isComputed && kernel.getStride(index, schedule.laneAxis) == 1)
+      e.prefetch(getBufferNumber(store), index, schedule.tileColumns,
+                 KernelEmitter::Prefetch::ForWriting);
+  }
+}
+
 void ProductEmitter::emitTile(Range block, Value row, int64_t height,
                               bool isFirst) {
   Values totals;
@@ -202,6 +223,8 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
                                 getSumIndex(integers.add(row, i / registers),
                                             i % registers),
                                 b.getF32Type(), lanes));
+  for (int64_t i : llvm::seq(height))
+    prefetchResults(integers.add(row, i));
   Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
   totals = emitSteps(block, totals, [&](Value step, ValueRange before) {
     prefetch(tile);

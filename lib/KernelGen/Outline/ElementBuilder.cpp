@@ -424,7 +424,9 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
       Value x = element ? element(getTerm(point), point) : getTerm(point);
       if (!unrolled)
         return combine(/*scan=*/false, primitive, x, getAxes(/*reduced=*/true));
-      total = total ? apply(primitive, {total, x}, x.getType()) : x;
+      total = total ? apply(primitive, {total, x}, x.getType(),
+                            /*checked=*/false, /*guard=*/{}, isa<DotOp>(op))
+                    : x;
     }
     return total;
   };

@@ -19,7 +19,8 @@ from .schedules import reschedule
 
 WEIGHTS = primitive_ops.WEIGHTS | layer_ops.WEIGHTS
 TOLERANCE_IN_DRIFTS = 3
-REWRITES = ["", "convert-nvtensor-to-nvprims", "nvprims-split-constants", "nvprims-fuse"] + [
+REWRITES = ["", "convert-nvtensor-to-nvprims", "nvprims-split-constants", "nvprims-fuse"]
+REWRITES += ["nvprims-expand-few-rows", "nvprims-generate-matmuls"] + [
     f"nvtensor-{name}"
     for name in """
         remove-identity lower-dropout fuse-transpose fold-batch-norm sink-cat fuse-epilogue

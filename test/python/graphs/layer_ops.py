@@ -320,8 +320,66 @@ def conv(g: Generator) -> None:
     _emit_product(g, name, f"$sizes {attributes}", [gradient, [weight, x][which]], backward, None)
 
 
+def _frozen(g: Generator, data: torch.Tensor) -> Value:
+    require(g.graph.dynamic.isdisjoint(data.shape))
+    value = g.graph.create_value(data)
+    value.attributes = "nvprims.constant"
+    g.graph.arguments.append(value)
+    return value
+
+
+def _frozen_weights(g: Generator, shape: list[int], dtype: torch.dtype) -> Value:
+    """Plain or quantised, with scales for each row or for groups within it."""
+    if g.chance(0.6):
+        return _frozen(g, g.data(shape, dtype))
+    group = math.gcd(shape[1], g.rng.choice([1, 2, 8, 32, shape[1]]))
+    split = [shape[0], shape[1] // group, group]
+    require(g.graph.dynamic.isdisjoint(split))
+
+    def view(x: Value, sizes: list[int]) -> Value:
+        return g.emit("nvprims.view $0 : $t0 -> $r", [x], lambda x: x.reshape(sizes))
+
+    def expand(sizes: list[int], limit: int) -> Value:
+        return g.convert(_frozen(g, g.integers(sizes, -limit, limit).to(torch.int8)), dtype)
+
+    weights = view(expand(shape, 128), split)
+    if g.chance(0.5):
+        zeros = g.broadcast(expand(split[:2], 128), [0, 1], split)
+        weights = g.emit("nvprims.sub $0, $1 : $t0", [weights, zeros], torch.sub)
+    dims = g.rng.choice([[0, 1], [0, 1], [0], [1]])
+    scales = _frozen(g, g.data([split[dim] for dim in dims], dtype) / 64)
+    scales = g.broadcast(scales, dims, split)
+    return view(g.emit("nvprims.mul $0, $1 : $t0", [weights, scales], torch.mul), shape)
+
+
+def frozen_product(g: Generator) -> None:
+    """A matmul or a 1 x 1 convolution that is large enough to be generated."""
+    dtype = g.dtype([torch.float32, torch.bfloat16, torch.float16])
+    dtype = torch.bfloat16 if g.chance(0.3) else dtype
+    depth = g.rng.choice([10, 32, 33, 64, 130, 288, g.size()])
+    columns = g.rng.choice([8, 24, 48, 64, 96, 100, 128, 160, g.size()])
+    rows = g.rng.choice([[1], [13], [80], g.shape(range(1, 3)), g.shape(range(1, 4))])
+    require(depth and columns)
+    g.max_elements = max(g.max_elements, 20000)
+    weights = _frozen_weights(g, [columns, depth], dtype)
+    if len(rows) > 1 and all(rows) and g.chance(0.5):
+        x = g.operand([rows[0], depth, *rows[1:]], dtype)
+        ones, step = [1] * (len(rows) - 1), g.rng.choice([1, 1, 2])
+        sizes, stride, zeros = [columns, depth, *ones], [step] * len(ones), [0] * len(ones)
+        weights = g.emit("nvprims.view $0 : $t0 -> $r", [weights], lambda w: w.reshape(sizes))
+        attributes = f"stride {stride} padding {zeros} dilation {ones} channels_last"
+
+        def convolve(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+            return torch.convolution(x, w, None, stride, zeros, ones, False, zeros, 1)
+
+        _emit_product(g, "conv", attributes, [x, weights], convolve, 1)
+        return
+    x = g.operand([*rows, depth], dtype)
+    _emit_product(g, "matmul", "transpose_rhs", [x, weights], lambda x, w: x @ w.mT, -1)
+
+
 WEIGHTS: dict[Callable[[Generator], object], float] = {
     **dict.fromkeys([activation, conv, matmul], 4),
-    **dict.fromkeys([batch_norm, layer_norm, linear, pool, softmax], 2),
+    **dict.fromkeys([batch_norm, frozen_product, layer_norm, linear, pool, softmax], 2),
     **dict.fromkeys([attention, dropout], 1),
 }

@@ -14,6 +14,7 @@ TILED = ["pointwise", "transpose"]
 def draw(rng: random.Random, kind: str, gpu: bool) -> str:
     """Returns a schedule that parses, for a kernel that the compiler gave `kind`."""
     kinds = next((k for k in (REDUCTIONS, TILED) if kind in k), [kind])
+    kinds = [kind, "column_reduction"] if kind == "contraction" else kinds
     kind = rng.choice([kind, *kinds])
     choices = {"lanes": [1, 2, 4, 8, 16] if gpu else [1, 2, 8, 32, 128]}
     if gpu:
@@ -22,6 +23,8 @@ def draw(rng: random.Random, kind: str, gpu: bool) -> str:
         choices["register_lanes"] = [2, 4, 16]
     if kind in TILED and not gpu:
         choices |= {"tile_rows": [1, 3, 16], "tile_columns": [16, 128, 384]}
+    if kind == "contraction":
+        choices |= {"tile_rows": [1, 3, 7], "tile_columns": [16, 32, 80], "cached": ["true"]}
     fields = {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.4}
     if kind in (*REDUCTIONS, "row_and_column"):
         flags = rng.choice([[], ["cached"], ["online"], ["split"], ["split", "online"]])

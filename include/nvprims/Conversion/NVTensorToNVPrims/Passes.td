@@ -17,6 +17,6 @@ def ExpandFewRowsPass : Pass<"nvprims-expand-few-rows"> {
 }
 
 def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
-  let summary = "Write matmuls and 1 x 1 convolutions with constant weights as dots on packed ones";
+  let summary = "Write as dots the matmuls and convolutions that a CPU kernel does best";
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }

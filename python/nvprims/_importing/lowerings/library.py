@@ -60,6 +60,12 @@ def addmv(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any 
     return _scaled_sum(c, addend, _times_vector, a, b, beta, alpha)
 
 
+@lowers(aten._weight_int8pack_mm)
+def weight_int8pack_mm(c: Call, x: Value, weight: Value, scales: Value) -> Any:
+    """The sums are scaled before they are rounded, as they would overflow f16."""
+    return _matmul(x.widen(), weight.swap(0, 1).to(torch.float32)) * scales.widen()
+
+
 def _summed_over_batch(a: Value, b: Value) -> Value:
     depth = a.shape[0] * a.shape[2]
     return _matmul(a.swap(0, 1).view([a.shape[1], depth]), b.view([depth, b.shape[2]]))
