@@ -56,6 +56,42 @@ static void useScaling(Instruction &product) {
       registers.size() == 1 ? registers[0] : concatenateVectors(b, registers));
 }
 
+/// Returns the f32 that `bits` are the nearest bf16 to, or null.
+static Value *matchRounded(Value *bits) {
+  Value *word, *x;
+  auto nearest =
+      m_Add(m_Add(m_Value(word), m_SpecificInt(0x7fff)),
+            m_And(m_LShr(m_Deferred(word), m_SpecificInt(16)), m_One()));
+  auto orNan = m_CombineOr(nearest, m_Select(m_Value(), m_Constant(), nearest));
+  match(bits, m_BitCast(m_BitCast(m_Value(bits))));
+  return match(bits, m_And(orNan, m_SpecificInt(0xffff0000))) &&
+                 match(word, m_BitCast(m_Value(x)))
+             ? x
+             : nullptr;
+}
+
+/// Two numbers that are rounded into one word for a dot product. The
+/// instruction takes denormals for zero, as the product will.
+static void useRounding(Instruction &word) {
+  auto *type = dyn_cast<FixedVectorType>(word.getType());
+  Value *low, *high;
+  if (!type || type->getNumElements() != kLanes ||
+      !match(&word, m_Or(m_LShr(m_Value(low), m_SpecificInt(16)),
+                         m_And(m_Value(high), m_SpecificInt(0xffff0000)))))
+    return;
+  low = matchRounded(low);
+  high = matchRounded(high);
+  if (!low || !high)
+    return;
+  IRBuilder<> b(&word);
+  Value *halves = b.CreateBitCast(
+      b.CreateIntrinsic(Intrinsic::x86_avx512bf16_cvtne2ps2bf16_512,
+                        {high, low}),
+      FixedVectorType::get(b.getInt16Ty(), 2 * kLanes));
+  word.replaceAllUsesWith(b.CreateBitCast(
+      b.CreateShuffleVector(halves, createInterleaveMask(kLanes, 2)), type));
+}
+
 /// sum + x.high * y.high + x.low * y.low, on words that hold two bf16s. The
 /// instruction takes denormals for zero.
 static void useDotProduct(Instruction &total) {
@@ -90,8 +126,10 @@ void mlir::nvprims::useX86Instructions(Module &module,
   for (Function &function : module) {
     for (Instruction &instruction : instructions(function)) {
       useScaling(instruction);
-      if (hasBf16)
+      if (hasBf16) {
+        useRounding(instruction);
         useDotProduct(instruction);
+      }
     }
   }
 }

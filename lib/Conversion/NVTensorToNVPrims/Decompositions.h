@@ -8,9 +8,6 @@
 
 namespace mlir::nvprims {
 
-/// With more rows, a matmul's arithmetic takes longer than its loads.
-inline constexpr int64_t kMaxFewRows = 4;
-
 /// Returns `kind` applied to `x`, in f32 if `x` is narrower and would round.
 /// It need only be good for the type `result`, which by default is that of `x`.
 Value buildActivation(PrimBuilder &b, nvtensor::Activation kind, Value x,

@@ -21,6 +21,9 @@ using namespace mlir::nvprims;
 using namespace mlir::nvtensor;
 using Sizes = PrimBuilder::Sizes;
 
+/// With more rows, the arithmetic takes longer than the loads.
+constexpr int64_t kMaxFewRows = 4;
+
 /// Returns row `row` of the matrices `[batch..., M, N]`, and keeps that axis.
 static Value getRow(PrimBuilder &b, Value matrices, int64_t row) {
   Sizes sizes = b.sizes(matrices), offsets(sizes.size(), b.index(0));

@@ -20,6 +20,8 @@ using Sizes = PrimBuilder::Sizes;
 
 /// Fewer columns would leave most lanes idle, and a shorter sum is written out.
 constexpr int64_t kMinColumns = 8, kMinDepth = 10;
+/// A copy of a matrix that stays in the L2 cache costs as much as a few rows.
+constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
 
 /// Returns `lhs[batch..., rows..., k] * rhs[batch..., panels..., k, n]` in f32,
 /// as `[batch..., rows..., panels..., n]`.
@@ -75,13 +77,16 @@ static bool isWorthCopying(MatmulOp op) {
   if (right.getRank() == 2 || left.getRank() != right.getRank() ||
       !nvtensor::isLibraryType(left.getElementType()))
     return false;
-  auto reaches = [](RankedTensorType type, bool isLast, int64_t least) {
-    int64_t size = type.getShape().end()[isLast ? -1 : -2];
-    return ShapedType::isDynamic(size) || size >= least;
+  auto getSize = [](RankedTensorType type, bool isLast) {
+    return type.getShape().end()[isLast ? -1 : -2];
   };
-  return reaches(left, op.getTransposeLhs(), kMaxFewRows + 1) &&
-         reaches(right, !op.getTransposeRhs(), kMinColumns) &&
-         reaches(right, op.getTransposeRhs(), kMinDepth);
+  // A dynamic size is negative here.
+  int64_t rows = getSize(left, op.getTransposeLhs());
+  int64_t depth = getSize(right, op.getTransposeRhs());
+  int64_t columns = getSize(right, !op.getTransposeRhs());
+  return rows >= kMinRowsToCopy && depth >= kMinDepth &&
+         columns >= kMinColumns && depth <= kMaxCopiedElements / columns &&
+         !(op.getTransposeLhs() && left.getElementType().isBF16());
 }
 
 static void generate(RewriterBase &rewriter, Constants &constants,

@@ -1,0 +1,90 @@
+// RUN: nvprims-opt %s --nvprims-generate-matmuls --canonicalize | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | FileCheck %s --check-prefix=KERNELS
+// RUN: nvprims-run %s --check --dynamic-size=23
+// RUN: nvprims-run %s --check --dynamic-size=23 --chip=x86-64-v2
+
+// CHECK-LABEL: func @frozen_weights
+// CHECK: nvprims.materialize {{.*}} -> tensor<2x32x64x1xf32>
+// CHECK: nvprims.dot
+// KERNELS-LABEL: host @frozen_weights(
+// KERNELS: nvkernel.call_once
+// KERNELS: nvkernel.launch @dot_add
+// KERNELS-NEXT: nvkernel.return
+func.func @frozen_weights(%x: tensor<?x32xf32>, %w: tensor<128x32xf32> {nvprims.constant}, %b: tensor<128xf32>) -> tensor<?x128xf32> {
+  %y = nvtensor.matmul %x, %w bias(%b : tensor<128xf32>) activation gelu transpose_rhs
+      : tensor<?x32xf32>, tensor<128x32xf32> -> tensor<?x128xf32>
+  return %y : tensor<?x128xf32>
+}
+
+// CHECK-LABEL: func @gate_and_up_share_a_kernel
+// CHECK: nvprims.materialize {{.*}} -> tensor<2x160x48x2xbf16>
+// KERNELS-LABEL: host @gate_and_up_share_a_kernel(
+// KERNELS: nvkernel.launch
+// KERNELS-NEXT: nvkernel.return
+func.func @gate_and_up_share_a_kernel(%x: tensor<19x320xbf16>, %gate: tensor<320x96xbf16> {nvprims.constant},
+                                      %up: tensor<320x96xbf16> {nvprims.constant}) -> tensor<19x96xbf16> {
+  %0 = nvtensor.matmul %x, %gate : tensor<19x320xbf16>, tensor<320x96xbf16> -> tensor<19x96xbf16>
+  %1 = nvtensor.matmul %x, %up : tensor<19x320xbf16>, tensor<320x96xbf16> -> tensor<19x96xbf16>
+  %2 = nvprims.maximum %0, %1 : tensor<19x96xbf16>
+  return %2 : tensor<19x96xbf16>
+}
+
+// CHECK-LABEL: func @quantised_weights_stay_narrow
+// CHECK-NOT: nvprims.materialize {{.*}}64x{{[0-9]+}}x1xbf16>
+// CHECK: nvprims.materialize {{.*}} -> tensor<2x64x64x1xi8>
+// KERNELS-LABEL: host @quantised_weights_stay_narrow(
+// KERNELS: nvkernel.launch @convert_element_type_mul_dot
+// KERNELS-NEXT: nvkernel.return
+func.func @quantised_weights_stay_narrow(%x: tensor<?x64xbf16>, %q: tensor<128x64xi8> {nvprims.constant},
+                                         %s: tensor<128x2xbf16> {nvprims.constant}) -> tensor<?x128xbf16> {
+  %0 = nvprims.view %q : tensor<128x64xi8> -> tensor<128x2x32xi8>
+  %1 = nvprims.convert_element_type %0 : tensor<128x2x32xi8> -> tensor<128x2x32xbf16>
+  %2 = nvprims.broadcast_in_dim %s dims [0, 1] : tensor<128x2xbf16> -> tensor<128x2x32xbf16>
+  %3 = nvprims.mul %1, %2 : tensor<128x2x32xbf16>
+  %w = nvprims.view %3 : tensor<128x2x32xbf16> -> tensor<128x64xbf16>
+  %y = nvtensor.matmul %x, %w transpose_rhs : tensor<?x64xbf16>, tensor<128x64xbf16> -> tensor<?x128xbf16>
+  return %y : tensor<?x128xbf16>
+}
+
+// CHECK-LABEL: func @pads_the_last_panel
+// CHECK: nvprims.materialize {{.*}} -> tensor<2x11x64x1xf16>
+// CHECK: nvprims.slice
+func.func @pads_the_last_panel(%x: tensor<3x11xf16>, %w: tensor<11x100xf16> {nvprims.constant}) -> tensor<3x100xf16> {
+  %y = nvtensor.matmul %x, %w : tensor<3x11xf16>, tensor<11x100xf16> -> tensor<3x100xf16>
+  return %y : tensor<3x100xf16>
+}
+
+// CHECK-LABEL: func @batch_of_products
+// CHECK: nvprims.materialize {{.*}} -> tensor<?x12x35xf32>
+// CHECK: nvprims.dot
+func.func @batch_of_products(%q: tensor<?x17x12xf32>, %k: tensor<?x35x12xf32>) -> tensor<?x17x35xf32> {
+  %y = nvtensor.matmul %q, %k transpose_rhs : tensor<?x17x12xf32>, tensor<?x35x12xf32> -> tensor<?x17x35xf32>
+  return %y : tensor<?x17x35xf32>
+}
+
+// CHECK-LABEL: func @depthwise_and_pointwise_convolutions
+// CHECK-NOT: nvtensor.conv
+// CHECK-COUNT-2: nvprims.dot
+func.func @depthwise_and_pointwise_convolutions(%x: tensor<2x16x9x9xf32>, %d: tensor<16x1x3x3xf32> {nvprims.constant},
+                                                %p: tensor<24x16x1x1xf32> {nvprims.constant}) -> tensor<2x24x3x3xf32> {
+  %0 = nvtensor.conv %x, %d activation relu6 stride [2, 2] padding [1, 1] dilation [1, 1] groups 16 channels_last
+      : tensor<2x16x9x9xf32>, tensor<16x1x3x3xf32> -> tensor<2x16x5x5xf32>
+  %1 = nvtensor.conv %0, %p stride [2, 2] padding [0, 0] dilation [1, 1] channels_last
+      : tensor<2x16x5x5xf32>, tensor<24x16x1x1xf32> -> tensor<2x24x3x3xf32>
+  return %1 : tensor<2x24x3x3xf32>
+}
+
+// CHECK-LABEL: func @keeps_weights_that_change
+// CHECK: nvtensor.matmul
+func.func @keeps_weights_that_change(%x: tensor<20x32xf32>, %w: tensor<32x64xf32>) -> tensor<20x64xf32> {
+  %y = nvtensor.matmul %x, %w : tensor<20x32xf32>, tensor<32x64xf32> -> tensor<20x64xf32>
+  return %y : tensor<20x64xf32>
+}
+
+// CHECK-LABEL: func @keeps_a_full_convolution
+// CHECK: nvtensor.conv
+func.func @keeps_a_full_convolution(%x: tensor<1x16x5x5xf32>, %w: tensor<16x16x3x3xf32> {nvprims.constant}) -> tensor<1x16x3x3xf32> {
+  %y = nvtensor.conv %x, %w stride [1, 1] padding [0, 0] dilation [1, 1] channels_last
+      : tensor<1x16x5x5xf32>, tensor<16x16x3x3xf32> -> tensor<1x16x3x3xf32>
+  return %y : tensor<1x16x3x3xf32>
+}

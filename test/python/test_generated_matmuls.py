@@ -1,0 +1,68 @@
+"""Matmuls that are kernels of our own: frozen, quantised, and in attention."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+import transformers
+from harness import compile_strictly
+from torch.testing import assert_close
+
+SIZES = {"vocab_size": 200, "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 128}
+CONFIGS = {
+    "gpt2": lambda: transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES)),
+    "llama": lambda: transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**SIZES, intermediate_size=288, num_key_value_heads=2)
+    ),
+    "bert": lambda: transformers.BertForMaskedLM(
+        transformers.BertConfig(**SIZES, intermediate_size=288)
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "name, dtype", [("gpt2", torch.float32), ("llama", torch.bfloat16), ("bert", torch.float32)]
+)
+@torch.no_grad()
+def test_frozen_logits_have_the_same_bits_in_any_batch(name, dtype):
+    model, tokens = CONFIGS[name]().to(dtype).eval(), torch.randint(200, (17, 24))
+    logits = compile_strictly(lambda x: model(x).logits, freezing=True)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        alone = logits(tokens[:1])
+    finally:
+        torch.set_num_threads(threads)
+    assert_close(alone, model(tokens[:1]).logits, rtol=0.02, atol=dtype.itemsize**-6)
+    assert torch.equal(logits(tokens)[:1], alone)
+
+
+class Quantised(torch.nn.Module):
+    def __init__(self, dtype):
+        super().__init__()
+        self.register_buffer("weight", torch.randint(-128, 128, (96, 256), dtype=torch.int8))
+        self.register_buffer("scales", torch.rand(96, dtype=dtype) / 256)
+
+    def forward(self, x):
+        return torch._weight_int8pack_mm(x, self.weight, self.scales)
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+@pytest.mark.parametrize("rows", [1, 30])
+@torch.no_grad()
+def test_int8_sums_may_exceed_float16(rows, freezing):
+    model, x = Quantised(torch.float16), torch.randn(rows, 256, dtype=torch.float16) * 100
+    exact = F.linear(x.double(), model.weight.double()) * model.scales.double()
+    assert_close(compile_strictly(model, freezing=freezing)(x), exact.half(), rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize("queries", [1, 3, 40])
+@torch.no_grad()
+def test_grouped_attention_on_a_masked_cache(queries):
+    def attend(q, k, v, filled):
+        return F.scaled_dot_product_attention(q, k, v, filled, enable_gqa=True)
+
+    q = torch.randn(2, 6, queries, 32, dtype=torch.bfloat16)
+    k, v = (torch.randn(2, 2, 75, 32, dtype=torch.bfloat16) for _ in "kv")
+    filled = torch.arange(75).expand(1, 1, queries, 75) < 50
+    exact = attend(q.double(), k.double(), v.double(), filled)
+    assert_close(compile_strictly(attend)(q, k, v, filled), exact.bfloat16())
