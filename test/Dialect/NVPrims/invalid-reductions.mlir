@@ -133,3 +133,19 @@ func.func @batch_norm_with_a_wrong_variance(%a: tensor<2x3xf32>, %s: tensor<2xf3
   nvprims.native_batch_norm %a running_var(%s : tensor<2xf32>) training eps 0.1 : tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @dot_of_doubles(%a: tensor<4xf64>) {
+  // expected-error @+1 {{needs operands of f16, bf16 or f32 with an axis}}
+  %r = nvprims.dot %a, %a : tensor<4xf64>, tensor<4xf64> -> tensor<f64>
+  return
+}
+
+// -----
+
+func.func @dot_of_two_shapes(%a: tensor<4xf32>, %b: tensor<5xf32>) {
+  // expected-error @+1 {{rhs}}
+  %r = nvprims.dot %a, %b : tensor<4xf32>, tensor<5xf32> -> tensor<f32>
+  return
+}
