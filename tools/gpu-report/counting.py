@@ -75,13 +75,13 @@ class Compiled:
 
     def count_local_bytes(self) -> int:
         """Over all kernels, their fallbacks too, and all chips."""
-        return sum(
-            kernel.local_bytes
-            for number, chip in itertools.product(range(len(self.graphs)), CHIPS)
-            for kernel in self.disassemble(number, chip).values()
-        )
+        builds = itertools.product(range(len(self.graphs)), CHIPS)
+        return sum(sass.count_local_bytes(self._assemble(*build)) for build in builds)
 
-    def disassemble(self, number: int, chip: str = "sm_90") -> dict[str, sass.Kernel]:
+    def disassemble(self, number: int) -> dict[str, sass.Kernel]:
+        return sass.read(self._assemble(number, "sm_90"))
+
+    def _assemble(self, number: int, chip: str) -> bytes:
         text = native.transform(self.graphs[number], f"nvprims-cuda-pipeline{{chip={chip}}}")
         escaped = re.search(r'bin = "((?:[^"\\]|\\.)*)"', text)
         assert escaped, "the report needs the CUDA toolkit's ptxas"
@@ -89,7 +89,7 @@ class Compiled:
         def unescape(match: re.Match[bytes]) -> bytes:
             return b"\\" if match[1] == b"\\" else bytes.fromhex(match[1].decode())
 
-        return sass.read(re.sub(rb"\\(\\|[0-9A-F]{2})", unescape, escaped[1].encode()))
+        return re.sub(rb"\\(\\|[0-9A-F]{2})", unescape, escaped[1].encode())
 
     def count(self) -> tuple[list[dict[str, Any]], int, int]:
         """Returns the launches, the least traffic of the call, and the size of its first input."""

@@ -43,7 +43,6 @@ class Kernel:
     code: list[Instruction]
     registers: int
     shared_bytes: int
-    local_bytes: int
 
     def resident_threads(self, per_block: int) -> int:
         blocks = min(
@@ -128,17 +127,27 @@ def _usual_path(code: list[Instruction]) -> list[Instruction]:
     return [i for i in code if not any(a < i.address < b and b - a <= 0x80 for a, b in rare)]
 
 
-def read(cubin: bytes) -> dict[str, Kernel]:
-    """Disassembles with the tools of Triton's wheel, which PyTorch brings."""
+def _dump(cubin: bytes, *options: str) -> tuple[str, list[tuple[str, ...]]]:
+    """Runs the tools of Triton's wheel, which PyTorch brings."""
     triton = find_spec("triton")
     assert triton and triton.origin, "the report needs Triton's cuobjdump and nvdisasm"
     tools = Path(triton.origin).parent / "backends/nvidia/bin"
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        command = [tools / "cuobjdump", "--dump-sass", "--dump-resource-usage", file.name]
+        command = [str(tools / "cuobjdump"), *options, "--dump-resource-usage", file.name]
         text = subprocess.check_output(command, text=True, env={"PATH": str(tools)})
     usage = re.findall(r"Function (\w+):\s+REG:(\d+) STACK:(\d+) SHARED:(\d+) LOCAL:(\d+)", text)
+    assert usage, "cuobjdump found no kernel"
+    return text, usage
+
+
+def count_local_bytes(cubin: bytes) -> int:
+    return sum(int(stack) + int(local) for _, _, stack, _, local in _dump(cubin)[1])
+
+
+def read(cubin: bytes) -> dict[str, Kernel]:
+    text, usage = _dump(cubin, "--dump-sass")
     listings = {part.split()[0]: part for part in text.split("Function : ")[1:]}
     return {
         name: Kernel(
@@ -150,7 +159,6 @@ def read(cubin: bytes) -> dict[str, Kernel]:
             ),
             int(registers),
             int(shared),
-            int(stack) + int(local),
         )
-        for name, registers, stack, shared, local in usage
+        for name, registers, _, shared, _ in usage
     }

@@ -62,6 +62,12 @@ struct Member {
 
 } // namespace
 
+/// A result that adopts memory may copy it, and so reads it.
+static bool allocates(Operation *op) {
+  auto result = dyn_cast<ResultOp>(op);
+  return result ? !result.getAdopted() : isa<AllocOp>(op);
+}
+
 static Access describe(const Kernel &kernel, Operation *op, Value memory) {
   int64_t width = getByteWidth(kernel.buffers[getBufferNumber(op)].elementType);
   Access access{memory, isa<StoreOp>(op), 0, width};
@@ -73,9 +79,7 @@ static Access describe(const Kernel &kernel, Operation *op, Value memory) {
     access.root = offset.getMemory();
   }
   Operation *source = access.root.getDefiningOp();
-  auto result = dyn_cast_or_null<ResultOp>(source);
-  if (source ? !isa<AllocOp, DataOp, OnceOp, LibraryOp, HostCallOp>(source) &&
-                   (!result || result.getAdopted())
+  if (source ? !allocates(source) && !isa<DataOp, OnceOp, LibraryOp>(source)
              : !isa<HostOp>(access.root.getParentBlock()->getParentOp()))
     access.root = {};
 
@@ -173,7 +177,7 @@ struct JoinLaunchesPass
     for (Operation &op : block) {
       auto launch = dyn_cast<LaunchOp>(op);
       auto found = launch ? joinable.find(launch.getKernel()) : joinable.end();
-      bool isInert = isa<AllocOp, ResultOp>(op) ||
+      bool isInert = allocates(&op) ||
                      (op.getNumRegions() == 0 && op.getNumResults() != 0 &&
                       isMemoryEffectFree(&op));
       if ((found == joinable.end() && !isInert) || run.size() == kMaxRun) {

@@ -96,7 +96,7 @@ def _gather_maxima(
         position = position * size + block * split[at + 1] + phase
     narrow = torch.int16 if product(split[first:]) < 1 << 15 else torch.int32
     position, indices = position.to(narrow), indices.to(narrow)
-    sums = gradient.builder.full(0, split, gradient.dtype).widen()
+    sums = gradient.builder.full(0, tuple(split), gradient.dtype).widen()
     for offsets in itertools.product(*map(range, terms)):
         chosen = nearby(indices, -1, offsets).eq(position)
         sums = chosen.where(sums + nearby(gradient, 0, offsets).widen(), sums)
