@@ -10,6 +10,8 @@
 #include "KernelGen/KernelTarget.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 #include <set>
@@ -232,6 +234,12 @@ void GpuTarget::addStep(Variant &variant, ValueRange arguments) {
                                  faults[1],
                                  faults[2]};
   ThreadEmitter emitter(b, kernel, parameters, variant.guarantees, threads);
+  // Else ptxas may spill, to make room for more blocks than there are.
+  if (kernel.numSymbols == 0 &&
+      getConstantIntValue(variant.mapping->countBlocks(
+          step, Integers(b, b.getI64Type()), {})) == 1)
+    function->setDiscardableAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                                 b.getI32IntegerAttr(1));
   variant.mapping->emit(step, emitter);
 }
 
