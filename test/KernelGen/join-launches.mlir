@@ -1,4 +1,5 @@
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cuda | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cuda | sed "s/ joins//" | nvprims-opt --nvprims-join-launches | FileCheck %s
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cuda --nvprims-emit-kernels | FileCheck %s --check-prefix=RUNS
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=target=cpu | not grep joins
 // RUN: nvprims-run %s --check --dynamic-size=5 --target=cuda-sim
