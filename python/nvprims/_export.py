@@ -15,10 +15,10 @@ from torch.fx import Node
 
 from . import _structure, _torch
 from ._calling import native
-from ._dynamo.decompositions import decompositions
 from ._errors import CompileError, Unsupported
 from ._importing import syntax
 from ._importing.builder import Builder
+from ._importing.decompositions import decompositions
 from ._importing.importer import Importer, fake_tensors
 from ._importing.lowerings import LOWERINGS, ON_HOST
 from ._importing.value import Value

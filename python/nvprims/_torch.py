@@ -31,6 +31,7 @@ from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import default_partition
 from torch._guards import TracingContext, detect_fake_mode
+from torch._higher_order_ops.flex_attention import math_attention
 from torch._inductor.cudagraph_utils import PlaceholderInfo
 from torch._inductor.inductor_prims import fma
 from torch._inductor.output_code import OutputCode
@@ -68,6 +69,7 @@ __all__ = [
     "default_partition",
     "fma",
     "mark_dynamic",
+    "math_attention",
     "functorch_config",
     "get_decompositions",
     "get_external_object_by_index",
@@ -271,7 +273,8 @@ def decline_donated_buffers() -> None:
 
 
 def storage_id(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage()._cdata)
+    """Under `vmap` or `grad`, that of the tensor within."""
+    return int(torch.func.debug_unwrap(tensor).untyped_storage()._cdata)
 
 
 def builtin_of(op: OpOverload) -> Callable[..., Any]:

@@ -131,6 +131,24 @@ def test_gradient_through_a_write_into_a_detached_input():
     assert_close(gradients(lambda w: compile_with_way_out(f)(x, w), w), (2 * w,))
 
 
+@pytest.mark.parametrize("cut", [lambda x: x.chunk(2, 1)[1], lambda x: x.unbind(1)[2][1:]])
+def test_piece_with_gradients_stays_a_view_of_the_changed_input(cut):
+    x, w = torch.zeros(3, 4), torch.ones(4, requires_grad=True)
+    piece = compile_with_way_out(lambda x, w: cut(x.add_(w)))(x, w)
+    assert piece.requires_grad
+    piece.detach().mul_(5)
+    assert_close(cut(x), torch.full_like(piece, 5))
+
+
+def test_dynamic_stride_of_a_changed_input_with_gaps():
+    compiled = compile_with_way_out(
+        lambda x, w: x.add_(w).as_strided((3,), x.stride()), dynamic=None
+    )
+    for step in (1, 2, 3):
+        x = torch.arange(3.0).repeat_interleave(step)[::step]
+        assert compiled(x, torch.ones(3, requires_grad=True)).tolist() == [1, 2, 3]
+
+
 def test_op_in_place_keeps_the_layout():
     assert_like_eager(lambda x: (x * 2).masked_fill_(x > 0, 1).tril_(), torch.randn(3, 4).t())
 

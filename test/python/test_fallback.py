@@ -8,7 +8,7 @@ import nvprims
 import pytest
 import torch
 from harness import assert_like_eager, compile_strictly
-from torch.nn.attention.flex_attention import flex_attention
+from torch._higher_order_ops.out_dtype import out_dtype
 from torch.testing import assert_close
 
 seen = []
@@ -134,9 +134,9 @@ def test_input_of_an_unknown_type_is_changed_in_place(dynamic):
 
 def test_higher_order_op_runs_through_pytorch():
     def f(q):
-        return flex_attention(q * 2, q, q, score_mod=lambda score, b, h, i, j: score + i - j) + 1
+        return out_dtype(torch.ops.aten.mm.default, torch.int32, q * 2, q) + 1
 
-    q = torch.randn(1, 2, 16, 16)
+    q = torch.randint(-50, 50, (16, 16), dtype=torch.int8)
     assert_close(compile_strictly(f, fallback=True)(q), f(q))
 
 

@@ -144,3 +144,10 @@ def test_fallback_random_draws_what_eager_draws():
     got = compiled(x)
     torch.manual_seed(1)
     assert_close(got, f(x))
+
+
+def test_reshape_under_vmap_and_grad_compiles():
+    def loss(x):
+        return x.t().reshape(-1).sin().flatten().sum()
+
+    assert_like_eager(lambda x: torch.vmap(torch.func.grad(loss))(x), torch.randn(3, 4, 5))

@@ -14,12 +14,12 @@ from .. import _torch
 from .._calling.cudagraphs import describe_capture, find_obstacle
 from .._calling.frozen import find_weights, guard_buffers
 from .._errors import NeedsEager, Unsupported
+from .._importing.decompositions import decompositions
 from .._importing.program import import_graph
 from .._options import Options
 from .._training.halves import find_half, is_thin
 from .._training.partition import partition
 from .compiled_graph import CompiledGraph, Facts, collect_linked
-from .decompositions import decompositions
 from .entry import Assumptions, WayOut, enter
 from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
 from .saved import SavedGraph, recording

@@ -77,17 +77,32 @@ def _changed_in_place(node: Node) -> Any:
     return fake if is_strided(fake) and name not in _CHANGE_NO_ELEMENT else None
 
 
-def _views_a_detached_tensor(node: Node) -> bool:
+def _views_behind(node: Node) -> Iterator[Node]:
+    """`node`, and the chain of those in its storage that it is made from."""
     storage = _torch.storage_id(_example(node))
     while is_strided(_example(node)) and _torch.storage_id(_example(node)) == storage:
-        if _name(node) in ("detach", "_get_data_attr"):
-            return True
+        yield node
         if not node.all_input_nodes:
             break
         node = node.all_input_nodes[0]
         if isinstance(_example(node), (tuple, list)):
+            yield node
             node = node.all_input_nodes[0]
-    return False
+
+
+def _views_a_detached_tensor(node: Node) -> bool:
+    return any(_name(view) in ("detach", "_get_data_attr") for view in _views_behind(node))
+
+
+def _returns_a_piece_of_an_input(graph: GraphModule, changed: set[int]) -> bool:
+    """If such a piece has gradients, AOTAutograd returns it in a storage of its own."""
+    return any(
+        isinstance(_example(view), (tuple, list))
+        for output in graph.graph.output_node().all_input_nodes
+        if is_strided(fake := _example(output)) and fake.requires_grad
+        if _torch.storage_id(fake) in changed
+        for view in _views_behind(output)
+    )
 
 
 def _follow_with(node: Node, method: str) -> None:
@@ -138,7 +153,15 @@ def keep_layouts(graph: GraphModule) -> None:
 
 def check_captured(graph: GraphModule) -> None:
     """Raises NeedsEager for what shows in Dynamo's graph."""
+    inputs = filter(is_strided, map(_example, graph.graph.find_nodes(op="placeholder")))
+    changes = filter(is_strided, map(_changed_in_place, all_nodes(graph)))
+    if storages := set(map(_torch.storage_id, changes)):
+        storages &= set(map(_torch.storage_id, inputs))
+    if storages and _returns_a_piece_of_an_input(graph, storages):
+        raise NeedsEager("it returns a piece with gradients that it cuts from a changed input")
     for node in all_nodes(graph):
+        if _name(node) == "as_strided" and _torch.storage_id(_example(node)) in storages:
+            raise NeedsEager("as_strided addresses the storage of an input that is changed")
         if _resizes_by_another_factor(node):
             raise NeedsEager("it interpolates by a factor that eager's kernel may ignore")
         if (changed := _changed_in_place(node)) is not None:

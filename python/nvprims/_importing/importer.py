@@ -4,7 +4,7 @@ import operator
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import lru_cache
@@ -12,7 +12,9 @@ from typing import Any
 
 import sympy
 import torch
+from torch.func import functionalize
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from .. import _torch
 from .._calling.plan import Register
@@ -21,6 +23,7 @@ from .._options import Options
 from . import syntax
 from .builder import Builder
 from .collectives import Collectives, is_collective, is_wait
+from .decompositions import decompositions
 from .externs import Externs, is_built_in, may_run_twice
 from .in_place import call_unwrapped
 from .lowerings import LOWERINGS, ON_HOST, Call
@@ -215,6 +218,19 @@ class Importer:
                 self._held[node] = self._to_places(next(remaining), node.meta.get("val"))
             else:
                 self._held[node] = self._enter_subgraph(next(remaining), node.meta.get("val"))
+
+    def trace(self, function: Callable[..., Any], *fakes: Any) -> GraphModule:
+        """Makes a graph to inline. The caller has entered the mode of the fake tensors."""
+        try:
+            graph: GraphModule = make_fx(functionalize(function), decompositions())(*fakes)
+        except RuntimeError as error:
+            raise Unsupported(f"PyTorch cannot trace it: {error}") from None
+        # vmap converts a number as if it were a tensor.
+        for node in graph.graph.find_nodes(op="call_function", target=aten._to_copy.default):
+            if not isinstance(node.args[0], Node):
+                node.target = aten.scalar_tensor.default
+        graph.graph.eliminate_dead_code()
+        return graph
 
     def inline(self, graph: GraphModule, arguments: Sequence[Any]) -> Any:
         """Imports the nodes of `graph`, and returns the values of its output."""

@@ -267,7 +267,13 @@ def run(function: Function, target: str) -> str:
                 if (plain := without_regions(function)) != function and is_dynamos(error):
                     return run(plain, target)
                 return f"{type(error).__name__}: {error}"
-            if problem := next(filter(None, map(partial(compare, function), got, want)), ""):
+            problem = next(filter(None, map(partial(compare, function), got, want)), "")
+            # Some of eager's gradients change with the layout in which hooks save a tensor, and so
+            # do those of a graph that runs as it was captured.
+            may_be_eagers = problem and "hooks" in function.circumstances
+            if may_be_eagers and not any(map(partial(compare, function), got, observe(function))):
+                continue
+            if problem:
                 return problem
     return ""
 

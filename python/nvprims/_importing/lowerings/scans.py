@@ -95,7 +95,7 @@ def _on_elements(c: Call, graph: GraphModule, arguments: Sequence[Value]) -> lis
         c.importer.builder = outer
 
 
-def _loop(
+def for_each_row(
     c: Call, graph: GraphModule, carry: Sequence[Value], xs: Sequence[Value], others: Any, ys: Any
 ) -> list[Value]:
     """Runs `graph` on each row of `xs`. It gives the next carry, and then a row of each of `ys`."""
@@ -132,7 +132,7 @@ def associative_scan(c: Call, graph: GraphModule, xs: Sequence[Value], others: A
     firsts = [x.narrow(0, 0, 1) for x in xs]
     rests = [x.narrow(0, 1, x.shape[0] - 1) for x in xs]
     carry, held = [x.squeeze(0) for x in firsts], c.importer.held(c.node.args[2])
-    stacks = _loop(c, graph, carry, rests, held, [x.like(0) for x in rests])[len(xs) :]
+    stacks = for_each_row(c, graph, carry, rests, held, [x.like(0) for x in rests])[len(xs) :]
     return [first.cat([rest], 0) for first, rest in zip(firsts, stacks)]
 
 
@@ -143,5 +143,5 @@ def scan_rows(c: Call, graph: GraphModule, carry: Any, xs: Any, _: Any) -> list[
     if not all(isinstance(x, Value) for x in (*carry, *xs)):
         raise Unsupported("it carries what is no tensor")
     ys = [c.builder.full(0, shape_of(fake.shape), fake.dtype) for fake in fakes[len(carry) :]]
-    results = iter(_loop(c, graph, carry, xs, c.importer.held(c.node.args[3]), ys))
+    results = iter(for_each_row(c, graph, carry, xs, c.importer.held(c.node.args[3]), ys))
     return [None if fake is None else next(results) for fake in c.result]

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from .. import _torch
-from .._importing.lowerings import LOWERINGS, ON_HOST
+from .lowerings import LOWERINGS, ON_HOST
 
 aten = torch.ops.aten
 
