@@ -130,6 +130,12 @@ std::optional<Poly> Poly::getCoefficient(const Atom *atom) const {
   return nested ? std::nullopt : std::optional(coefficient);
 }
 
+bool Poly::dependsOnData() const {
+  bool found = false;
+  walk([&](const Atom *atom) { found |= atom->kind == Atom::Kind::Data; });
+  return found;
+}
+
 void Poly::walk(function_ref<void(const Atom *)> visit) const {
   for (const Term &term : terms) {
     for (const Atom *atom : term.atoms) {

@@ -60,6 +60,8 @@ public:
   /// Returns `c` where this is `c * atom + rest`, unless `c` or `rest` would
   /// still depend on `atom`.
   std::optional<Poly> getCoefficient(const Atom *atom) const;
+  /// Whether it involves an index that was read from a tensor.
+  bool dependsOnData() const;
   /// Visits every atom, those inside other atoms first.
   void walk(function_ref<void(const Atom *)> visit) const;
 

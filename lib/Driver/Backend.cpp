@@ -63,6 +63,9 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
+    // Without one LLVM cannot align the stack. Spilled vectors then straddle
+    // cache lines or a page, which made some runs three times as slow.
+    function.addFnAttr("frame-pointer", "all");
     function.addFnAttr("prefer-vector-width",
                        std::to_string(target.vectorBits));
   }

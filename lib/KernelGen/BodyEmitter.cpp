@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -312,6 +313,15 @@ Value BodyEmitter::emitInRange(InRangeOp test) {
   if (stride == 0 || (stride == 1 && startsAtMultiple(index, state.lanes) &&
                       limit.divideExactly(state.lanes)))
     return integers.below(emitIndex(index), emitIndex(limit));
+  // A test along a static axis needs few bits, however large the tensor is.
+  auto isSmall = [](const Poly &poly) {
+    return std::abs(poly.getConstant().value_or(INT32_MAX)) < INT32_MAX / 2;
+  };
+  auto range = index.getRange();
+  llvm::SaveAndRestore restore(laneIndexType);
+  if (stride && range && isSmall(range->first) && isSmall(range->second) &&
+      isSmall(limit))
+    laneIndexType = b.getI32Type();
   return Integers(b, getLaneType(laneIndexType, state.lanes))
       .below(emitLaneIndices(index), emitLaneIndices(limit));
 }

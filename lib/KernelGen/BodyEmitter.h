@@ -165,6 +165,7 @@ private:
   Value emitNumber(nvkernel::IndexOp number);
   Value emitPointwise(nvkernel::ApplyOp apply);
   // BodyEmitterIdioms.cpp: each gives null unless the op is its idiom.
+  static nvkernel::ApplyOp matchMultiplyAdd(nvkernel::ApplyOp apply);
   Value emitMultiplyAdd(nvkernel::ApplyOp apply);
   Value emitLogistic(nvkernel::ApplyOp apply);
   Value emitPositionTest(nvkernel::ApplyOp apply);

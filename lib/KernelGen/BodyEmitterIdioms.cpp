@@ -11,12 +11,17 @@ using namespace mlir::nvkernel;
 
 /// sum + x * y, where both ops are approximate, as in a dot that is written
 /// out.
-Value BodyEmitter::emitMultiplyAdd(ApplyOp apply) {
+ApplyOp BodyEmitter::matchMultiplyAdd(ApplyOp apply) {
   if (!apply.applies<AddOp>() || !apply.getApproximate() ||
       !apply.getType().isF32())
     return {};
   ApplyOp product = matchApply<MulOp>(apply.getInputs()[1]);
-  if (!product || !product.getApproximate())
+  return product && product.getApproximate() ? product : nullptr;
+}
+
+Value BodyEmitter::emitMultiplyAdd(ApplyOp apply) {
+  ApplyOp product = matchMultiplyAdd(apply);
+  if (!product)
     return {};
   auto get = [&](Value source) {
     return Lanes(b, hasLanes(kernel.getAxesOf(apply)) ? emitLanes(source)

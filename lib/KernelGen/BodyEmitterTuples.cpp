@@ -48,6 +48,13 @@ Values BodyEmitter::emitCombiner(Block &body, ValueRange lhs, ValueRange rhs) {
   };
   for (Operation &inner : body.without_terminator()) {
     auto apply = dyn_cast<ApplyOp>(inner);
+    if (ApplyOp product = apply ? matchMultiplyAdd(apply) : nullptr) {
+      Values factors = lookUp(product.getInputs());
+      values.map(apply.getResult(),
+                 math::FmaOp::create(b, factors[0], factors[1],
+                                     values.lookup(apply.getInputs()[0])));
+      continue;
+    }
     values.map(inner.getResult(0),
                apply ? emitApply(apply, lookUp(apply.getInputs()))
                      : emitConstant(cast<LiteralOp>(inner).getValue(),

@@ -17,6 +17,7 @@ nvprims_library(NVPrimsKernelGen
   CPU/MemoryHints.cpp
   CPU/Products.cpp
   CPU/Reductions.cpp
+  CPU/WorkShares.cpp
   GPU/GpuLaunches.cpp
   GPU/GpuSchedule.cpp
   GPU/GpuVectors.cpp
@@ -37,6 +38,7 @@ nvprims_library(NVPrimsKernelGen
   Outline/Calls.cpp
   Outline/ControlFlow.cpp
   Outline/ElementBuilder.cpp
+  Outline/ElementBuilderRows.cpp
   Outline/KernelBuilder.cpp
   Outline/Launches.cpp
   Outline/OutlineKernels.cpp

@@ -83,3 +83,10 @@ TypedAttr ScalarBuilder::getIdentity(StringRef primitive, Type type) {
                     : APInt::getSignedMinValue(width);
   return IntegerAttr::get(type, isMax ? least : ~least);
 }
+
+void nvprims::eraseDeadOps(KernelOp kernel) {
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(*kernel.getBody())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}

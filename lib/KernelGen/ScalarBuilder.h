@@ -56,6 +56,8 @@ private:
   DenseMap<size_t, SmallVector<Operation *, 1>> byHash;
 };
 
+void eraseDeadOps(nvkernel::KernelOp kernel);
+
 } // namespace mlir::nvprims
 
 #endif // NVPRIMS_LIB_KERNELGEN_SCALARBUILDER_H

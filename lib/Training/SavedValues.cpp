@@ -1,5 +1,6 @@
 //===- SavedValues.cpp - The cheapest values to keep for backward ---------===//
 
+#include "Analysis/ReductionShape.h"
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "FlowNetwork.h"
 #include "JointGraph.h"
@@ -130,12 +131,16 @@ Capacity Cutter::getCapacity(Value value, Operation *producer) const {
   if (producer && producer->hasAttr(kTransientAttrName))
     return FlowNetwork::kInfinite;
   double bytes = getBytes(value);
-  // Forward stores the results of other ops anyway, and none of a view.
+  // Forward stores the results of other ops anyway, and none of a view. A
+  // reduction's kernel may as well store what follows from its result.
   // To recompute what outlives a call would make one chain through all layers.
   Capacity work = 2;
-  if (isa_and_present<RecomputableOpInterface>(producer)) {
-    work = producer->hasTrait<Rearranges>() ? 4 : outlivesCall(value) ? 1 : 3;
-    bytes *= work == 1 || isReadWhole(value) ? 1 : kExtraStore;
+  if (producer &&
+      (isa<RecomputableOpInterface>(producer) || getReducedAxes(producer))) {
+    bool isView = producer->hasTrait<Rearranges>();
+    bool isStored = !isView && outlivesCall(value);
+    work = isView ? 4 : isStored ? 1 : 3;
+    bytes *= isStored || isReadWhole(value) ? 1 : kExtraStore;
   }
   if (producer && !isa<TensorType>(value.getType()) &&
       isa<arith::ArithDialect, affine::AffineDialect>(producer->getDialect()))

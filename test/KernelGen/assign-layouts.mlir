@@ -41,3 +41,37 @@ func.func @keeps_a_stated_layout(%a: !m) -> !m {
   %1 = nvtensor.matmul %0, %a : !m, !m -> !m
   return %1 : !m
 }
+
+!large = tensor<256x256xf32>
+
+// CHECK-LABEL: func @term_across_a_reduction_is_copied
+// CHECK: %[[COPY:.+]] = nvprims.materialize
+// CHECK: nvprims.fusion(%arg0, %[[COPY]])
+func.func @term_across_a_reduction_is_copied(
+    %a: !large, %b: !large {nvprims.layout = affine_map<(i, j) -> (j, i)>}) -> tensor<256xf32> {
+  %0 = nvprims.mul %a, %b : !large
+  %1 = nvprims.amax %0 dims [1] : !large -> tensor<256xf32>
+  return %1 : tensor<256xf32>
+}
+
+// CHECK-LABEL: func @pointwise_kernel_transposes_by_itself
+// CHECK-NOT: nvprims.materialize
+func.func @pointwise_kernel_transposes_by_itself(
+    %a: !large, %b: !large {nvprims.layout = affine_map<(i, j) -> (j, i)>}) -> !large {
+  %0 = nvprims.mul %a, %b : !large
+  return %0 : !large
+}
+
+// The heads of the queries are interleaved, and those of the scores are not.
+// CHECK-LABEL: func @product_is_row_major
+// CHECK-NOT: nvkernel.layouts
+// CHECK: return
+!terms = tensor<2x16x24x12xf32>
+func.func @product_is_row_major(
+    %q: tensor<2x16x12xf32> {nvprims.layout = affine_map<(h, i, k) -> (i, h, k)>},
+    %k: tensor<2x24x12xf32>) -> tensor<2x16x24xf32> {
+  %0 = nvprims.broadcast_in_dim %q dims [0, 1, 3] : tensor<2x16x12xf32> -> !terms
+  %1 = nvprims.broadcast_in_dim %k dims [0, 2, 3] : tensor<2x24x12xf32> -> !terms
+  %2 = nvprims.dot %0, %1 : !terms, !terms -> tensor<2x16x24xf32>
+  return %2 : tensor<2x16x24xf32>
+}

@@ -126,3 +126,33 @@ func.func @strip_is_whole_lines(%a: tensor<300x1000xf32>) -> tensor<1000xf32> {
   %0 = nvprims.var %a dims [0] correction 1.0 : tensor<300x1000xf32> -> tensor<1000xf32>
   return %0 : tensor<1000xf32>
 }
+
+// -----
+
+// CHECK: #nvprims.schedule<column_reduction, lanes = 32, split = true
+func.func @tall_columns_are_split(%a: tensor<4096x1000xf32>) -> tensor<1000xf32> {
+  %0 = nvprims.sum %a dims [0] : tensor<4096x1000xf32> -> tensor<1000xf32>
+  return %0 : tensor<1000xf32>
+}
+
+// -----
+
+// Eight rows of eight are read at once.
+// CHECK: #nvprims.schedule<serial, lanes = 8
+// CODE: llvm.load {{.*}} -> vector<64xf32>
+func.func @short_scans_take_a_lane_each(%a: tensor<400x8xf32>) -> tensor<400x8xf32> {
+  %0 = nvprims.cumsum %a dim 1 : tensor<400x8xf32>
+  return %0 : tensor<400x8xf32>
+}
+
+// -----
+
+// CHECK: #nvprims.schedule<pointwise, lanes = 32
+// CODE-NOT: interleave
+// CODE: llvm.bitcast {{.*}} : vector<32xi16> to vector<16xi32>
+// CODE-NOT: interleave
+// CODE: llvm.return
+func.func @bf16_is_converted_in_pairs(%a: tensor<4096xbf16>) -> tensor<4096xbf16> {
+  %0 = nvprims.mul %a, %a : tensor<4096xbf16>
+  return %0 : tensor<4096xbf16>
+}

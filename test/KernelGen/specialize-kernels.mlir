@@ -57,3 +57,28 @@ nvkernel.kernel @sum(%out: memref<?xf32>, %x: memref<?xf32>, %m: index, %n: inde
   }
   nvkernel.store %1, %out[%i] per row : memref<?xf32>
 }
+
+// At the likely width, only the first element of a row lies in the padding.
+// CHECK: nvkernel.kernel @padded.likely
+// CHECK: %[[LEFT:.+]] = nvkernel.in_range
+// CHECK-NOT: nvkernel.in_range
+// CHECK: nvkernel.load {{.*}} if %[[LEFT]]
+// CHECK: nvkernel.kernel @padded(
+nvkernel.host @drops_true_tests(%x: !nvkernel.memory, %n: i64) attributes {
+    signature = (tensor<?xf32>) -> tensor<?xf32>, likely = array<i64: 0, 8>} {
+  %out = nvkernel.result 0 sizes(%n)
+  nvkernel.launch @padded(%out, %x) symbols(%n)
+  nvkernel.return
+}
+
+nvkernel.kernel @padded(%out: memref<?xf32>, %x: memref<?xf32>, %n: index)
+    attributes {spans = affine_map<()[n] -> (n, n)>} {
+  %i = nvkernel.axis parallel [symbol(%n)]
+  %left = nvkernel.in_range [%i - 1, symbol(%n)]
+  %right = nvkernel.in_range [%i, 8]
+  %both = nvkernel.apply bitwise_and(%left, %right) : i1
+  %0 = nvkernel.load %x[%i - 1] if %both : memref<?xf32>
+  %zero = nvkernel.constant 0.0 : f32
+  %1 = nvkernel.apply where(%both, %0, %zero) : (i1, f32, f32) -> f32
+  nvkernel.store %1, %out[%i] : memref<?xf32>
+}

@@ -122,3 +122,18 @@ func.func @branch_that_uses_a_forward_value(%c: i1, %x: !t, %g: !t) -> (!t, !t)
   }
   return %y, %d : !t, !t
 }
+
+// CHECK-LABEL: func @saves_what_follows_from_a_sum_forward
+// CHECK: %[[SCALE:.+]] = nvprims.rsqrt
+// CHECK: return %{{.+}}, %[[SCALE]] :
+// CHECK-LABEL: func @saves_what_follows_from_a_sum_backward
+// CHECK-NOT: nvprims.rsqrt
+func.func @saves_what_follows_from_a_sum(%x: tensor<8x64xf32>, %g: tensor<8xf32>)
+    -> (tensor<8xf32>, tensor<8xf32>)
+    attributes {nvprims.joint = {forward_arguments = 1, forward_results = 1}} {
+  %sum = nvprims.sum %x dims [1] : tensor<8x64xf32> -> tensor<8xf32>
+  %scale = nvprims.rsqrt %sum : tensor<8xf32>
+  %y = nvprims.exp %scale : tensor<8xf32>
+  %d = nvprims.mul %g, %scale : tensor<8xf32>
+  return %y, %d : tensor<8xf32>, tensor<8xf32>
+}

@@ -197,7 +197,7 @@ class OnSimulator(Cases, unittest.TestCase):
         """Traces on fake CUDA tensors, as far as that goes without a GPU: not through autograd."""
         from nvprims import _options, _torch
         from nvprims._calling import executable
-        from nvprims._dynamo import decompositions
+        from nvprims._importing import decompositions
         from nvprims._importing.program import import_graph
         from torch._subclasses.fake_tensor import FakeTensorMode
         from torch.fx.experimental.proxy_tensor import make_fx

@@ -20,6 +20,19 @@ def test_a_nan_with_low_bits_stays_nan_in_bfloat16():
     assert compile_strictly(lambda x: (x + 1).bfloat16())(nans).isnan().all()
 
 
+@pytest.mark.parametrize("shape", [(3,), (16,), (99,), (50_257,), (300_001,), (5000, 20), (9, 700)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_row_has_the_same_bits_in_any_batch(shape, dtype):
+    def fn(x):
+        return x.sum(1), x.var(1), x.softmax(1), x.cumsum(1), x.flatten(1).mean(1)
+
+    x = torch.randn(17, *shape).to(dtype)
+    whole = compile_strictly(fn, target="cpu")(x)
+    for rows in (1, 3):
+        part = compile_strictly(fn, target="cpu")(x[:rows])
+        assert all(torch.equal(a, b[:rows]) for a, b in zip(part, whole, strict=True))
+
+
 @pytest.mark.parametrize("shape", [(1, 300_001), (300_001, 3), (700, 333)])
 def test_reductions_give_the_same_bits_on_any_number_of_threads(shape):
     fn = compile_strictly(lambda x: (x.sum(0), x.var(1), x.softmax(1).sum(0)))

@@ -136,3 +136,13 @@ def test_part_that_is_put_back_after_a_conversion():
         return torch.slice_scatter(x, whole, 0, 0, 2)
 
     assert_like_eager(f, torch.randn(4, 4) * 5)
+
+
+@pytest.mark.parametrize("shape", [(128, 70, 512), (512, 64, 100)])
+def test_matmul_whose_terms_lie_a_power_of_two_apart(shape):
+    rows, depth, columns = shape
+    a, b = (
+        torch.randint(-9, 9, (depth, rows)).float(),
+        torch.randint(-9, 9, (depth, columns)).float(),
+    )
+    assert_like_eager(lambda a, b: a.t() @ b, a, b, exact=True)

@@ -25,7 +25,9 @@ def AssignLayoutsPass : KernelPass<"nvprims-assign-layouts"> {
   let description = [{
     A tensor is stored as the conv or matmul that reads it wants, and otherwise
     as the tensors that it is computed from are. An op whose results are not all
-    row-major gets `nvkernel.layouts`, unless it has them already.
+    row-major gets `nvkernel.layouts`, unless it has them already. Where the large
+    terms of a reduction lie across each other, all but the first are copied into
+    its order.
   }];
 }
 
@@ -64,8 +66,8 @@ def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
     innermost axis at most 256 long, a reduction's rows fewer than eight, or a
     row with several passes at most 2^18 long, the kernel gets a copy for just
     those sizes, and each call picks one. For a GPU it also gets one for an
-    innermost axis that vectors do not divide. A kernel that has a schedule is
-    left alone.
+    innermost axis that vectors do not divide. The copy drops the bounds tests
+    that then always hold. A kernel that has a schedule is left alone.
   }];
 }
 

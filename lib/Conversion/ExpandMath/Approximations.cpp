@@ -142,7 +142,11 @@ Lanes approx::sinh(Lanes x) {
 
 Lanes approx::erf(Lanes x) {
   Lanes a = x.abs().atMost(4.25);
-  Lanes exponent = a.polynomial(kErfPolynomial).fma(a, -a);
+  // Two short chains of instructions wait less than one long one.
+  ArrayRef<double> terms = kErfPolynomial;
+  Lanes square = a * a, high = a.polynomial(terms.drop_front(4));
+  Lanes low = a.polynomial(terms.take_front(4));
+  Lanes exponent = high.fma(square * square, low).fma(a, -a);
   return flipBy(boundedExpm1(exponent).abs(), x);
 }
 

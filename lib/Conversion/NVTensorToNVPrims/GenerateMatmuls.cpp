@@ -182,17 +182,8 @@ namespace {
 struct GenerateMatmuls
     : nvprims::impl::GenerateMatmulsPassBase<GenerateMatmuls> {
   void runOnOperation() override {
-    // Nothing is erased before the end, as a new value could take the address
-    // of one that `constants` knows.
-    struct Keeper : IRRewriter {
-      using IRRewriter::IRRewriter;
-      void replaceOp(Operation *op, ValueRange values) override {
-        replaceAllOpUsesWith(op, values);
-        replaced.push_back(op);
-      }
-      SmallVector<Operation *> replaced;
-    } rewriter(&getContext());
     Constants constants;
+    IRRewriter rewriter(&getContext(), &constants);
     getOperation()->walk([&](Operation *op) {
       rewriter.setInsertionPoint(op);
       if (auto matmul = dyn_cast<MatmulOp>(op))
@@ -200,8 +191,6 @@ struct GenerateMatmuls
       else if (auto conv = dyn_cast<ConvOp>(op))
         generate(rewriter, constants, conv);
     });
-    for (Operation *op : rewriter.replaced)
-      op->erase();
     getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
         [](Operation *op) {
           if (op->getNumRegions() == 0 && isOpTriviallyDead(op))

@@ -91,8 +91,9 @@ static LogicalResult decomposeGroupNorm(nvtensor::GroupNormOp op,
     if (!byChannels)
       return b.broadcast(statistic, {0, 1}, split);
     statistic = b.broadcast(statistic, {0, 1}, ArrayRef(split).take_front(3));
-    return b.broadcast(b.view(statistic, ArrayRef(whole).take_front(2)), {0, 1},
-                       whole);
+    // Stored for each channel, it lets vectors run across the groups.
+    statistic = b.view(statistic, ArrayRef(whole).take_front(2));
+    return b.broadcast(b.create<MaterializeOp>(statistic), {0, 1}, whole);
   };
   Value y = byChannels ? x : grouped;
   y = b.view(b.mul(b.sub(y, spread(mean)), spread(invstd)), whole);

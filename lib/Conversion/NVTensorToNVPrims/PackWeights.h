@@ -4,15 +4,22 @@
 #define NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_PACKWEIGHTS_H
 
 #include "Dialect/NVPrims/IR/PrimBuilder.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace mlir::nvprims {
 
-/// Knows which values are the same in every call.
-class Constants {
+/// Knows which values are the same in every call. It must listen to the
+/// rewriter, as a new value may take the address of an erased one.
+class Constants : public RewriterBase::Listener {
 public:
   bool contains(Value value);
 
 private:
+  void notifyOperationErased(Operation *op) override {
+    for (Value result : op->getResults())
+      known.erase(result);
+  }
+
   DenseMap<Value, bool> known;
 };
 

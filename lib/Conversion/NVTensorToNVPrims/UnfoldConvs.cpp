@@ -23,7 +23,7 @@ using Ints = SmallVector<int64_t>;
 
 /// The windows must be this many times smaller than the weights. For 3 x 3
 /// kernels on Zen 3, 64 positions and 512 filters are three times as fast
-/// unfolded, and 256 of each take the same time.
+/// unfolded.
 constexpr int64_t kMinFiltersPerPosition = 2;
 /// The input's gradient has a term for each tap.
 constexpr int64_t kMaxTaps = 27;
@@ -167,22 +167,17 @@ static Value unfold(OpBuilder &builder, Constants &, ConvBackwardWeightOp op) {
 namespace {
 struct UnfoldConvs : nvprims::impl::UnfoldConvsPassBase<UnfoldConvs> {
   void runOnOperation() override {
-    // Nothing is erased while `constants` holds the addresses of values.
     Constants constants;
-    SmallVector<Operation *> replaced;
+    IRRewriter rewriter(&getContext(), &constants);
     getOperation()->walk([&](Operation *op) {
-      OpBuilder builder(op);
+      rewriter.setInsertionPoint(op);
       if (Value value =
               TypeSwitch<Operation *, Value>(op)
                   .Case<ConvOp, ConvBackwardInputOp, ConvBackwardWeightOp>(
-                      [&](auto op) { return unfold(builder, constants, op); })
-                  .Default(Value())) {
-        op->getResult(0).replaceAllUsesWith(value);
-        replaced.push_back(op);
-      }
+                      [&](auto op) { return unfold(rewriter, constants, op); })
+                  .Default(Value()))
+        rewriter.replaceOp(op, value);
     });
-    for (Operation *op : replaced)
-      op->erase();
   }
 };
 } // namespace

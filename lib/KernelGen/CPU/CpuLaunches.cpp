@@ -96,9 +96,10 @@ LogicalResult CpuTarget::emit(const Kernel &kernel,
         estimateCycles(kernel, *schedule, integers, launch.getSymbols()),
         steps);
     for (auto [step, function] : llvm::enumerate(functions))
-      RunOp::create(site.b, SymbolRefAttr::get(function), site.arguments,
-                    site.countUnlessEmpty(getNumTasks(*schedule, shares, step)),
-                    cycles, Value(), nullptr, launch.getBlameAttr());
+      RunOp::create(
+          site.b, SymbolRefAttr::get(function), site.arguments,
+          site.countUnlessEmpty(getNumTasks(kernel, *schedule, shares, step)),
+          cycles, Value(), nullptr, launch.getBlameAttr());
   }
   return success();
 }

@@ -22,15 +22,16 @@ constexpr int64_t kTransposeColumns = 1024;
 constexpr int64_t kBlockSteps = 128;
 /// A body has about one live value for each so many of its instructions.
 constexpr int64_t kCostPerLiveValue = 16;
+/// A kernel of such a cost waits on the latency of its math, and rows
+/// of this length repay more code.
+constexpr int64_t kLeastChainCost = 16, kMaxChainCost = 100;
+constexpr int64_t kLeastChainRow = 512;
 /// A reduction with fewer items than this and more elements than the next is
-/// split into about kSplitTasks tasks.
+/// split, so that each segment is a task.
 constexpr double kFewItems = 8;
 constexpr double kLeastSplitElements = 1 << 16;
-constexpr int64_t kSplitTasks = 32;
-/// Tasks of a kernel in which each has scratch memory of its own.
-constexpr int64_t kScratchTasks = 128;
-/// Rows that add to one partial column sum, at least.
-constexpr int64_t kLeastRowsPerSum = 32;
+/// A strip of taller columns touches more pages than the TLB holds.
+constexpr double kMaxUnsplitColumn = 1024;
 /// Carried values stay on the stack up to the first size. Past the second they
 /// would leave the L2 cache, and are computed again instead.
 constexpr double kMaxStackBytes = 128 << 10;
@@ -89,7 +90,8 @@ bool CpuSchedule::findShortRows(const Kernel &kernel) {
   unsigned inner = kernel.axes.size() - 1;
   int64_t length = kernel.axes.back().getExtent().getConstant().value_or(0);
   bool reduces = kernel.axes.back().reduced;
-  if (inner == 0 || length < 2 || kernel.serial || split || lanes == 1 ||
+  if (inner == 0 || length < 2 || split || lanes == 1 ||
+      (kernel.serial && !(reduces && isSingleScan(kernel))) ||
       kernel.getAxes(/*reduced=*/true).size() != (reduces ? 1 : 0) ||
       length > kMaxInterleaved / std::max<int64_t>(lanes, 1) ||
       length > (reduces ? kMaxShortReduction
@@ -101,9 +103,7 @@ bool CpuSchedule::findShortRows(const Kernel &kernel) {
     const Poly &index = kernel.getIndex(access);
     std::optional<Poly> across = kernel.getStride(index, inner - 1);
     bool isDense = across == length && kernel.getStride(index, inner) == 1 &&
-                   !access.getGuard();
-    index.walk(
-        [&](const Atom *atom) { isDense &= atom->kind != Atom::Kind::Data; });
+                   !access.getGuard() && !index.dependsOnData();
     if (isDense)
       found.push_back(access);
     return isDense || across == 0 || across == 1;
@@ -114,6 +114,26 @@ bool CpuSchedule::findShortRows(const Kernel &kernel) {
   shortRow = length;
   interleaved = found;
   return true;
+}
+
+void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
+  auto getSize = [](const Poly &size) {
+    return size.getConstant().value_or(INT64_MAX);
+  };
+  if (kind == ScheduleKind::RowAndColumn)
+    return;
+  // A few are summed in order, as many would be in their own lanes.
+  if (getSize(kernel.getNumRows()) < leastRows) {
+    if (kernel.axes.back().reduced &&
+        getSize(kernel.getRowLength()) <= kMaxShortReduction)
+      lanes = 1;
+    return;
+  }
+  if (kernel.axes.size() > 1 &&
+      getSize(kernel.axes.end()[-2].getExtent()) >= leastRows &&
+      findShortRows(kernel) && !kernel.serial)
+    kind = kind == ScheduleKind::RowReduction ? ScheduleKind::ColumnReduction
+                                              : ScheduleKind::Transpose;
 }
 
 /// Whether a few neighbouring terms of a scan may be combined before the total
@@ -135,8 +155,8 @@ static bool mayRegroup(const Kernel &kernel) {
 }
 
 void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
-  scansLanes =
-      kernel.axes.back().reduced && isSingleScan(kernel) && mayRegroup(kernel);
+  scansLanes = shortRow == 0 && kernel.axes.back().reduced &&
+               isSingleScan(kernel) && mayRegroup(kernel);
   laneAxis = shortRow != 0 ? kernel.axes.size() - 2
                            : kernel.getAxes(hasReducedLanes()).back();
   unsigned widest = 32;
@@ -145,10 +165,10 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
         isa<FloatType>(value.getType()))
       widest = std::max(widest, value.getType().getIntOrFloatBitWidth());
   fill(registerLanes, vectorBits / widest);
+  if (shortRow != 0)
+    fill(lanes, kernel.serial ? vectorBits / 32 : registerLanes);
   if (kernel.serial && kernel.axes.back().reduced)
     fill(lanes, scansLanes ? kScanLanes : 1);
-  if (shortRow != 0)
-    fill(lanes, registerLanes);
   if (lanes != 0)
     return;
 
@@ -159,6 +179,14 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   while (registers > 1 && !kernel.has<RandomOp>() &&
          registers * live > available / 2)
     registers /= 2;
+  // A long chain of dependent instructions needs many others beside it, even if
+  // they spill. With eight of AVX2's registers, mish and SiLU took a fifth
+  // less.
+  if (vectorBits == 256 && !kernel.has<RandomOp>() &&
+      kernel.getCost() >= kLeastChainCost &&
+      kernel.getCost() <= kMaxChainCost &&
+      kernel.axes.back().getExtent().getConstant() >= kLeastChainRow)
+    registers = kind == ScheduleKind::Pointwise ? 8 : 4;
   int64_t least = kind == ScheduleKind::ColumnReduction
                       ? std::max(kLeastStripBits / widest, registerLanes)
                       : registerLanes;
@@ -246,7 +274,57 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
   double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
   Poly runs = kernel.getExtent(reduced);
   double blocks = runs.estimate() * std::ceil(run / static_cast<double>(block));
-  return rounds && (!runs.getConstant() || blocks > kBlockSteps);
+  return rounds && (!runs.getConstant() || blocks > kMaxSegments * kBlockSteps);
+}
+
+void CpuSchedule::choosePasses(const Kernel &kernel, unsigned vectorBits,
+                               bool isWorthCarrying) {
+  Poly row = kernel.getRowLength();
+  int64_t least =
+      hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / lanes;
+  online =
+      !isWorthCarrying && row.getConstant() >= least && canMakeOnline(kernel);
+
+  double rows = kernel.getNumRows().estimate();
+  bool isLarge =
+      !row.getConstant() || rows * row.estimate() >= kLeastSplitElements;
+  bool areFew = rows < kFewItems * static_cast<double>(tile.back());
+  // With a later pass, a strip had better stay in the cache.
+  bool areTall = !hasReducedLanes() && kernel.getStores(Per::Element).empty() &&
+                 kernel.getNumStages() == (online ? 2 : 1) &&
+                 kernel.getNumRows().getConstant() && row.getConstant() &&
+                 row.estimate() > kMaxUnsplitColumn;
+  split = kind != ScheduleKind::RowAndColumn && shortRow == 0 && isLarge &&
+          (areFew || areTall);
+  cached = !split && isWorthCarrying;
+  // Four registers of each moment would spill.
+  if (areTall && online && lanes == 4 * registerLanes && vectorBits < 512)
+    tile.back() = lanes /= 2;
+}
+
+/// Whether nothing depends on which lane has which position, and all that the
+/// lanes load and store is consecutive bf16.
+bool CpuSchedule::canPairLanes(const Kernel &kernel) const {
+  auto hasLanes = [&](Value value) {
+    return value && (kernel.getAxesOf(value) >> laneAxis & 1) != 0;
+  };
+  auto isPaired = [&](auto access) {
+    return kernel.buffers[getBufferNumber(access)].elementType.isBF16() &&
+           kernel.getStride(kernel.getIndex(access), laneAxis) == 1 &&
+           !kernel.getIndex(access).dependsOnData();
+  };
+  auto suits = [&](Value value) {
+    if (auto load = value.getDefiningOp<LoadOp>(); load && hasLanes(value))
+      return isPaired(load) && !hasLanes(load.getGuard());
+    return !hasLanes(value) || isa<ApplyOp, ReductionOp>(value.getDefiningOp());
+  };
+  return (kind == ScheduleKind::Pointwise ||
+          kind == ScheduleKind::RowReduction) &&
+         lanes >= 2 * registerLanes &&
+         llvm::all_of(kernel.getValues(), suits) &&
+         llvm::all_of(kernel.getStores(Per::Element), [&](StoreOp store) {
+           return isPaired(store) && !hasLanes(store.getGuard());
+         });
 }
 
 StringRef CpuSchedule::findFault(const Kernel &kernel) const {
@@ -298,82 +376,27 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
     double rows = kernel.axes[s.tileAxis].getExtent().estimate();
     bool fillsTiles = !s.tiledLoads.empty() && 2 * rows >= vectorBits / 32.0;
     s.kind = fillsTiles ? ScheduleKind::Transpose : chooseKind(kernel);
-    if (s.kind != ScheduleKind::RowAndColumn && kernel.axes.size() > 1 &&
-        kernel.axes.end()[-2].getExtent().getConstant().value_or(INT64_MAX) >=
-            vectorBits / 32 &&
-        s.findShortRows(kernel))
-      s.kind = s.kind == ScheduleKind::RowReduction
-                   ? ScheduleKind::ColumnReduction
-                   : ScheduleKind::Transpose;
+    s.chooseForShortRows(kernel, vectorBits / 32);
   } else if (StringRef reason = s.findMismatch(kernel); !reason.empty()) {
     return refuseSchedule(kernel, reason);
   } else if ((s.kind == ScheduleKind::Transpose && s.tileColumns == 0) ||
-             s.kind == ScheduleKind::ColumnReduction) {
+             s.kind == ScheduleKind::ColumnReduction || kernel.serial) {
     s.findShortRows(kernel);
   }
   s.chooseLanes(kernel, vectorBits);
   s.chooseTile(kernel);
+  s.pairsLanes = s.canPairLanes(kernel);
   s.block = kBlockSteps * (s.hasReducedLanes() ? s.lanes : 1);
 
   if (kernel.getAxisSet(/*reduced=*/true) != 0 && !kernel.serial) {
     s.group = sumsManyBlocks(kernel, s.block) ? kBlockSteps : 0;
     bool isWorthCarrying = s.findCarried(kernel);
-    if (!given) {
-      double rows = kernel.getNumRows().estimate();
-      Poly row = kernel.getRowLength();
-      s.split =
-          s.kind != ScheduleKind::RowAndColumn && s.shortRow == 0 &&
-          rows < kFewItems * static_cast<double>(s.tile.back()) &&
-          (!row.getConstant() || rows * row.estimate() >= kLeastSplitElements);
-      s.cached = !s.split && isWorthCarrying;
-      int64_t least =
-          s.hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / s.lanes;
-      s.online =
-          !s.cached && row.getConstant() >= least && canMakeOnline(kernel);
-    }
+    if (!given)
+      s.choosePasses(kernel, vectorBits, isWorthCarrying);
     if (!s.cached)
       s.carried.clear();
   }
   if (StringRef reason = s.findFault(kernel); !reason.empty())
     return refuseSchedule(kernel, reason);
   return s;
-}
-
-WorkShares::WorkShares(const Kernel &kernel, const CpuSchedule &schedule,
-                       const Integers &integers, ValueRange symbols) {
-  auto getExtent = [&](ArrayRef<unsigned> axes) {
-    return integers.evaluate(kernel.getExtent(axes), symbols);
-  };
-  items = integers.get(1);
-  for (auto [axis, tile] :
-       llvm::zip(kernel.getAxes(/*reduced=*/false), schedule.tile)) {
-    tiles.push_back(integers.ceilDiv(getExtent(axis), tile));
-    items = integers.mul(items, tiles.back());
-  }
-
-  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
-  runLength = getExtent(ArrayRef(reduced).take_back());
-  if (!reduced.empty())
-    reduced.pop_back();
-  Value runs = getExtent(reduced);
-  blocksPerRun = integers.ceilDiv(runLength, schedule.block);
-  blocks = integers.mul(runs, blocksPerRun);
-  paddedRun = integers.mul(schedule.hasReducedLanes()
-                               ? integers.ceilDiv(runLength, schedule.lanes)
-                               : runLength,
-                           schedule.lanes);
-  paddedRow = integers.mul(runs, paddedRun);
-
-  splits = itemsPerTask = integers.get(1);
-  if (schedule.splits > 1)
-    splits = integers.get(schedule.splits);
-  else if (schedule.split)
-    splits = integers.max(
-        integers.min(blocks, integers.ceilDiv(kSplitTasks, items)), 1);
-  if (schedule.kind == ScheduleKind::RowAndColumn)
-    itemsPerTask =
-        integers.max(integers.ceilDiv(items, kScratchTasks), kLeastRowsPerSum);
-  else if (!schedule.carried.empty() && !schedule.carriesOnStack)
-    itemsPerTask = integers.ceilDiv(items, kScratchTasks);
-  tasks = integers.mul(integers.ceilDiv(items, itemsPerTask), splits);
 }

@@ -4,10 +4,12 @@
 #define NVPRIMS_LIB_KERNELGEN_CPU_CPUSCHEDULE_H
 
 #include "KernelGen/CPU/Contraction.h"
-#include "KernelGen/Integers.h"
 #include "KernelGen/Schedule.h"
 
 namespace mlir::nvprims {
+
+/// A row is reduced in at most this many segments.
+inline constexpr int64_t kMaxSegments = 32;
 
 /// Depends on the kernel and the vector width alone, and never on the number of
 /// threads, so results do not either. The lanes may fill several registers,
@@ -22,6 +24,9 @@ struct CpuSchedule : Schedule {
 
   /// Whether a scan takes several of its steps at once.
   bool scansLanes = false;
+  /// Whether the first half of unmasked lanes has the even positions, and the
+  /// second half the odd ones.
+  bool pairsLanes = false;
   /// How much of each parallel axis one item of work covers.
   SmallVector<int64_t> tile;
   /// The loads that a transpose reads along `tileAxis`.
@@ -57,29 +62,15 @@ private:
   StringRef findContractionFault() const;
   void findTiledLoads(const Kernel &kernel);
   bool findShortRows(const Kernel &kernel);
+  void chooseForShortRows(const Kernel &kernel, int64_t leastRows);
   void chooseLanes(const Kernel &kernel, unsigned vectorBits);
   void chooseTile(const Kernel &kernel);
   /// Finds what could be carried, and returns whether that would pay.
   bool findCarried(const Kernel &kernel);
+  void choosePasses(const Kernel &kernel, unsigned vectorBits,
+                    bool isWorthCarrying);
+  bool canPairLanes(const Kernel &kernel) const;
   StringRef findFault(const Kernel &kernel) const;
-};
-
-/// The counts that follow from a schedule and the sizes at run time. The host
-/// and the kernel both compute them.
-struct WorkShares {
-  /// Tiles along each parallel axis, and their product.
-  SmallVector<Value> tiles;
-  Value items;
-  /// A *run* is the innermost reduction axis at one point of the others.
-  Value runLength, blocksPerRun, blocks;
-  /// The elements of an item in one run and in all runs, in whole vectors.
-  Value paddedRun, paddedRow;
-  /// How many tasks share an item, and how many items share a task.
-  Value splits, itemsPerTask;
-  Value tasks;
-
-  WorkShares(const Kernel &kernel, const CpuSchedule &schedule,
-             const Integers &integers, ValueRange symbols);
 };
 
 } // namespace mlir::nvprims

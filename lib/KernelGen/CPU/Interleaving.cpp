@@ -11,7 +11,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
 
@@ -92,26 +91,17 @@ void KernelEmitter::moveInterleaved(Operation *access, Value mask) {
 void KernelEmitter::emitInterleaved(function_ref<void()> body) {
   if (schedule.interleaved.empty())
     return body();
-  int64_t count = schedule.lanes * schedule.shortRow;
-  Value first = getState().positions[schedule.laneAxis];
-  Value end = getExtent(schedule.laneAxis);
+  Value mask;
+  if (getState().mask)
+    mask = createMask(
+        integers.mul(getState().positions[schedule.laneAxis],
+                     schedule.shortRow),
+        integers.mul(getExtent(schedule.laneAxis), schedule.shortRow),
+        schedule.lanes * schedule.shortRow);
   auto move = [&](bool stores) {
-    auto moveAll = [&](Value mask) {
-      for (Operation *access : schedule.interleaved)
-        if (isa<StoreOp>(access) == stores)
-          moveInterleaved(access, mask);
-    };
-    if (!getState().mask)
-      return moveAll({});
-    // Masked moves take five times as long, and only the last rows need them.
-    auto branch = scf::IfOp::create(
-        b, integers.less(end, integers.add(first, schedule.lanes)), true);
-    OpBuilder::InsertionGuard restore(b);
-    b.setInsertionPointToStart(branch.thenBlock());
-    moveAll(createMask(integers.mul(first, schedule.shortRow),
-                       integers.mul(end, schedule.shortRow), count));
-    b.setInsertionPointToStart(branch.elseBlock());
-    moveAll({});
+    for (Operation *access : schedule.interleaved)
+      if (isa<StoreOp>(access) == stores)
+        moveInterleaved(access, mask);
   };
   move(/*stores=*/false);
   body();

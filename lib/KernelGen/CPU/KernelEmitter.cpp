@@ -49,13 +49,23 @@ Value KernelEmitter::emitGreater(Value lhs, Value rhs) {
   return (first | y.atLeast(x).asInteger()).asFloat();
 }
 
-/// A bf16 is the high half of its f32, so one shuffle converts many.
+/// A bf16 is the high half of its f32, so one shuffle converts many. Paired
+/// lanes need none: a word holds an even and an odd position.
 Value KernelEmitter::widen(Value bits, Type element) {
   auto type = dyn_cast<VectorType>(bits.getType());
   if (!type || !element.isBF16())
     return BodyEmitter::widen(bits, element);
-  Value halves =
-      vector::InterleaveOp::create(b, Integers(b, type).get(0), bits);
+  int64_t lanes = type.getNumElements();
+  Value halves;
+  if (schedule.pairsLanes && !getState().mask) {
+    Lanes words(b, LLVM::BitcastOp::create(
+                       b, VectorType::get(lanes / 2, b.getI32Type()), bits));
+    Value even = words << 16;
+    halves = vector::ShuffleOp::create(b, even, words & 0xffff0000,
+                                       llvm::to_vector(llvm::seq(lanes)));
+  } else {
+    halves = vector::InterleaveOp::create(b, Integers(b, type).get(0), bits);
+  }
   return LLVM::BitcastOp::create(b, type.clone(b.getF32Type()), halves);
 }
 
@@ -63,9 +73,19 @@ Value KernelEmitter::narrow(Value f32, Type element, NanBits nans) {
   auto type = dyn_cast<VectorType>(f32.getType());
   if (!type || !element.isBF16())
     return BodyEmitter::narrow(f32, element, nans);
+  int64_t lanes = type.getNumElements();
+  Value rounded = emitRoundHighHalf(b, f32, nans);
+  if (schedule.pairsLanes && !getState().mask) {
+    auto takeHalf = [&](int64_t first) {
+      auto half = llvm::to_vector(llvm::seq(first, first + lanes / 2));
+      return Lanes(b, vector::ShuffleOp::create(b, rounded, rounded, half));
+    };
+    Lanes even = takeHalf(0) >> 16;
+    return LLVM::BitcastOp::create(b, type.clone(b.getI16Type()),
+                                   even | (takeHalf(lanes / 2) & 0xffff0000));
+  }
   Value halves = LLVM::BitcastOp::create(
-      b, VectorType::get(2 * type.getNumElements(), b.getI16Type()),
-      emitRoundHighHalf(b, f32, nans));
+      b, VectorType::get(2 * lanes, b.getI16Type()), rounded);
   return vector::DeinterleaveOp::create(b, halves).getRes2();
 }
 

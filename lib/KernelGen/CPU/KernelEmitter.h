@@ -4,7 +4,7 @@
 #define NVPRIMS_LIB_KERNELGEN_CPU_KERNELEMITTER_H
 
 #include "KernelGen/BodyEmitter.h"
-#include "KernelGen/CPU/CpuSchedule.h"
+#include "KernelGen/CPU/WorkShares.h"
 
 namespace mlir::nvprims {
 
@@ -26,8 +26,8 @@ struct ScratchLayout {
 unsigned getNumLaunches(const Kernel &kernel, const CpuSchedule &schedule);
 
 /// Returns how many tasks the function `launch` has.
-Value getNumTasks(const CpuSchedule &schedule, const WorkShares &shares,
-                  unsigned launch);
+Value getNumTasks(const Kernel &kernel, const CpuSchedule &schedule,
+                  const WorkShares &shares, unsigned launch);
 
 /// Emits the body of one function of a kernel, at the start of that function.
 class KernelEmitter : public BodyEmitter {
@@ -95,8 +95,11 @@ private:
   Value bindRow(Value item);
   Range bindBlock(Value block, Value &scratchIndex);
   Values emitPass(unsigned stage, Range blocks);
+  Values emitSegment(unsigned stage, Value segment);
+  Values emitWholePass(unsigned stage);
   Values emitElement(unsigned stage, Combined accumulated,
                      ValueRange accumulators, Value scratchIndex);
+  void emitWholeOrLast(Value first, function_ref<void()> body);
   void emitRow(Value item);
   void emitSplitTask(unsigned stage, Value task);
   void emitRowTasks(Range tasks);

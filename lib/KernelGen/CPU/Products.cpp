@@ -203,11 +203,8 @@ void ProductEmitter::prefetchResults(Value row) {
   e.bindAxis(schedule.laneAxis, firstColumn);
   for (StoreOp store : kernel.getStores(Per::Row)) {
     const Poly &index = kernel.getIndex(store);
-    bool isComputed = false;
-    index.walk([&](const Atom *atom) {
-      isComputed |= atom->kind == Atom::Kind::Data;
-    });
-    if (!isComputed && kernel.getStride(index, schedule.laneAxis) == 1)
+    if (!index.dependsOnData() &&
+        kernel.getStride(index, schedule.laneAxis) == 1)
       e.prefetch(getBufferNumber(store), index, schedule.tileColumns,
                  KernelEmitter::Prefetch::ForWriting);
   }

@@ -50,9 +50,11 @@ unsigned nvprims::getNumLaunches(const Kernel &kernel,
   return schedule.kind == ScheduleKind::RowAndColumn ? 2 : 1;
 }
 
-Value nvprims::getNumTasks(const CpuSchedule &schedule,
+Value nvprims::getNumTasks(const Kernel &kernel, const CpuSchedule &schedule,
                            const WorkShares &shares, unsigned launch) {
-  return launch == 0 || schedule.split ? shares.tasks : shares.blocks;
+  if (schedule.split)
+    return kernel.getRoots(launch).empty() ? shares.items : shares.tasks;
+  return launch == 0 ? shares.tasks : shares.blocks;
 }
 
 Value KernelEmitter::bindRow(Value item) {
@@ -144,7 +146,9 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
 
   hoist(roots);
   // A scan must carry on from one block to the next.
-  bool restarts = !kernel.serial && getConstantIntValue(shares.blocks) != 1;
+  bool restarts =
+      !kernel.serial &&
+      getConstantIntValue(integers.sub(blocks.end, blocks.first)) != 1;
   auto emitBlock = [&](Value block, ValueRange totals) {
     Value runStart;
     Range range = bindBlock(block, runStart);
@@ -179,21 +183,45 @@ KernelEmitter::Values KernelEmitter::emitPass(unsigned stage, Range blocks) {
                                     : results;
 }
 
+KernelEmitter::Values KernelEmitter::emitSegment(unsigned stage,
+                                                 Value segment) {
+  Value first = integers.mul(segment, shares.blocksPerSegment);
+  Value end = integers.add(first, shares.blocksPerSegment);
+  Value all = integers.mul(shares.segments, shares.blocksPerSegment);
+  if (!isEqualConstantIntOrValue(all, shares.blocks))
+    end = integers.min(end, shares.blocks);
+  return emitPass(stage, {first, end});
+}
+
+KernelEmitter::Values KernelEmitter::emitWholePass(unsigned stage) {
+  Combinings ops = kernel.getReductions(stage);
+  if (ops.empty() || getConstantIntValue(shares.segments) == 1)
+    return emitPass(stage, {integers.get(0), shares.blocks});
+  hoist(kernel.getRoots(stage));
+  return emitLoop({integers.get(0), shares.segments}, 1,
+                  getIdentity(ops, getResultLanes(schedule)),
+                  [&](Value segment, ValueRange totals) {
+                    return combine(ops, totals, emitSegment(stage, segment));
+                  });
+}
+
 void KernelEmitter::emitRow(Value item) {
   Value first = bindRow(item);
   auto emitPasses = [&] {
     emitInterleaved([&] {
       for (unsigned stage : llvm::seq_inclusive(0U, kernel.getNumStages()))
-        bind(kernel.getReductions(stage),
-             emitPass(stage, {integers.get(0), shares.blocks}));
+        bind(kernel.getReductions(stage), emitWholePass(stage));
     });
     emitStores(kernel.getStores(Per::Row));
   };
-  if (!kernel.serial || !getState().mask)
-    return emitPasses();
+  emitWholeOrLast(first, emitPasses);
+}
 
-  // Each step stores, and AVX2's masked stores are slow, so only the last
-  // columns take them.
+/// Masks take registers, and a masked store five times as long. Only the last
+/// item needs them.
+void KernelEmitter::emitWholeOrLast(Value first, function_ref<void()> body) {
+  if (!getState().mask)
+    return body();
   unsigned axis = schedule.laneAxis;
   auto branch = scf::IfOp::create(
       b, integers.less(getExtent(axis), integers.add(first, schedule.lanes)),
@@ -204,7 +232,7 @@ void KernelEmitter::emitRow(Value item) {
     b.setInsertionPointToStart(block);
     if (block == branch.elseBlock())
       bindLanes(axis, first, schedule.lanes);
-    emitPasses();
+    body();
   }
 }
 
@@ -256,33 +284,30 @@ void KernelEmitter::emitColumnTotals(Value block) {
 }
 
 /// Each task first combines what the tasks of its item found in the earlier
-/// passes, and then does its share of this one.
+/// passes, and then takes its segment of this one. Neighbouring tasks take the
+/// same segment of neighbouring items, as columns share their pages.
 void KernelEmitter::emitSplitTask(unsigned stage, Value task) {
-  Value item = integers.div(task, shares.splits);
-  Value firstTask = integers.mul(item, shares.splits);
-  Value share = integers.sub(task, firstTask);
-  bindRow(item);
+  Value segment = integers.div(task, shares.items);
+  Value item = integers.sub(task, integers.mul(segment, shares.items));
+  Value first = bindRow(item);
 
   int64_t lanes = getResultLanes(schedule);
   for (unsigned earlier : llvm::seq(stage)) {
     Combinings ops = kernel.getReductions(earlier);
-    bind(ops,
-         combineTasks(ops, {firstTask, integers.add(firstTask, shares.splits)},
-                      integers.get(lanes), integers.get(0), lanes));
+    bind(ops, combineTasks(ops, {integers.get(0), shares.segments},
+                           integers.mul(shares.items, lanes),
+                           integers.mul(item, lanes), lanes));
   }
 
-  auto getBoundary = [&](Value index) {
-    return integers.div(integers.mul(index, shares.blocks), shares.splits);
-  };
-  Values results = emitPass(
-      stage, {getBoundary(share), getBoundary(integers.add(share, 1))});
-  storeTuple(
-      kernel.getReductions(stage),
-      [&](Value result) { return getScratch(result); },
-      integers.mul(task, lanes), results);
+  emitWholeOrLast(first, [&] {
+    storeTuple(
+        kernel.getReductions(stage),
+        [&](Value result) { return getScratch(result); },
+        integers.mul(task, lanes), emitSegment(stage, segment));
+  });
 
   if (stage == kernel.getNumStages()) {
-    auto branch = scf::IfOp::create(b, integers.equal(share, 0));
+    auto branch = scf::IfOp::create(b, integers.equal(segment, 0));
     OpBuilder::InsertionGuard restore(b);
     b.setInsertionPointToStart(branch.thenBlock());
     emitStores(kernel.getStores(Per::Row));

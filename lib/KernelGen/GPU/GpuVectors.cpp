@@ -69,9 +69,7 @@ void GpuSchedule::choosePeeling(const Kernel &kernel, unsigned axis,
     if (kernel.getStride(index, axis) != 1)
       continue;
     starts.push_back(index - Poly(kernel.axes[axis].atom));
-    index.walk([&](const Atom *atom) {
-      isComputed |= atom->kind == Atom::Kind::Data;
-    });
+    isComputed |= index.dependsOnData();
   }
   if (starts.empty() || isComputed)
     return;

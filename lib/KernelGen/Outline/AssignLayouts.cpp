@@ -1,11 +1,13 @@
 //===- AssignLayouts.cpp - Chooses the order of each tensor's axes --------===//
 
 #include "Analysis/ReductionShape.h"
+#include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "Dialect/NVPrims/IR/Tags.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "KernelGen/Outline/KernelBuilder.h"
 #include "KernelGen/Outline/Layouts.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "nvprims/KernelGen/Passes.h"
 
 namespace mlir::nvprims {
@@ -19,6 +21,9 @@ using namespace mlir::nvprims;
 
 /// How many shape ops may lie between a tensor and a user that decides for it.
 constexpr unsigned kMaxLookahead = 8;
+
+/// A smaller tensor is gathered from the cache faster than it is copied.
+constexpr int64_t kLeastRealigned = 1 << 16;
 
 constexpr StringLiteral kLayoutsAttrName =
     nvkernel::NVKernelDialect::kLayoutsAttrName;
@@ -35,6 +40,9 @@ public:
   std::optional<AxisOrder> getWantedOrder(Value tensor, unsigned depth = 0);
   /// Returns the order in which `tensor` lies, or would be computed.
   AxisOrder getNaturalOrder(Value tensor);
+  /// Whether `tensor` is consecutive along another axis than the innermost of
+  /// `order`, and not constant along that one.
+  bool liesAcross(Value tensor, AxisOrder order);
   /// States the orders in the IR.
   void apply() const;
 
@@ -151,6 +159,10 @@ LayoutChooser::Hint LayoutChooser::inferHint(OpResult result) {
     Hint hint = getHint(op->getOperand(0));
     for (int64_t axis : llvm::reverse(*reduced))
       hint.layout.strides.erase(hint.layout.strides.begin() + axis);
+    // Each matrix of a product is in one piece, however its rows lay before.
+    if (isa<DotOp>(op) && !shape.empty() && hint.layout.strides.back() == 0)
+      hint.layout =
+          Strided::getDense(shape, getRowMajorOrder(std::ssize(shape)));
     return hint;
   }
 
@@ -245,9 +257,64 @@ AxisOrder LayoutChooser::getNaturalOrder(Value tensor) {
   return getOrderOf(getHint(tensor).layout, sizes.getSizes(tensor));
 }
 
+bool LayoutChooser::liesAcross(Value tensor, AxisOrder order) {
+  SmallVector<Poly> shape = sizes.getSizes(tensor);
+  SmallVector<Poly> strides = getHint(tensor).layout.strides;
+  llvm::erase_if(order, [&](int64_t axis) { return shape[axis] == 1; });
+  return !order.empty() && !llvm::is_contained(strides, 0) &&
+         strides[order.back()] != 1 &&
+         llvm::any_of(order, [&](int64_t axis) { return strides[axis] == 1; });
+}
+
 void LayoutChooser::apply() const {
   for (auto [op, layouts] : chosen)
     op->setAttr(kLayoutsAttrName, layouts);
+}
+
+/// Returns the large operands of a fusion that reach `reduction` element for
+/// element.
+static SmallVector<OpOperand *> getTerms(FusionOp fusion,
+                                         Operation *reduction) {
+  SmallVector<OpOperand *> terms;
+  SetVector<Value> sources(llvm::from_range, reduction->getOperands());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    auto type = dyn_cast<RankedTensorType>(sources[i].getType());
+    if (!type ||
+        (type.hasStaticShape() && type.getNumElements() < kLeastRealigned))
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(sources[i]))
+      terms.push_back(&fusion->getOpOperand(argument.getArgNumber()));
+    else if (Operation *op = sources[i].getDefiningOp();
+             op->hasTrait<Pointwise>())
+      sources.insert_range(op->getOperands());
+  }
+  // All reductions of one fusion then agree on the first.
+  llvm::sort(terms);
+  return terms;
+}
+
+/// Only a pointwise kernel transposes in tiles. A reduction would gather each
+/// element of a term that lies across the others, in each of its passes.
+static void realignTerms(func::FuncOp function, LayoutChooser &chooser) {
+  llvm::MapVector<OpOperand *, AxisOrder> crossing;
+  function.walk([&](Operation *op) {
+    auto fusion = dyn_cast<FusionOp>(op->getParentOp());
+    if (!fusion || !getReducedAxes(op))
+      return;
+    SmallVector<OpOperand *> terms = getTerms(fusion, op);
+    if (terms.size() < 2)
+      return;
+    AxisOrder order = chooser.getNaturalOrder(terms[0]->get());
+    for (OpOperand *term : llvm::drop_begin(terms))
+      if (chooser.liesAcross(term->get(), order))
+        crossing.insert({term, order});
+  });
+  for (auto &[term, order] : crossing) {
+    OpBuilder builder(term->getOwner());
+    PrimBuilder b(builder, term->getOwner()->getLoc());
+    Value copy = b.create<MaterializeOp>(b.transpose(term->get(), order));
+    term->set(b.transpose(copy, invertPermutationVector(order)));
+  }
 }
 
 static void assignSavedLayouts(func::FuncOp forward, func::FuncOp backward) {
@@ -286,8 +353,11 @@ namespace {
 struct AssignLayoutsPass
     : nvprims::impl::AssignLayoutsPassBase<AssignLayoutsPass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      LayoutChooser(function).apply();
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      LayoutChooser chooser(function);
+      chooser.apply();
+      realignTerms(function, chooser);
+    }
   }
 };
 

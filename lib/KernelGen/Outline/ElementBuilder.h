@@ -54,6 +54,7 @@ public:
   LogicalResult finish();
 
 private:
+  static Type getStoredType(Value tensor);
   /// Brings one of the function's sizes into the kernel.
   Poly import(const Poly &poly);
   Poly import(OpFoldResult index) { return import(sizes.getIndex(index)); }

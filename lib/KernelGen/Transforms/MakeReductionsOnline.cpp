@@ -112,10 +112,18 @@ static Tuple combineMoments(ScalarBuilder &s, ValueRange a, ValueRange b) {
   Value share = s.apply<DivOp>(
       b[0], s.apply<MaximumOp>(count, s.getConstant(count.getType(), 1)));
   Value distance = s.apply<SubOp>(b[1], a[1]);
-  Value step = s.apply<MulOp>(distance, share);
-  Value between = s.apply<MulOp>(step, s.apply<MulOp>(distance, a[0]));
-  return {count, s.apply<AddOp>(a[1], step),
-          s.apply<AddOp>(a[2], s.apply<AddOp>(b[2], between))};
+  auto addProduct = [&](Value sum, Value factor) {
+    auto roughly = [&](StringRef primitive, ValueRange inputs) {
+      return s.apply(primitive, inputs, sum.getType(), /*checked=*/false,
+                     /*guard=*/{}, /*approximate=*/true);
+    };
+    return roughly(
+        AddOp::getOperationName(),
+        {sum, roughly(MulOp::getOperationName(), {distance, factor})});
+  };
+  Value mean = addProduct(a[1], share);
+  Value weighed = s.apply<MulOp>(distance, s.apply<MulOp>(share, a[0]));
+  return {count, mean, addProduct(s.apply<AddOp>(a[2], b[2]), weighed)};
 }
 
 /// Returns the tuple that now gives the sum.
@@ -127,17 +135,20 @@ static ValueRange makeOnline(ScalarBuilder &s, RelativeSum found) {
   Value zero = s.getConstant(type, 0), one = s.getConstant(type, 1);
   Attribute nothing = getElementAttr(type, 0);
   bool isExp = f == RelativeSum::Exponential;
+  // Only a sum with a negative zero folds away.
   ValueRange tuple =
-      isExp ? s.combine(/*scan=*/false, {element, one}, sum.getAxes(),
-                        {getElementAttr(type, -HUGE_VAL), nothing},
-                        [&](ScalarBuilder &inside, ValueRange a, ValueRange b) {
-                          auto term =
-                              found.sum.getInputs()[0].getDefiningOp<ApplyOp>();
-                          return combineExponentials(inside, a, b,
-                                                     term.getApproximate());
-                        })
-            : s.combine(/*scan=*/false, {one, element, zero}, sum.getAxes(),
-                        {nothing, nothing, nothing}, combineMoments);
+      isExp
+          ? s.combine(/*scan=*/false, {element, one}, sum.getAxes(),
+                      {getElementAttr(type, -HUGE_VAL), nothing},
+                      [&](ScalarBuilder &inside, ValueRange a, ValueRange b) {
+                        auto term =
+                            found.sum.getInputs()[0].getDefiningOp<ApplyOp>();
+                        return combineExponentials(inside, a, b,
+                                                   term.getApproximate());
+                      })
+          : s.combine(/*scan=*/false, {one, element, s.getConstant(type, -0.0)},
+                      sum.getAxes(), {nothing, nothing, nothing},
+                      combineMoments);
 
   // Now measure from the reference instead. An empty row has none.
   s.b.setInsertionPoint(sum);
@@ -169,10 +180,7 @@ struct MakeReductionsOnlinePass
       }
       for (auto [maximum, replacement] : maxima)
         maximum.replaceAllUsesWith(replacement);
-      for (Operation &inner :
-           llvm::make_early_inc_range(llvm::reverse(*op.getBody())))
-        if (isOpTriviallyDead(&inner))
-          inner.erase();
+      eraseDeadOps(op);
     }
   }
 };

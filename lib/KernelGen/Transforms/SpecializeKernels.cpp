@@ -3,6 +3,7 @@
 #include "KernelGen/GPU/GpuSchedule.h"
 #include "KernelGen/Integers.h"
 #include "KernelGen/Kernel.h"
+#include "KernelGen/ScalarBuilder.h"
 #include "KernelGen/Transforms/OrderAxes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -135,6 +136,29 @@ static void fixSymbols(KernelOp op, ArrayRef<std::optional<int64_t>> values) {
       llvm::map_to_vector(kernel.bounds, fix), removed);
 }
 
+/// Removes the tests that the fixed sizes have made true, as around padding.
+static void dropTrueTests(KernelOp op) {
+  Kernel kernel(op);
+  DenseSet<Value> truths;
+  for (Operation &inner : *op.getBody()) {
+    if (auto test = dyn_cast<InRangeOp>(inner);
+        test && kernel.getIndex(test).isBelow(kernel.getLimit(test)))
+      truths.insert(test);
+    if (auto load = dyn_cast<LoadOp>(inner);
+        load && truths.contains(load.getGuard()))
+      load.getGuardMutable().clear();
+    auto apply = dyn_cast<ApplyOp>(inner);
+    if (!apply || !apply.applies<BitwiseAndOp, WhereOp>())
+      continue;
+    ValueRange inputs = apply.getInputs();
+    if (truths.contains(inputs[0]))
+      apply.replaceAllUsesWith(inputs[1]);
+    else if (inputs.size() == 2 && truths.contains(inputs[1]))
+      apply.replaceAllUsesWith(inputs[0]);
+  }
+  eraseDeadOps(op);
+}
+
 static void specialize(LaunchOp launch, SymbolTable &table,
                        Assumptions &likely) {
   auto general = table.lookup<KernelOp>(launch.getKernel());
@@ -148,6 +172,7 @@ static void specialize(LaunchOp launch, SymbolTable &table,
   special.setSymName((general.getSymName() + ".likely").str());
   table.insert(special, general->getIterator());
   fixSymbols(special, values);
+  dropTrueTests(special);
   orderAxes(special);
 
   ImplicitLocOpBuilder b(launch.getLoc(), launch);

@@ -80,6 +80,25 @@ static Tensor getBlasLayout(Tensor tensor, bool mayBeTransposed) {
   return dense;
 }
 
+/// Without AVX-512, oneDNN reads the operands of a small product where they
+/// lie. If the terms of a sum are then a multiple of 2 KiB apart, they share a
+/// few of the cache's sets, and the product takes twice as long. So such an
+/// operand, whose terms lie along `axis`, gets a copy with a line more in each
+/// row.
+static Tensor spreadOverSets(Tensor matrix, int axis, const Tensor &result) {
+  constexpr int64_t kCrowdedStride = 512, kLine = 16, kLeastUses = 64;
+  constexpr double kLeastReadInPlace = 0.0038;
+  if (matrix.rank != 2 || getByteWidth(matrix.dtype) != sizeof(float) ||
+      matrix.strides[axis] % kCrowdedStride != 0 || hasAvx512())
+    return matrix;
+  auto rows = static_cast<double>(result.sizes[0]);
+  auto columns = static_cast<double>(result.sizes[1]);
+  if (result.sizes[axis] >= kLeastUses && matrix.sizes[axis] >= kLeastUses &&
+      1 / rows + 1 / columns >= kLeastReadInPlace)
+    matrix.strides[axis] += kLine;
+  return matrix;
+}
+
 Problem runtime::describeMatmul(const Operands &operands) {
   Tensor lhs = *operands.tensors[Lhs], rhs = *operands.tensors[Rhs];
   Tensor result = *operands.tensors[Result];
@@ -127,20 +146,26 @@ Problem runtime::describeMatmul(const Operands &operands) {
   enum Attempt { AsTheyLie, DenseResult, AllDense, NumAttempts };
   problem.primitive =
       choosePrimitive(NumAttempts, [&](int attempt, bool widen) {
-        auto describe = [&](Tensor tensor, bool isDense, bool mayBeTransposed) {
+        auto describe = [&](Tensor tensor, bool isDense) {
           if (isDense)
             makeDense(tensor);
-          return describeMemory(getBlasLayout(tensor, mayBeTransposed), widen);
+          return describeMemory(getBlasLayout(tensor, false), widen);
+        };
+        auto describeOperand = [&](Tensor tensor, int axis) {
+          if (attempt == AllDense)
+            return describe(tensor, true);
+          return describeMemory(
+              spreadOverSets(getBlasLayout(tensor, true), axis, result), widen);
         };
         dnnl::memory::desc none;
         return dnnl::matmul::primitive_desc(
-            getEngine(), describe(lhs, attempt == AllDense, true),
+            getEngine(), describeOperand(lhs, 1),
             operands.isConstant[rhsRole] && attempt != AllDense
                 ? describeAnyLayout(rhs, widen)
-                : describe(rhs, attempt == AllDense, true),
+                : describeOperand(rhs, 0),
             bias ? describeMemory(*bias, widen) : none,
-            describe(result, attempt != AsTheyLie || residual, false),
-            getAttributes(residual ? describe(*residual, true, false) : none,
+            describe(result, attempt != AsTheyLie || residual),
+            getAttributes(residual ? describe(*residual, true) : none,
                           operands.activation, operands.isInPlace),
             /*allow_empty=*/true);
       });

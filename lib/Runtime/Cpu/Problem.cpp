@@ -93,3 +93,8 @@ dnnl::primitive_desc runtime::choosePrimitive(
     throw Error{NvprimsErrorDevice, "oneDNN has no kernel for these sizes"};
   return slow;
 }
+
+bool runtime::hasAvx512() {
+  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) ==
+         dnnl_cpu_isa_avx512_core;
+}

@@ -51,6 +51,9 @@ Tensor getReachedResult(const abi::CallInfo &info, const Operands &operands);
 
 const dnnl::engine &getEngine();
 
+/// Asks oneDNN, so that ONEDNN_MAX_CPU_ISA applies here too.
+bool hasAvx512();
+
 /// The id of the residual among a primitive's arguments.
 inline constexpr int kResidualId =
     DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;

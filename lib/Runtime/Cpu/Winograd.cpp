@@ -38,12 +38,6 @@ static int64_t divideUp(int64_t lhs, int64_t rhs) {
   return (lhs + rhs - 1) / rhs;
 }
 
-/// Asks oneDNN, so that ONEDNN_MAX_CPU_ISA applies here too.
-static bool hasAvx512() {
-  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) ==
-         dnnl_cpu_isa_avx512_core;
-}
-
 std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
                                          const Operands &operands) {
   using Kind = abi::CallInfo::Kind;

@@ -32,7 +32,9 @@ using namespace mlir::nvprims::runtime::cuda;
 namespace fibers = boost::context::detail;
 
 static constexpr int64_t kWarpSize = 32;
-static constexpr size_t kStackBytes = 256 * 1024;
+/// A kernel of 8 lanes that is unrolled 8 times has needed 256 KiB. Only the
+/// pages that it touches take memory, and this is too small for a huge page.
+static constexpr size_t kStackBytes = size_t{2000} * 1024;
 
 namespace {
 
