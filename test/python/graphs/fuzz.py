@@ -8,7 +8,7 @@ from copy import deepcopy
 import torch
 from nvprims._calling import native
 
-from . import general_ops, layer_ops, primitive_ops
+from . import general_ops, gradient_ops, layer_ops, primitive_ops
 from .campaign import Campaign
 from .generator import Generator
 from .graph import Graph, Output, Rejected, Value, is_inexact, widen
@@ -17,7 +17,7 @@ from .launches import LaunchedModule, ThreadsMeet
 from .module import Module
 from .schedules import reschedule
 
-WEIGHTS = primitive_ops.WEIGHTS | general_ops.WEIGHTS | layer_ops.WEIGHTS
+WEIGHTS = primitive_ops.WEIGHTS | general_ops.WEIGHTS | layer_ops.WEIGHTS | gradient_ops.WEIGHTS
 TOLERANCE_IN_DRIFTS = 3
 REWRITES = ["", "convert-nvtensor-to-nvprims", "nvprims-split-constants", "nvprims-fuse"]
 REWRITES += ["nvprims-flatten-indexing", "nvprims-expand-sorts", "nvprims-expand-float8"]

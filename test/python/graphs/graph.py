@@ -96,7 +96,7 @@ def _perturb(exact: torch.Tensor, scale: Any, dtype: torch.dtype, seed: int) -> 
     noise = torch.complex(parts[0], parts[1]) if exact.is_complex() else parts[0]
     info = torch.finfo(torch.promote_types(dtype, torch.float32))
     size = torch.as_tensor(scale).abs().nan_to_num(0, 0).double()
-    size = (size + info.tiny * (size != 0)) * info.eps * ERROR_IN_EPSILONS
+    size = (size + info.tiny * (size != 0).double()) * info.eps * ERROR_IN_EPSILONS
     # Adding a signed zero to -0 also varies the sign of a zero.
     sample = exact.where(exact != 0, -0.0) + noise * size
     if seed % SAMPLES == SAMPLES - 1 and not exact.is_complex():

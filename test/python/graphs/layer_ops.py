@@ -21,7 +21,7 @@ ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 
 
-def _optional(g: Generator, operands: list[Value], name: str, shape: Sequence[int]) -> str:
+def optional(g: Generator, operands: list[Value], name: str, shape: Sequence[int]) -> str:
     """May add an operand, and returns its text."""
     if g.chance(0.5):
         return ""
@@ -29,7 +29,7 @@ def _optional(g: Generator, operands: list[Value], name: str, shape: Sequence[in
     return f" {name}(${len(operands) - 1} : $t{len(operands) - 1})"
 
 
-def _statistic_type(x: Value) -> torch.dtype:
+def statistic_type(x: Value) -> torch.dtype:
     return torch.promote_types(x.data.dtype, torch.float32)
 
 
@@ -112,14 +112,14 @@ def _emit_norm(
 
     require_tame(*operands)
     require(operands[0].data.numel())
-    dtypes = [operands[0].data.dtype, *[_statistic_type(operands[0])] * 2]
+    dtypes = [operands[0].data.dtype, *[statistic_type(operands[0])] * 2]
     g.graph.emit(f"{template} eps 0.125 : $t0", operands, function, scale, dtypes)
 
 
 def layer_norm(g: Generator) -> None:
     x = g.pick(FLOATS, range(1, 6))
     dim, operands = g.rng.choice([len(x.shape) - 1, g.rng.randrange(len(x.shape))]), [x]
-    affine = "".join(_optional(g, operands, name, x.shape[dim:]) for name in ("weight", "bias"))
+    affine = "".join(optional(g, operands, name, x.shape[dim:]) for name in ("weight", "bias"))
     axes = list(range(dim, len(x.shape)))
     _emit_norm(g, f"nvtensor.layer_norm $0{affine} dim {dim}", operands, axes, x.shape[dim:])
 
@@ -132,10 +132,45 @@ def batch_norm(g: Generator) -> None:
         operands += [g.operand(channels, x.data.dtype), g.argument(variance)]
         require((operands[-1].data >= 0).all())
         mode = "running_mean($1 : $t1) running_var($2 : $t2)"
-    affine = "".join(_optional(g, operands, name, channels) for name in ("weight", "bias"))
+    affine = "".join(optional(g, operands, name, channels) for name in ("weight", "bias"))
     axes = [0, *range(2, len(x.shape))]
     template = f"nvprims.native_batch_norm $0{affine} {mode}"
     _emit_norm(g, template, operands, axes, channels + [1] * (len(x.shape) - 2))
+
+
+def group_norm(g: Generator) -> None:
+    x = g.pick(FLOATS, range(2, 6))
+    (batch, channels), operands = x.shape[:2], [x]
+    groups = g.rng.choice([1, channels, math.gcd(channels, 2), math.gcd(channels, 12)])
+    require(x.data.numel() and groups not in g.graph.dynamic)
+    affine = "".join(optional(g, operands, name, [channels]) for name in ("weight", "bias"))
+    require_tame(*operands)
+
+    def function(x: torch.Tensor, *rest: torch.Tensor) -> list[torch.Tensor]:
+        grouped = x.reshape(batch, groups, -1)
+        variance, mean = moments(grouped, [2], 0)
+        invstd = (variance + 0.125).rsqrt()
+        y = ((grouped - mean) * invstd).view(batch, channels, -1)
+        y = y * (rest[0][:, None] if "weight" in affine else 1)
+        y = y + (rest[-1][:, None] if "bias" in affine else 0)
+        return [y.view(x.shape), mean.squeeze(2), invstd.squeeze(2)]
+
+    layout = "channels_last" * g.chance(0.4)
+    g.graph.emit(
+        f"nvtensor.group_norm $0{affine} groups {groups} eps 0.125 {layout} : $t0",
+        operands,
+        function,
+        lambda y, *xs: y.abs() + math.prod(1 + float(x.abs().max()) for x in xs),
+        [x.data.dtype, *[statistic_type(x)] * 2],
+    )
+
+
+def either(g: Generator) -> None:
+    """The offered form is the same tensor, by way of two transposes."""
+    own = g.pick(FLOATS, range(2, 6))
+    order = g.permutation(len(own.shape))
+    offered = transpose(g, transpose(g, own, order), [order.index(i) for i in range(len(order))])
+    g.emit("nvtensor.either $0, $1 : $t0", [own, offered], lambda own, _: own)
 
 
 def pool(g: Generator) -> None:
@@ -168,26 +203,39 @@ def pool(g: Generator) -> None:
     )
 
 
-def attention(g: Generator) -> None:
+def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.Tensor]]:
+    """Returns the query, key, value and any mask, the text that follows them, and the function."""
     query, causal = g.pick(FLOATS, range(2, 5)), g.chance(0.4)
     *batch, rows, width = query.shape
     keys, dtype = g.size(), query.data.dtype
     require(query.data.numel() * keys <= 10 * g.max_elements)
     operands = [query, *(g.operand([*batch, keys, size], dtype) for size in (width, g.size()))]
-    mask = _optional(g, operands, "mask", [*batch, rows, keys])
+    mask = optional(g, operands, "mask", [*batch, rows, keys])
     require_tame(*operands)
     require(all(x.data.numel() for x in operands))
     require(g.fits([*batch, rows, operands[2].shape[-1]], 4))
 
-    def function(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: Any = 0) -> torch.Tensor:
+    def weights(q: torch.Tensor, k: torch.Tensor, mask: Any = 0) -> torch.Tensor:
         hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal
-        return (q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf).softmax(-1) @ v
+        return (q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf).softmax(-1)
 
-    def scale(_: torch.Tensor, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, *m: Any) -> Any:
-        return v.abs().max() * (1 + (q.abs() @ k.abs().mT).max() + sum(x.abs().max() for x in m))
+    return operands, f"{mask} scale 0.25 {'causal' * causal}", weights
 
-    template = f"nvtensor.attention $0, $1, $2{mask} scale 0.25 {'causal' * causal}"
-    g.graph.emit(f"{template} : $t0, $t1, $t2 -> $r", operands, function, scale, [dtype])
+
+def score_bound(q: torch.Tensor, k: torch.Tensor, *mask: torch.Tensor) -> Any:
+    """What the relative error of attention's weights grows with."""
+    return 1 + (q.abs() @ k.abs().mT).max() + sum(x.abs().max() for x in mask)
+
+
+def attention(g: Generator) -> None:
+    operands, options, weights = draw_attention(g)
+    g.graph.emit(
+        f"nvtensor.attention $0, $1, $2{options} : $t0, $t1, $t2 -> $r",
+        operands,
+        lambda q, k, v, *mask: weights(q, k, *mask) @ v,
+        lambda _, q, k, v, *mask: v.abs().max() * score_bound(q, k, *mask),
+        [operands[0].data.dtype],
+    )
 
 
 def _repeats(x: torch.Tensor) -> bool:
@@ -210,9 +258,9 @@ def _emit_product(
     shape = list(product(*(x.data.to("meta", torch.float32) for x in operands)).shape)
     require(g.fits(shape, 2))
     if bias_axis is not None:
-        epilogue = _optional(g, operands, "bias", [shape[bias_axis]])
+        epilogue = optional(g, operands, "bias", [shape[bias_axis]])
         if name != "linear" and g.chance(0.3):
-            epilogue += _optional(g, operands, "residual", shape)
+            epilogue += optional(g, operands, "residual", shape)
             act = g.rng.choice(list(ACTIVATIONS)) if dtype in FLOATS else ""
     require_tame(*operands)
     length = 1.0
@@ -381,5 +429,5 @@ def frozen_product(g: Generator) -> None:
 WEIGHTS: dict[Callable[[Generator], object], float] = {
     **dict.fromkeys([activation, conv, matmul], 4),
     **dict.fromkeys([batch_norm, frozen_product, layer_norm, linear, pool, softmax], 2),
-    **dict.fromkeys([attention, dropout], 1),
+    **dict.fromkeys([attention, dropout, either, group_norm], 1),
 }
