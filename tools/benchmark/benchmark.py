@@ -30,7 +30,9 @@ from onnx_peers import RUNTIMES
 from workload import Step, Workload
 
 TABLES = {"kernels": KERNELS, "kinds": KINDS}
-SUITES = ["kernels", "kinds", "models", "compile-time", "memory", "runtimes"]
+SUITES = {"cuda-sim": ["kernels", "kinds"]}
+SUITES["cuda"] = [*SUITES["cuda-sim"], "models", "compile-time"]
+SUITES["cpu"] = [*SUITES["cuda"], "memory", "runtimes"]
 # A kernel's largest input. On a GPU it is 256 MiB of f32, which is five times an H100's L2 cache.
 ELEMENTS = {"cuda": 1 << 26, "cuda-sim": 1 << 16}
 CACHE_VARIABLES = ["TORCHINDUCTOR_CACHE_DIR", "NVPRIMS_CACHE_DIR"]
@@ -53,6 +55,14 @@ def only_check(name: str, args: argparse.Namespace) -> Row:
     return {}, None
 
 
+def _time(calls: dict[str, Callable[[], object]], rounds: int, pause: float = 0) -> Row:
+    """The first call is ours, and all others but the floor are peers."""
+    times = measure.time_in_turns(calls, rounds, pause)
+    figures = {f"{who} ms": statistics.median(times[who]) * 1e3 for who in calls}
+    ours, *peers = (times[who] for who in calls if who != "floor")
+    return figures, min(measure.speedup(ours, peer) for peer in peers)
+
+
 def run_time(name: str, args: argparse.Namespace) -> Row:
     workload = build(name, args)
     ours = Step(args.backend, workload)
@@ -61,9 +71,7 @@ def run_time(name: str, args: argparse.Namespace) -> Row:
     calls |= {peer: Step(peer, workload) for peer in args.peers}
     if name not in MODELS:
         calls["floor"] = measure.copy_of_same_size(ours)
-    times = measure.time_in_turns(calls, args.rounds)
-    figures = {f"{who} ms": statistics.median(times[who]) * 1e3 for who in calls}
-    return figures, min(measure.speedup(times[args.backend], times[peer]) for peer in args.peers)
+    return _time(calls, args.rounds)
 
 
 def beside_runtimes(name: str, args: argparse.Namespace) -> Row:
@@ -72,9 +80,7 @@ def beside_runtimes(name: str, args: argparse.Namespace) -> Row:
     for step in steps.values():
         measure.check(workload, step)
     # Each has its own threads, which spin for a while after a call.
-    times = measure.time_in_turns(steps, args.rounds, pause=0.25)
-    figures = {f"{who} ms": statistics.median(times[who]) * 1e3 for who in steps}
-    return figures, min(measure.speedup(times[args.backend], times[peer]) for peer in RUNTIMES)
+    return _time({**steps}, args.rounds, pause=0.25)
 
 
 def first_call(name: str, args: argparse.Namespace) -> float:
@@ -173,7 +179,7 @@ def main() -> int:
     parser.add_argument("--device", choices=["cpu", *ELEMENTS], default="cpu")
     parser.add_argument("--first-call", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    known = SUITES[: {"cpu": 6, "cuda": 4, "cuda-sim": 2}[args.device]]
+    known = SUITES[args.device]
     if unknown := set(args.suites) - set(known):
         parser.error(f"{args.device} has no suite {min(unknown)}; choose from {', '.join(known)}")
     if args.device == "cuda" and not torch.cuda.is_available():
