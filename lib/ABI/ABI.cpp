@@ -71,6 +71,8 @@ void visitFields(Info &info, Visitor &visit) {
     return;
   if constexpr (std::is_same_v<T, ValueInfo>)
     each(info.name, info.state);
+  else if constexpr (std::is_same_v<T, KernelInfo>)
+    each(info.sharedBytes);
   else if constexpr (std::is_same_v<T, ModuleInfo>)
     each(info.steps, info.structure);
 }

@@ -22,8 +22,8 @@
 
 namespace mlir::nvprims::abi {
 
-/// Version 2 added the places of faults, memory that the host shares, names and
-/// state. Code of every version from 1 on still runs.
+/// Version 2 added the places of faults, memory that the host shares, names,
+/// state and dynamic shared memory. Code of every version from 1 on still runs.
 inline constexpr int64_t kVersion = 2;
 
 inline bool isKnownVersion(int64_t version) {
@@ -174,6 +174,8 @@ struct KernelInfo {
   std::string name;
   int64_t numParameters = 0;
   int64_t threadsPerBlock = 0;
+  /// The dynamic shared memory of each block.
+  int64_t sharedBytes = 0;
 };
 
 inline constexpr int64_t kNumFaultParameters = 3;

@@ -51,6 +51,12 @@ struct SimulatedThread {
                       uint32_t members, uint32_t value, uint32_t lane,
                       uint32_t clamp);
   void (*clusterBarrier)(SimulatedThread *, int64_t site, int64_t step);
+  /// PTX's `cp.async`, with its `commit_group` and `wait_group`. `from` is what
+  /// `access` gave.
+  void (*copyAsync)(SimulatedThread *, int64_t to, const void *from,
+                    int64_t bytes);
+  void (*commitCopies)(SimulatedThread *);
+  void (*awaitCopies)(SimulatedThread *, int64_t groupsLeft);
 };
 
 struct SimulatedKernel {
@@ -58,6 +64,7 @@ struct SimulatedKernel {
   /// Runs one thread. `parameters` is as for cuLaunchKernel.
   void (*entry)(SimulatedThread *thread, void **parameters);
   int64_t numParameters;
+  /// Its static shared memory. The dynamic part follows that.
   int64_t sharedBytes;
   /// The bound that the kernel was compiled with.
   int64_t maxThreadsPerBlock;

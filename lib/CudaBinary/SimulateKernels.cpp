@@ -78,9 +78,11 @@ public:
                  [&](Value *operand) { return fromData.contains(operand); }))
         fromData.insert(instruction);
     Function *entry = createEntry();
+    for (bool dynamic : {false, true})
+      for (Instruction *instruction : body)
+        placeSharedGlobals(*instruction, dynamic);
     for (Instruction *instruction : body) {
       b.SetInsertPoint(instruction);
-      placeSharedGlobals(*instruction);
       if (auto *load = dyn_cast<LoadInst>(instruction))
         checkAccess(*load, load->getType(), SimulatedThread::Read);
       else if (auto *store = dyn_cast<StoreInst>(instruction))
@@ -138,16 +140,18 @@ private:
                         loadMember(b.getPtrTy(), offset), arguments);
   }
 
-  /// An address in shared memory becomes an offset, as it is in hardware.
-  Constant *placeShared(Constant *constant) {
+  /// An address in shared memory becomes an offset, as it is in hardware. The
+  /// `dynamic` array is a declaration without elements.
+  Constant *placeShared(Constant *constant, bool dynamic) {
     if (auto *expression = dyn_cast<ConstantExpr>(constant)) {
       SmallVector<Constant *> operands;
       for (Value *operand : expression->operand_values())
-        operands.push_back(placeShared(cast<Constant>(operand)));
+        operands.push_back(placeShared(cast<Constant>(operand), dynamic));
       return expression->getWithOperands(operands);
     }
     auto *global = dyn_cast<GlobalVariable>(constant);
-    if (!global || global->getAddressSpace() != kSharedAddressSpace)
+    if (!global || global->getAddressSpace() != kSharedAddressSpace ||
+        global->isDeclaration() != dynamic)
       return constant;
     auto [offset, isNew] = sharedOffsets.try_emplace(
         global, alignTo(sharedBytes, global->getAlign().valueOrOne()));
@@ -158,29 +162,36 @@ private:
                                      global->getType());
   }
 
-  void placeSharedGlobals(Instruction &instruction) {
+  void placeSharedGlobals(Instruction &instruction, bool dynamic) {
     for (Use &operand : instruction.operands())
       if (auto *constant = dyn_cast<Constant>(operand))
-        operand.set(placeShared(constant));
+        operand.set(placeShared(constant, dynamic));
     // An offset of zero is a null pointer, from which nothing is in bounds.
     if (auto *address = dyn_cast<GetElementPtrInst>(&instruction))
       address->setNoWrapFlags(GEPNoWrapFlags::none());
   }
 
-  template <typename Access>
-  void checkAccess(Access &access, Type *type, int64_t flags) {
-    Use &pointer = access.getOperandUse(Access::getPointerOperandIndex());
+  /// Returns the host's address for `pointer`.
+  Value *checkAccess(Value *pointer, uint64_t bytes, Align alignment,
+                     int64_t flags) {
     if (is_contained({kSharedAddressSpace, kClusterAddressSpace},
                      pointer->getType()->getPointerAddressSpace()))
       flags |= SimulatedThread::Shared;
     if (fromData.contains(pointer))
       flags |= SimulatedThread::FromData;
     flags |= numAccesses++ << SimulatedThread::kSiteShift;
-    pointer.set(
-        callMember(offsetof(SimulatedThread, access), b.getPtrTy(),
-                   {b.CreatePtrToInt(pointer, b.getInt64Ty()),
-                    b.getInt64(module.getDataLayout().getTypeStoreSize(type)),
-                    b.getInt64(access.getAlign().value()), b.getInt64(flags)}));
+    return callMember(offsetof(SimulatedThread, access), b.getPtrTy(),
+                      {b.CreatePtrToInt(pointer, b.getInt64Ty()),
+                       b.getInt64(bytes), b.getInt64(alignment.value()),
+                       b.getInt64(flags)});
+  }
+
+  template <typename Access>
+  void checkAccess(Access &access, Type *type, int64_t flags) {
+    Use &pointer = access.getOperandUse(Access::getPointerOperandIndex());
+    pointer.set(checkAccess(pointer,
+                            module.getDataLayout().getTypeStoreSize(type),
+                            access.getAlign(), flags));
   }
 
   void splitAtomic(AtomicRMWInst &update) {
@@ -297,6 +308,23 @@ private:
     return b.CreateIntToPtr(b.CreateAdd(offset, peer), call.getType());
   }
 
+  Value *replaceAsyncCopy(CallInst &call, StringRef name) {
+    Type *none = b.getVoidTy();
+    if (name == "commit.group")
+      return callMember(offsetof(SimulatedThread, commitCopies), none, {});
+    if (name == "wait.group")
+      return callMember(offsetof(SimulatedThread, awaitCopies), none,
+                        b.CreateZExt(call.getArgOperand(0), b.getInt64Ty()));
+    uint64_t bytes = 0;
+    if (name.rsplit(".shared.global.").second.getAsInteger(10, bytes))
+      return nullptr;
+    Value *from = checkAccess(call.getArgOperand(1), bytes, Align(bytes),
+                              SimulatedThread::Read);
+    return callMember(offsetof(SimulatedThread, copyAsync), none,
+                      {b.CreatePtrToInt(call.getArgOperand(0), b.getInt64Ty()),
+                       from, b.getInt64(bytes)});
+  }
+
   Error replaceCall(CallInst &call) {
     Function *callee = call.getCalledFunction();
     StringRef name = callee ? callee->getName() : "a function pointer";
@@ -310,6 +338,8 @@ private:
                                b.getVoidTy(), b.getInt64(numSites++));
     else if (rest.consume_front("llvm.nvvm.barrier.cluster."))
       replacement = replaceClusterBarrier(rest);
+    else if (rest.consume_front("llvm.nvvm.cp.async."))
+      replacement = replaceAsyncCopy(call, rest);
     else if (rest == "llvm.nvvm.mapa.shared.cluster")
       replacement = replacePeerAddress(call);
     else if (rest == "llvm.nvvm.ex2.approx.ftz.f32" ||

@@ -52,6 +52,7 @@ gpu::GPUFuncOp MemRefConverter::getKernel(SymbolRefAttr name, TypeRange types) {
     return cast<gpu::GPUFuncOp>(made);
   gpu::GPUFuncOp kernel = symbols.emitted[name]->clone();
   kernel->removeDiscardableAttr(NVPrimsDialect::kScheduleAttrName);
+  kernel->removeDiscardableAttr(kSharedBytesAttrName);
   kernel.setFunctionType(signature);
   SymbolTable(symbols.table.lookup(name.getRootReference())).insert(kernel);
 
@@ -105,7 +106,7 @@ void MemRefConverter::launch(RunOp op, SymbolRefAttr name) {
                    rest, {}));
   }
   auto words = MemRefType::get(2, b.getI32Type());
-  Integers faults(b, b.getI32Type());
+  Integers int32s(b, b.getI32Type());
   ValueRange unstated =
       symbols.emitted[name]->getArguments().drop_front(operands.size());
   bool mayFault = !llvm::all_of(unstated, std::mem_fn(&Value::use_empty));
@@ -113,13 +114,15 @@ void MemRefConverter::launch(RunOp op, SymbolRefAttr name) {
     operands.push_back(
         createAndWait<gpu::AllocOp>(words, ValueRange(), ValueRange())
             .getMemref());
-    createAndWait<gpu::MemsetOp>({}, operands.back(), faults.get(0));
+    createAndWait<gpu::MemsetOp>({}, operands.back(), int32s.get(0));
   }
   gpu::GPUFuncOp kernel = getKernel(name, ValueRange(operands).getTypes());
   Value one = toIndex(integers.get(1));
   Value threads = toIndex(integers.get(kernel.getKnownBlockSizeAttr()[0]));
-  gpu::LaunchFuncOp::create(b, kernel, {toIndex(get(op.getCount())), one, one},
-                            {threads, one, one}, Value(), operands);
+  int64_t shared = getDynamicSharedBytes(*symbols.emitted[name]);
+  gpu::LaunchFuncOp::create(
+      b, kernel, {toIndex(get(op.getCount())), one, one}, {threads, one, one},
+      shared != 0 ? int32s.get(shared) : Value(), operands);
   if (!mayFault)
     return;
   Value report = memref::AllocOp::create(b, words);
@@ -127,7 +130,7 @@ void MemRefConverter::launch(RunOp op, SymbolRefAttr name) {
   createAndWait<gpu::DeallocOp>({}, operands.back());
   Value fault = memref::LoadOp::create(b, report, toIndex(integers.get(0)));
   memref::DeallocOp::create(b, report);
-  cf::AssertOp::create(b, faults.equal(fault, 0),
+  cf::AssertOp::create(b, int32s.equal(fault, 0),
                        describeOp(b.getLoc(), "an index is out of range, or an "
                                               "integer is divided by zero"));
 }

@@ -20,6 +20,7 @@ nvprims_library(NVPrimsKernelGen
   CPU/WorkShares.cpp
   GPU/GpuLaunches.cpp
   GPU/GpuSchedule.cpp
+  GPU/GpuStaging.cpp
   GPU/GpuVectors.cpp
   GPU/PointwiseMappings.cpp
   GPU/ReductionMapping.cpp
@@ -27,6 +28,7 @@ nvprims_library(NVPrimsKernelGen
   GPU/ScatterMapping.cpp
   GPU/SharedGrid.cpp
   GPU/ThreadEmitter.cpp
+  GPU/ThreadEmitterCopies.cpp
   GPU/ThreadEmitterTeams.cpp
   Host/HostConverter.cpp
   Host/LowerHost.cpp

@@ -18,6 +18,7 @@ Schedule::Schedule(ScheduleAttr attr) {
   split = attr.getSplit();
   online = attr.getOnline();
   peeled = attr.getPeeled();
+  staged = attr.getStaged();
   splits = attr.getSplits();
   cluster = attr.getCluster();
   unroll = attr.getUnroll();
@@ -28,9 +29,9 @@ Schedule::Schedule(ScheduleAttr attr) {
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
-  return ScheduleAttr::get(context, kind, lanes, team, cached, split, online,
-                           peeled, splits, cluster, unroll, threadsPerBlock,
-                           registerLanes, tileRows, tileColumns);
+  return ScheduleAttr::get(
+      context, kind, lanes, team, cached, split, online, peeled, staged, splits,
+      cluster, unroll, threadsPerBlock, registerLanes, tileRows, tileColumns);
 }
 
 ScheduleKind Schedule::chooseKind(const Kernel &kernel) {

@@ -32,6 +32,7 @@ struct Schedule {
   ScheduleKind kind = ScheduleKind::Pointwise;
   int64_t lanes = 0, team = 1;
   bool cached = false, split = false, online = false, peeled = false;
+  bool staged = false;
   int64_t splits = 1, cluster = 1, unroll = 0, threadsPerBlock = 0;
   int64_t registerLanes = 0, tileRows = 0, tileColumns = 0;
   /// The axis that the lanes lie along.

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -36,7 +37,7 @@ void nvprims::registerDialects(DialectRegistry &registry) {
       .insert<affine::AffineDialect, arith::ArithDialect,
               cf::ControlFlowDialect, scf::SCFDialect, tensor::TensorDialect>();
   registry.insert<gpu::GPUDialect, linalg::LinalgDialect, math::MathDialect,
-                  vector::VectorDialect>();
+                  NVVM::NVVMDialect, vector::VectorDialect>();
   registry.insert<func::FuncDialect, nvkernel::NVKernelDialect,
                   nvprims::NVPrimsDialect, nvtensor::NVTensorDialect>();
   func::registerInlinerExtension(registry);

@@ -80,7 +80,7 @@ func.func @row_in_several_warps(%a: tensor<3x4000xbf16>) -> (tensor<3x4000xbf16>
 }
 
 // CHECK: #nvprims.schedule<row_reduction, lanes = 4, threads = 128, cached = true, cluster = 5, unroll = 8, block = 128>
-// SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 256, online = true, unroll = 4, block = 256>
+// SM80: #nvprims.schedule<row_reduction, lanes = 4, threads = 512, staged = true, unroll = 4, block = 512>
 func.func @long_row(%a: tensor<2x20004xf32>) -> (tensor<2x20004xf32>) {
   %r = nvtensor.softmax %a dim 1 : tensor<2x20004xf32>
   return %r : tensor<2x20004xf32>
@@ -153,7 +153,7 @@ func.func @split_columns(%a: tensor<700x132xf32>) -> (tensor<700x132xf32>) {
   return %r : tensor<700x132xf32>
 }
 
-// CHECK: #nvprims.schedule<row_and_column, lanes = 4, threads = 32, cached = true, unroll = 6, block = 128>
+// CHECK: #nvprims.schedule<row_and_column, lanes = 4, threads = 32, cached = true, staged = true, unroll = 6, block = 128>
 func.func @row_and_column(%a: tensor<70x700xf32>) -> (tensor<70x700xf32>, tensor<700xf32>) {
   %row = nvprims.sum %a dims [1] : tensor<70x700xf32> -> tensor<70xf32>
   %wide = nvprims.broadcast_in_dim %row dims [0] : tensor<70xf32> -> tensor<70x700xf32>

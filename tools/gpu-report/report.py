@@ -60,7 +60,7 @@ def judge(workload: Workload, launches: list[dict[str, Any]], least: int, first:
         return threads * launch["code"].instructions(launch["accessed"] / threads)
 
     def in_flight(launch: dict[str, Any]) -> float:
-        threads = launch["code"].resident_threads(launch["threads"])
+        threads = launch["code"].resident_threads(launch["threads"], launch["dynamic_shared"])
         given = launch["grid"] * launch["threads"] / MULTIPROCESSORS
         return min(threads, given) * launch["code"].bytes_in_flight() / 1024
 

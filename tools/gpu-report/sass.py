@@ -12,6 +12,7 @@ from typing import NamedTuple
 # For each multiprocessor.
 REGISTERS, SHARED_BYTES, MAX_THREADS, MAX_BLOCKS = 65536, 228 * 1024, 2048, 32
 _INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:(@\S+) )?(\S+)\s*(.*?)\s*;")
+_GLOBAL_ACCESSES = ("LDG", "LDGSTS", "STG", "RED", "REDG", "ATOMG")
 _WIDTHS = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8, "F64": 8, "128": 16, "F32x4": 16}
 
 
@@ -24,7 +25,7 @@ class Instruction(NamedTuple):
     @property
     def global_bytes(self) -> int:
         name, *modifiers = self.opcode.split(".")
-        if name not in ("LDG", "STG", "RED", "REDG", "ATOMG") or "STRONG.SYS" in self.opcode:
+        if name not in _GLOBAL_ACCESSES or "STRONG.SYS" in self.opcode:
             return 0
         return next((_WIDTHS[m] for m in modifiers if m in _WIDTHS), 4)
 
@@ -44,10 +45,10 @@ class Kernel:
     registers: int
     shared_bytes: int
 
-    def resident_threads(self, per_block: int) -> int:
+    def resident_threads(self, per_block: int, dynamic_shared: int) -> int:
         blocks = min(
             REGISTERS // (-(-self.registers // 8) * 8 * per_block),
-            SHARED_BYTES // (self.shared_bytes + 1024),
+            SHARED_BYTES // (self.shared_bytes + dynamic_shared + 1024),
             MAX_THREADS // per_block,
             MAX_BLOCKS,
         )
@@ -56,14 +57,18 @@ class Kernel:
     def bytes_in_flight(self) -> int:
         """The most that a thread has asked for, and not yet used."""
         pending: dict[range, int] = {}
-        most = 0
+        most = copying = 0
         for instruction in self.code:
             registers = instruction.registers
             pending = {span: n for span, n in pending.items() if not set(span) & set(registers)}
-            if instruction.opcode.startswith("LDG") and registers:
+            if instruction.opcode.startswith("DEPBAR"):
+                copying = 0
+            elif instruction.opcode.startswith("LDGSTS"):
+                copying += instruction.global_bytes
+            elif instruction.opcode.startswith("LDG") and registers:
                 size = instruction.global_bytes
                 pending[range(registers[0], registers[0] + max(size // 4, 1))] = size
-                most = max(most, sum(pending.values()))
+            most = max(most, copying + sum(pending.values()))
         return most
 
     def instructions(self, accessed: float) -> float:

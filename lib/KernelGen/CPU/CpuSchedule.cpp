@@ -49,7 +49,7 @@ constexpr int64_t kLeastOnlineColumns = 1 << 17;
 constexpr int64_t kLeastStripBits = 1024;
 /// Longer rows fill enough of a register by themselves. A reduction gains for
 /// longer, as it also spares combining the lanes.
-constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16;
+constexpr int64_t kMaxShortRow = 7, kMaxShortScan = 11, kMaxShortReduction = 16;
 /// The elements that one shuffle may sort into lanes. For 640, LLVM took
 /// minutes.
 constexpr int64_t kMaxInterleaved = 256;
@@ -57,8 +57,8 @@ constexpr int64_t kMaxInterleaved = 256;
 constexpr int64_t kMaxUnrolledCost = 400;
 /// Fewer columns would leave most lanes of a contraction idle.
 constexpr double kLeastContractionColumns = 8;
-/// The steps that a scan takes at once. The product of this many f32 values
-/// lies within the range of f64.
+/// The steps that a scan which rounds takes at once. The product of this many
+/// f32 values lies within the range of f64.
 constexpr int64_t kScanLanes = 4;
 /// The tiles of a transpose are on the stack too.
 constexpr int64_t kMaxTileElements = 1 << 16;
@@ -91,7 +91,8 @@ bool CpuSchedule::findShortRows(const Kernel &kernel) {
   int64_t length = kernel.axes.back().getExtent().getConstant().value_or(0);
   bool reduces = kernel.axes.back().reduced;
   if (inner == 0 || length < 2 || split || lanes == 1 ||
-      (kernel.serial && !(reduces && isSingleScan(kernel))) ||
+      (kernel.serial &&
+       !(reduces && isSingleScan(kernel) && length <= kMaxShortScan)) ||
       kernel.getAxes(/*reduced=*/true).size() != (reduces ? 1 : 0) ||
       length > kMaxInterleaved / std::max<int64_t>(lanes, 1) ||
       length > (reduces ? kMaxShortReduction
@@ -125,7 +126,8 @@ void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
   // A few are summed in order, as many would be in their own lanes.
   if (getSize(kernel.getNumRows()) < leastRows) {
     if (kernel.axes.back().reduced &&
-        getSize(kernel.getRowLength()) <= kMaxShortReduction)
+        getSize(kernel.getRowLength()) <=
+            (kernel.serial ? kMaxShortScan : kMaxShortReduction))
       lanes = 1;
     return;
   }
@@ -136,27 +138,38 @@ void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
                                               : ScheduleKind::Transpose;
 }
 
-/// Whether a few neighbouring terms of a scan may be combined before the total
-/// reaches them. They could overflow where the steps in order do not, unless
-/// they are narrow floats that are summed or multiplied in f64.
-static bool mayRegroup(const Kernel &kernel) {
+/// A combiner of such ops gives the same bits for any grouping of its terms.
+static bool isExact(ApplyOp op) {
+  return !isa<FloatType>(op.getType()) ||
+         op.applies<WhereOp, MaximumOp, MinimumOp>();
+}
+
+/// Returns how many neighbouring terms of a scan may be combined before the
+/// total reaches them. Floats could overflow where the steps in order do not,
+/// unless they are narrow ones that are summed or multiplied in f64.
+static int64_t countScanLanes(const Kernel &kernel, unsigned vectorBits) {
+  auto steps = kernel.getScans().front().getCombiner().getOps<ApplyOp>();
+  if (llvm::all_of(steps, isExact))
+    return vectorBits / 32;
   auto isDouble = [](auto op) { return op.getType().isF64(); };
   bool widens = llvm::none_of(kernel.getOps<LoadOp>(), isDouble) &&
                 llvm::none_of(kernel.getOps<LiteralOp>(), isDouble) &&
                 llvm::all_of(kernel.getOps<ApplyOp>(), [&](ApplyOp op) {
                   return !isDouble(op) || op.applies<ConvertElementTypeOp>();
                 });
-  Region &combiner = kernel.getScans().front().getCombiner();
-  return llvm::all_of(combiner.getOps<ApplyOp>(), [&](ApplyOp op) {
-    return !isa<FloatType>(op.getType()) || op.applies<WhereOp>() ||
-           op.applies<MaximumOp>() || op.applies<MinimumOp>() ||
-           (widens && isDouble(op));
-  });
+  return widens && llvm::all_of(
+                       steps,
+                       [&](ApplyOp op) { return isExact(op) || isDouble(op); })
+             ? kScanLanes
+             : 1;
 }
 
 void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
-  scansLanes = shortRow == 0 && kernel.axes.back().reduced &&
-               isSingleScan(kernel) && mayRegroup(kernel);
+  int64_t scanLanes =
+      shortRow == 0 && kernel.axes.back().reduced && isSingleScan(kernel)
+          ? countScanLanes(kernel, vectorBits)
+          : 1;
+  scansLanes = scanLanes > 1;
   laneAxis = shortRow != 0 ? kernel.axes.size() - 2
                            : kernel.getAxes(hasReducedLanes()).back();
   unsigned widest = 32;
@@ -168,7 +181,7 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   if (shortRow != 0)
     fill(lanes, kernel.serial ? vectorBits / 32 : registerLanes);
   if (kernel.serial && kernel.axes.back().reduced)
-    fill(lanes, scansLanes ? kScanLanes : 1);
+    fill(lanes, scanLanes);
   if (lanes != 0)
     return;
 
@@ -330,8 +343,8 @@ bool CpuSchedule::canPairLanes(const Kernel &kernel) const {
 StringRef CpuSchedule::findFault(const Kernel &kernel) const {
   if (team != 1 || unroll != 0 || threadsPerBlock != 0)
     return "threads, unroll and block are for GPUs";
-  if (peeled || cluster != 1)
-    return "peeled and cluster are for GPUs";
+  if (peeled || staged || cluster != 1)
+    return "peeled, staged and cluster are for GPUs";
   if (tileColumns % lanes != 0)
     return "tile_columns must be a multiple of lanes";
   if (contraction)

@@ -22,10 +22,6 @@ constexpr int64_t kBlocksToFill = 4 * 132;
 constexpr int64_t kThreadsToFill = kBlocksToFill * 256;
 /// Past this many instructions for each element, arithmetic hides the latency.
 constexpr int64_t kCostlyElement = 150;
-/// The largest team. It leaves 128 registers to each thread.
-constexpr int64_t kMaxTeam = 512;
-/// The most blocks that every chip with clusters allows in one.
-constexpr int64_t kMaxCluster = 8;
 /// The registers of a thread that may hold its share of a row.
 constexpr int64_t kRowRegisters = 72;
 /// A split must give each thread this many vectors to be worth its launches.
@@ -134,7 +130,7 @@ static bool canAddVectors(const Kernel &kernel) {
 /// On a scatter, the additions are atomic.
 void GpuSchedule::choosePointwise(const Kernel &kernel, bool isFree) {
   if (kernel.serial) {
-    fill(lanes, isHopper && canAddVectors(kernel) ? 4 : 1);
+    fill(lanes, sm >= kHopper && canAddVectors(kernel) ? 4 : 1);
     fill(unroll, lanes == 1 ? 1 : kLoadsInFlight);
     fill(threadsPerBlock, 128);
   } else {
@@ -269,7 +265,7 @@ chooseHoldingTeam(const Kernel &kernel, int64_t lanes, int64_t vectors) {
 
 /// Spreads a row over the registers of several blocks, if that spares a pass.
 bool GpuSchedule::chooseCluster(const Kernel &kernel, int64_t vectors) {
-  if (!isHopper || kind != Kind::RowReduction || kernel.getRoots(1).empty())
+  if (sm < kHopper || kind != Kind::RowReduction || kernel.getRoots(1).empty())
     return false;
   // Meeting costs each thread about as much as two vectors do.
   int64_t least = INT64_MAX;
@@ -288,25 +284,20 @@ bool GpuSchedule::chooseCluster(const Kernel &kernel, int64_t vectors) {
   return cluster != 1;
 }
 
-/// Returns the whole vectors of a row, or 0 if that varies.
-static int64_t countVectors(const Kernel &kernel, const Schedule &schedule) {
-  int64_t lanes = schedule.hasReducedLanes() ? schedule.lanes : 1;
+int64_t GpuSchedule::countVectors(const Kernel &kernel) const {
+  int64_t width = hasReducedLanes() ? lanes : 1;
   int64_t length = kernel.getRowLength().getConstant().value_or(0);
-  return std::max<int64_t>(length - (schedule.peeled ? lanes - 1 : 0), 0) /
-         lanes;
+  return std::max<int64_t>(length - (peeled ? width - 1 : 0), 0) / width;
 }
 
-/// Returns the vectors that each thread of a team takes, or 0 if that varies.
-static int64_t countShare(const Kernel &kernel, const Schedule &schedule) {
-  return ceilDiv(countVectors(kernel, schedule),
-                 schedule.team * schedule.cluster);
+int64_t GpuSchedule::countShare(const Kernel &kernel) const {
+  return ceilDiv(countVectors(kernel), team * cluster);
 }
 
 /// Spreads few long rows or columns over more blocks.
 void GpuSchedule::chooseSplits(const Kernel &kernel, bool isFree,
                                int64_t items) {
-  fill(unroll,
-       cached ? countShare(kernel, *this) : chooseUnroll(kernel, lanes));
+  fill(unroll, cached ? countShare(kernel) : chooseUnroll(kernel, lanes));
   bool staticItems = kernel.getNumRows().getConstant().has_value();
   int64_t vectors = kernel.getRowLength().getConstant().value_or(
                         staticItems ? kLongReduction : 0) /
@@ -316,8 +307,8 @@ void GpuSchedule::chooseSplits(const Kernel &kernel, bool isFree,
       std::min({kBlocksToFill / blocks, vectors / (team * kVectorsPerSplit),
                 kSplitsPerMember * team});
   if (isFree) {
-    split = best >= 3 && !cached && kind != Kind::RowAndColumn;
-    online = !cached && canMakeOnline(kernel);
+    split = best >= 3 && !cached && !staged && kind != Kind::RowAndColumn;
+    online = !cached && !staged && canMakeOnline(kernel);
   }
   if (split && splits == 1)
     splits = std::max<int64_t>(best, 2);
@@ -329,7 +320,7 @@ void GpuSchedule::chooseRow(const Kernel &kernel, bool isFree) {
   chooseLanes(kernel, axis);
   Poly length = kernel.getRowLength(), rows = kernel.getNumRows();
   if (isFree) {
-    int64_t vectors = countVectors(kernel, *this);
+    int64_t vectors = countVectors(kernel);
     std::optional<int64_t> holding =
         vectors ? chooseHoldingTeam(kernel, lanes, vectors) : std::nullopt;
     bool mayBeLong = !length.getConstant() && rows.getConstant() &&
@@ -340,12 +331,21 @@ void GpuSchedule::chooseRow(const Kernel &kernel, bool isFree) {
     });
     team = holding.value_or(looping->team);
     cached = holding || (vectors != 0 && chooseCluster(kernel, vectors));
+    if (!cached && kind == Kind::RowReduction)
+      chooseStagedRow(kernel);
   }
   int64_t threads = rows.getConstant() ? estimate(rows) * team : 128;
   fill(threadsPerBlock,
        std::max(team,
                 std::clamp<int64_t>(roundUpToPower(threads), kWarpSize, 128)));
   chooseSplits(kernel, isFree, estimate(rows));
+  if (isFree && cached && kind == Kind::RowAndColumn) {
+    findStagedLoads(kernel);
+    staged = findStagingFault(kernel).empty();
+  }
+  stagedLoads.clear();
+  if (staged)
+    findStagedLoads(kernel);
 }
 
 void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
@@ -368,7 +368,7 @@ void GpuSchedule::chooseColumn(const Kernel &kernel, bool isFree) {
                ? 1
                : std::min(256 / neighbours,
                           roundUpToPower(estimate(length) / kLoadsInFlight));
-    int64_t share = countShare(kernel, *this);
+    int64_t share = countShare(kernel);
     cached = share && share <= 8 && share * lanes <= 32 &&
              fitsInRegisters(kernel, lanes, share);
   }
@@ -391,7 +391,7 @@ StringRef GpuSchedule::findSerialFault(const Kernel &kernel) const {
   if (peeled)
     return "a scatter is not peeled";
   if (kind == Kind::Pointwise && lanes != 1)
-    return lanes == 4 && isHopper && canAddVectors(kernel)
+    return lanes == 4 && sm >= kHopper && canAddVectors(kernel)
                ? ""
                : "an atomic addition has one lane, or from sm_90 on four "
                  "aligned floats";
@@ -410,10 +410,13 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
   if (StringRef reason = kernel.serial ? findSerialFault(kernel) : "";
       !reason.empty())
     return reason;
-  if (cluster != 1 && (!isHopper || threadsPerBlock != team))
+  if (cluster != 1 && (sm < kHopper || threadsPerBlock != team))
     return "a cluster needs sm_90 or later, and block = threads";
   if (cluster != 1 && kernel.getNumStages() == 0)
     return "a cluster needs a reduction";
+  if (StringRef reason = staged ? findStagingFault(kernel) : "";
+      !reason.empty())
+    return reason;
   if (peeled && (lanes == 1 || (hasReducedLanes() &&
                                 kernel.getAxes(/*reduced=*/true).size() != 1)))
     return "a peeled row needs several lanes, and must be a single axis";
@@ -430,7 +433,7 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
   if (!peeled &&
       kernel.axes[laneAxis].getExtent().getConstant().value_or(0) % lanes != 0)
     return "lanes must divide the axis that they lie along";
-  int64_t share = countShare(kernel, *this);
+  int64_t share = countShare(kernel);
   if (cached && (share == 0 || share > kMaxUnroll || unroll != share))
     return "a cached row needs a static length, and a share of `unroll` "
            "vectors, at most 64, for each thread";
@@ -449,7 +452,7 @@ StringRef GpuSchedule::findFault(const Kernel &kernel) const {
 FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel, unsigned sm) {
   ScheduleAttr given = KernelOp(kernel.op).getScheduleAttr();
   GpuSchedule s(given);
-  s.isHopper = sm >= kHopper;
+  s.sm = sm;
   if (!given) {
     s.kind = chooseKind(kernel);
     if (GpuSchedule tiled = s; s.kind == Kind::Pointwise) {
@@ -488,6 +491,7 @@ FailureOr<GpuSchedule> GpuSchedule::get(const Kernel &kernel, unsigned sm) {
 GpuSchedule GpuSchedule::getUnaligned() const {
   // A reduction keeps its lanes, as they decide the order of its sums.
   GpuSchedule unaligned = *this;
+  unaligned.stagedLoads.clear();
   if (kind == Kind::Pointwise && lanes > 1) {
     unaligned.lanes = 1;
     unaligned.peeled = false;

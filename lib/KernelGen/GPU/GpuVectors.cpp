@@ -2,6 +2,8 @@
 
 #include "KernelGen/GPU/GpuSchedule.h"
 
+#include "llvm/ADT/BitVector.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -22,6 +24,21 @@ SmallVector<LoadOp> nvprims::getStreams(const Kernel &kernel) {
     most = std::max(most, countAxes(load));
   llvm::erase_if(loads, [&](LoadOp load) { return countAxes(load) < most; });
   return loads;
+}
+
+SmallVector<LoadOp> nvprims::getStreams(const Kernel &kernel,
+                                        ArrayRef<Value> roots) {
+  ArrayRef<Value> values = kernel.getValues();
+  llvm::BitVector needed(values.size());
+  for (Value root : roots)
+    needed.set(kernel.getId(root));
+  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
+    if (!values[id].getDefiningOp<ReductionOp>())
+      for (Value input : kernel.getInputs(values[id]))
+        needed.set(kernel.getId(input));
+  return llvm::filter_to_vector(getStreams(kernel), [&](LoadOp load) {
+    return needed[kernel.getId(load)];
+  });
 }
 
 int64_t nvprims::getFullLanes(const Kernel &kernel, unsigned axis) {

@@ -10,10 +10,11 @@
 // follows from the sizes alone.
 //
 // A cluster gives a row to several blocks of one launch, which keep it in their
-// registers and meet through shared memory.
+// registers or their shared memory, and meet through the latter.
 //
 // For sums over rows, each team takes many rows and keeps its own sums. A
-// second launch adds those up.
+// second launch adds those up. The next row arrives in shared memory while a
+// team reduces this one.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,6 +22,7 @@
 #include "KernelGen/GPU/Mapping.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::nvkernel;
@@ -102,10 +104,15 @@ public:
 
 private:
   void bindRow(Value firstOfBlock);
+  void stageRow();
+  void stageRows(Value firstOfBlock);
+  void holdRow();
+  void takeStagedRows(Value next);
   void emitPasses(SmallVector<Value> &sums);
   /// Returns the accumulators of `stage` over the team's share of the row.
   SmallVector<Value> emitPass(unsigned stage, SmallVector<Value> &sums);
   Points visit(Value first, bool inLoop);
+  Value getSlot(Value position, int64_t point, bool overruns);
   void emitPoints(unsigned stage, MutableArrayRef<Point> points,
                   ArrayRef<Value> positions, SmallVector<Value> &partials,
                   SmallVector<Value> &sums);
@@ -132,6 +139,9 @@ private:
   Points held;
   /// Its element of the edges of a peeled row, likewise.
   SmallVector<Point, 1> heldEdge;
+  /// The point at which nothing is bound.
+  Point outside = e.getPoint();
+  bool isStaged = !schedule.stagedLoads.empty();
   /// The threads that share a row.
   int64_t stride = schedule.team * schedule.splits * schedule.cluster;
 };
@@ -276,6 +286,19 @@ SmallVector<Value> TeamEmitter::getPositions(Value first) {
   });
 }
 
+/// Past the end of a staged row, a thread reads its first vector again.
+Value TeamEmitter::getSlot(Value position, int64_t point, bool overruns) {
+  if (schedule.cached)
+    return integers.add(e.getThreadId(), point * schedule.threadsPerBlock);
+  Value slot = position;
+  if (schedule.cluster > 1)
+    slot = integers.add(
+        integers.mul(integers.div(position, stride), schedule.team), member);
+  return overruns
+             ? e.select(integers.less(position, numVectors), slot, member)[0]
+             : slot;
+}
+
 Points TeamEmitter::visit(Value first, bool inLoop) {
   Point start = e.getPoint();
   Points points;
@@ -284,6 +307,8 @@ Points TeamEmitter::visit(Value first, bool inLoop) {
         inLoop ? i > 0 && e.leavesRest(numVectors, stride * schedule.unroll)
                : int64_t(i + 1) * stride > *getConstantIntValue(numVectors);
     e.bindVector(mapping.elements, e.clamp(position, numVectors, overruns));
+    if (isStaged)
+      e.bindSlot(getSlot(position, int64_t(i), overruns));
     points.push_back(e.getPoint());
     e.goTo(start);
   }
@@ -405,17 +430,60 @@ void TeamEmitter::bindResults(unsigned stage, ValueRange values) {
   e.bind(ops, values);
 }
 
-void TeamEmitter::emitPasses(SmallVector<Value> &sums) {
-  if (schedule.cached)
-    held = visit(getRank(), /*inLoop=*/false);
-  if (schedule.cached && schedule.peeled) {
-    Point start = e.getPoint();
-    e.bindEdge(
-        mapping.elements,
-        e.clamp(getRank(), e.countEdges(mapping.elements), /*overruns=*/true));
-    heldEdge.push_back(e.getPoint());
-    e.goTo(start);
+/// Copies the thread's share of its one row.
+void TeamEmitter::stageRow() {
+  SmallVector<Value> none;
+  e.emitLoop(getRank(), numVectors, integers.get(stride), none,
+             [&](Value position, SmallVector<Value> &) {
+               e.bindVector(mapping.elements, position);
+               e.bindSlot(getSlot(position, 0, /*overruns=*/false));
+               e.startCopies();
+             });
+  e.awaitCopies();
+}
+
+/// Starts to copy the rows that the block takes next, if there are any.
+void TeamEmitter::stageRows(Value firstOfBlock) {
+  Point current = e.getPoint();
+  llvm::SaveAndRestore keep(row);
+  e.goTo(outside);
+  e.emitIfLive(integers.less(firstOfBlock, numRows), [&] {
+    bindRow(firstOfBlock);
+    for (const Point &point : visit(getRank(), /*inLoop=*/false)) {
+      e.goTo(point);
+      e.startCopies();
+    }
+  });
+  e.goTo(current);
+}
+
+/// Takes the staged rows into registers, which frees the slots for the `next`.
+void TeamEmitter::takeStagedRows(Value next) {
+  Point start = e.getPoint();
+  e.awaitCopies();
+  for (Point &point : held) {
+    e.goTo(point);
+    for (LoadOp load : schedule.stagedLoads)
+      e.emit(load);
+    point = e.getPoint();
   }
+  e.goTo(start);
+  stageRows(next);
+}
+
+void TeamEmitter::holdRow() {
+  held = visit(getRank(), /*inLoop=*/false);
+  if (!schedule.peeled)
+    return;
+  Point start = e.getPoint();
+  e.bindEdge(
+      mapping.elements,
+      e.clamp(getRank(), e.countEdges(mapping.elements), /*overruns=*/true));
+  heldEdge.push_back(e.getPoint());
+  e.goTo(start);
+}
+
+void TeamEmitter::emitPasses(SmallVector<Value> &sums) {
   for (unsigned stage : llvm::seq(kernel.getNumStages() + 1))
     bindResults(stage, emitPass(stage, sums));
   e.emitLiveStores(kernel.getStores(Per::Row), integers.equal(getRank(), 0));
@@ -439,8 +507,13 @@ void TeamEmitter::emitWhole() {
     split = integers.rem(e.getBlockId(), schedule.cluster);
     firstRow = integers.div(e.getBlockId(), schedule.cluster);
   }
+  e.allocateStaged(schedule);
   if (mapping.rowSums.empty()) {
     bindRow(firstRow);
+    if (schedule.cached)
+      holdRow();
+    else if (isStaged)
+      stageRow();
     return emitPasses(sums);
   }
 
@@ -454,10 +527,16 @@ void TeamEmitter::emitWhole() {
                  storeSums(position, zeros);
                });
   }
-  e.emitLoop(firstRow, numRows,
-             integers.mul(e.getNumBlocks(), mapping.teamsPerBlock), sums,
+  if (isStaged)
+    stageRows(firstRow);
+  Value step = integers.mul(e.getNumBlocks(), mapping.teamsPerBlock);
+  e.emitLoop(firstRow, numRows, step, sums,
              [&](Value first, SmallVector<Value> &running) {
                bindRow(first);
+               if (schedule.cached)
+                 holdRow();
+               if (isStaged)
+                 takeStagedRows(integers.add(first, step));
                emitPasses(running);
              });
   if (schedule.cached)

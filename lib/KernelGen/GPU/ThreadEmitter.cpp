@@ -10,7 +10,6 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
-#include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
 using namespace mlir::nvkernel;
@@ -104,6 +103,7 @@ void ThreadEmitter::goTo(const Point &point) {
   live = point.live;
   mask = point.mask;
   laneAxis = point.laneAxis;
+  slot = point.slot;
 }
 
 Value ThreadEmitter::both(Value lhs, Value rhs) {
@@ -174,17 +174,9 @@ void ThreadEmitter::bindEdge(const VectorSpace &space, Value position) {
 //===----------------------------------------------------------------------===//
 
 void ThreadEmitter::emitLoads(ArrayRef<Value> roots, ArrayRef<Value> except) {
-  ArrayRef<Value> values = kernel.getValues();
-  llvm::BitVector needed(values.size());
-  for (Value root : roots)
-    needed.set(kernel.getId(root));
-  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
-    if (!values[id].getDefiningOp<ReductionOp>())
-      for (Value input : kernel.getInputs(values[id]))
-        needed.set(kernel.getId(input));
   // A load whose address or guard is computed may depend on one of `except`.
-  for (Value load : getStreams(kernel))
-    if (needed[kernel.getId(load)] && !llvm::is_contained(except, load) &&
+  for (Value load : getStreams(kernel, roots))
+    if (!llvm::is_contained(except, load) &&
         (except.empty() || kernel.getInputs(load).empty()))
       emit(load);
 }

@@ -61,6 +61,8 @@ public:
     /// Null stands for true, and for all lanes.
     Value live, mask;
     std::optional<unsigned> laneAxis;
+    /// Where its staged loads lie, if they come from shared memory.
+    Value slot;
   };
 
   ThreadEmitter(ImplicitLocOpBuilder &b, const Kernel &kernel,
@@ -76,7 +78,7 @@ public:
   Value countEdges(const VectorSpace &space);
   Value getExtent(unsigned axis);
 
-  Point getPoint() const { return {getState(), live, mask, laneAxis}; }
+  Point getPoint() const { return {getState(), live, mask, laneAxis, slot}; }
   void goTo(const Point &point);
   /// Returns `position`, or the last before `end` in a thread that then is not
   /// live. `overruns` is false if it is known to lie before `end`.
@@ -107,6 +109,15 @@ public:
   void emitLoop(Value begin, Value end, Value step, SmallVector<Value> &values,
                 function_ref<void(Value, SmallVector<Value> &)> body);
 
+  /// Gives each of the schedule's staged loads an array in shared memory.
+  void allocateStaged(const GpuSchedule &schedule);
+  /// Says which vector of those arrays belongs to this point.
+  void bindSlot(Value vector) { slot = vector; }
+  /// Starts to copy this point's staged loads to its slot.
+  void startCopies();
+  /// Waits for all that this thread has started to copy.
+  void awaitCopies();
+
   /// Returns at least `bytes` of shared memory that nothing else uses.
   Value allocateShared(int64_t bytes);
   void emitBarrier();
@@ -128,6 +139,7 @@ private:
   void emitFault(int64_t fault) override;
   unsigned getAlignment(unsigned buffer, const Poly &index,
                         int64_t lanes) override;
+  Value loadStaged(nvkernel::LoadOp load) override;
   Value emitGreater(Value lhs, Value rhs) override;
   Value widen(Value bits, Type element) override;
   Value narrow(Value f32, Type element, NanBits nans) override;
@@ -136,6 +148,8 @@ private:
   Value bindOuterAxes(const VectorSpace &space, Value position, Value inner);
   /// Returns how many elements of a peeled row lie before its vectors.
   Value getHead(const VectorSpace &space);
+  gpu::GPUFuncOp getFunction();
+  /// An array of no bytes stands for the dynamic shared memory.
   LLVM::GlobalOp createShared(int64_t bytes);
   Values combineWarps(Combined op, ValueRange tuple, int64_t warps,
                       int64_t stride);
@@ -144,8 +158,9 @@ private:
   ThreadParameters parameters;
   LaunchGuarantees guarantees;
   int64_t threadsPerBlock;
-  Value live, mask;
+  Value live, mask, slot;
   std::optional<unsigned> laneAxis;
+  SmallVector<std::pair<nvkernel::LoadOp, Value>> stagedArrays;
   /// Where the warps of a team meet. It grows to the largest use.
   LLVM::GlobalOp exchange;
   unsigned numShared = 0, loopDepth = 0;

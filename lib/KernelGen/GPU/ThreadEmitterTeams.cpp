@@ -14,15 +14,17 @@ using namespace mlir::nvprims;
 
 constexpr unsigned kSharedAddressSpace = 3, kClusterAddressSpace = 7;
 
+gpu::GPUFuncOp ThreadEmitter::getFunction() {
+  return b.getBlock()->getParent()->getParentOfType<gpu::GPUFuncOp>();
+}
+
 LLVM::GlobalOp ThreadEmitter::createShared(int64_t bytes) {
-  Operation *parent = b.getBlock()->getParentOp();
-  auto function = dyn_cast<gpu::GPUFuncOp>(parent);
-  if (!function)
-    function = parent->getParentOfType<gpu::GPUFuncOp>();
+  gpu::GPUFuncOp function = getFunction();
   OpBuilder outside(function);
   return LLVM::GlobalOp::create(
       outside, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), bytes),
-      /*isConstant=*/false, LLVM::Linkage::Internal,
+      /*isConstant=*/false,
+      bytes == 0 ? LLVM::Linkage::External : LLVM::Linkage::Internal,
       (function.getName() + "_shared" + Twine(numShared++)).str(), Attribute(),
       kMaxAccessBytes, kSharedAddressSpace);
 }

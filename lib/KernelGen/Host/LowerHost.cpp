@@ -321,7 +321,7 @@ static LogicalResult lowerHosts(ModuleOp module) {
       kernelIds[function.getName()] = std::ssize(kernels);
       kernels.push_back({function.getName().str(),
                          function.getNumArguments() - abi::kNumFaultParameters,
-                         block->front()});
+                         block->front(), getDynamicSharedBytes(function)});
     }
   }
   DenseMap<Operation *, int64_t> stepIds;

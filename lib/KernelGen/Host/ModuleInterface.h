@@ -11,6 +11,14 @@
 
 namespace mlir::nvprims {
 
+/// On a GPU function: the dynamic shared memory that its launches must give it.
+inline constexpr StringLiteral kSharedBytesAttrName = "nvprims.shared_bytes";
+
+inline int64_t getDynamicSharedBytes(Operation *function) {
+  auto bytes = function->getAttrOfType<IntegerAttr>(kSharedBytesAttrName);
+  return bytes ? bytes.getInt() : 0;
+}
+
 /// Returns the runtime's name for an element type, if it has one.
 std::optional<abi::DType> getDType(Type elementType);
 

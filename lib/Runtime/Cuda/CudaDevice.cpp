@@ -191,7 +191,7 @@ public:
       lendToSimulator(state.declaredMemory);
     Result result = driver.cuLaunchKernel(
         state.code->kernels[kernel], blocks, 1, 1, kernelInfo.threadsPerBlock,
-        1, 1, /*sharedMemBytes=*/0, getStream(call), parameters.data(),
+        1, 1, kernelInfo.sharedBytes, getStream(call), parameters.data(),
         /*extra=*/nullptr);
     if (result != Result::Success)
       driver.fail(result, "run " + kernelInfo.name);
@@ -351,9 +351,13 @@ private:
     for (const abi::KernelInfo &kernel : info.kernels) {
       Result result = driver.cuModuleGetFunction(
           &code.kernels.emplace_back(), code.module, kernel.name.c_str());
+      if (result == Result::Success && kernel.sharedBytes != 0)
+        result = driver.cuFuncSetAttribute(
+            code.kernels.back(), FunctionAttribute::MaxDynamicSharedBytes,
+            static_cast<int>(kernel.sharedBytes));
       if (result != Result::Success) {
         driver.cuModuleUnload(code.module);
-        driver.fail(result, "find a kernel");
+        driver.fail(result, "prepare " + kernel.name);
       }
     }
     return code;

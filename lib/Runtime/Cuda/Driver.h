@@ -37,6 +37,7 @@ enum class Result : unsigned {
 };
 
 enum class DeviceAttribute : unsigned { Major = 75, Minor = 76 };
+enum class FunctionAttribute : unsigned { MaxDynamicSharedBytes = 8 };
 enum class PoolAttribute : unsigned { ReleaseThreshold = 4 };
 enum class CaptureStatus : unsigned { None = 0, Active = 1 };
 inline constexpr unsigned kHostAllocDeviceMap = 2;
@@ -58,6 +59,7 @@ inline constexpr int kOldestDriver = 12000;
   X(cuDeviceGetDefaultMemPool, MemoryPool *, int)                              \
   X(cuDevicePrimaryCtxRetain, Context *, int)                                  \
   X(cuDriverGetVersion, int *)                                                 \
+  X(cuFuncSetAttribute, Function, FunctionAttribute, int)                      \
   X(cuGetErrorString, Result, const char **)                                   \
   X(cuInit, unsigned)                                                          \
   X(cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned,          \

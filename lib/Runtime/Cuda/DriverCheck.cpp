@@ -21,6 +21,10 @@ struct Native<DeviceAttribute> {
   using Type = CUdevice_attribute;
 };
 template <>
+struct Native<FunctionAttribute> {
+  using Type = CUfunction_attribute;
+};
+template <>
 struct Native<PoolAttribute> {
   using Type = CUmemPool_attribute;
 };
@@ -57,6 +61,8 @@ static_assert(agree(DeviceAttribute::Major,
                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
 static_assert(agree(DeviceAttribute::Minor,
                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+static_assert(agree(FunctionAttribute::MaxDynamicSharedBytes,
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
 static_assert(agree(PoolAttribute::ReleaseThreshold,
                     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD));
 static_assert(agree(kHostAllocDeviceMap, CU_MEMHOSTALLOC_DEVICEMAP));

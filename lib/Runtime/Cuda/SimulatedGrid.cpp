@@ -8,6 +8,8 @@
 // A wrong order alone shows a race only by luck. So shared memory also records
 // who used each byte since the last barrier, which shows it in any order.
 //
+// An asynchronous copy lands as late as it may: when its thread waits for it.
+//
 // The blocks of a cluster run in turn, each as far as its next wait for the
 // others.
 //
@@ -19,6 +21,7 @@
 
 #include <algorithm>
 #include <boost/context/detail/fcontext.hpp>
+#include <cstring>
 #include <numeric>
 #include <optional>
 #include <sys/mman.h>
@@ -72,6 +75,13 @@ private:
 class Grid;
 struct Block;
 
+/// An asynchronous copy into shared memory that has not landed.
+struct PendingCopy {
+  int64_t to;
+  const void *from;
+  int64_t bytes, group;
+};
+
 struct Thread : SimulatedThread {
   enum class State { Ready, AtShuffle, AtBarrier, AtClusterWait, Done };
 
@@ -86,6 +96,8 @@ struct Thread : SimulatedThread {
   uint32_t offered = 0, sourceLane = 0, received = 0;
   /// How it has arrived at the cluster's barrier, if it has not waited since.
   std::optional<int64_t> arrival;
+  std::vector<PendingCopy> copies;
+  int64_t committedGroups = 0;
 };
 
 /// The last uses of a byte of shared memory. A phase lasts from one barrier to
@@ -97,6 +109,7 @@ struct SharedUse {
   int16_t writer = 0, reader = 0;
   /// The same between a cluster's barriers: any use, and a write by `mapa`.
   int64_t usedRound = -1, mappedRound = -1;
+  bool awaitsCopy = false;
 };
 
 struct alignas(32) SharedChunk {
@@ -113,23 +126,26 @@ struct Block {
 
 class Grid {
 public:
-  Grid(const SimulatedKernel &kernel, void **parameters, int64_t blocks,
-       int64_t threadsPerBlock, std::span<const MemoryRange> memory)
-      : kernel(kernel), parameters(parameters), blocks(blocks), memory(memory),
-        cluster(std::max(kernel.blocksPerCluster, 1)),
-        threads(threadsPerBlock * cluster.size()), order(threadsPerBlock),
-        traffic(Traffic::start(kernel, blocks, threadsPerBlock)) {
+  Grid(const SimulatedKernel &kernel, void **parameters, LaunchShape shape,
+       std::span<const MemoryRange> memory)
+      : kernel(kernel), parameters(parameters), blocks(shape.blocks),
+        memory(memory), cluster(std::max(kernel.blocksPerCluster, 1)),
+        threads(shape.threadsPerBlock * cluster.size()),
+        order(shape.threadsPerBlock), traffic(Traffic::start(kernel, shape)) {
+    int64_t threadsPerBlock = shape.threadsPerBlock;
+    int64_t sharedBytes = kernel.sharedBytes + shape.dynamicSharedBytes;
     std::span<Thread> rest = threads;
     for (Block &block : cluster) {
       block.threads = rest.first(threadsPerBlock);
       rest = rest.subspan(threadsPerBlock);
-      block.shared.resize(kernel.sharedBytes / sizeof(SharedChunk) + 1);
-      block.sharedUses.resize(kernel.sharedBytes);
+      block.shared.resize(sharedBytes / sizeof(SharedChunk) + 1);
+      block.sharedUses.resize(sharedBytes);
       for (int64_t id = 0; id < threadsPerBlock; ++id) {
         Thread &thread = block.threads[id];
         static_cast<SimulatedThread &>(thread) = {
-            id,     0,       threadsPerBlock, blocks,
-            access, barrier, shuffle,         clusterBarrier};
+            id,         0,       threadsPerBlock, blocks,    access,
+            barrier,    shuffle, clusterBarrier,  copyAsync, commitCopies,
+            awaitCopies};
         thread.grid = this;
         thread.block = &block;
       }
@@ -191,12 +207,18 @@ private:
     grid.scheduler = from.fctx;
     while (true) {
       if (grid.kernel.synchronizes)
-        grid.kernel.entry(&thread, grid.parameters);
+        grid.runThread(thread);
       else
         for (int64_t id : grid.order)
-          grid.kernel.entry(&grid.threads[id], grid.parameters);
+          grid.runThread(grid.threads[id]);
       grid.suspend(thread, Thread::State::Done);
     }
+  }
+
+  void runThread(Thread &thread) {
+    kernel.entry(&thread, parameters);
+    if (!thread.copies.empty())
+      stop(thread, "missing wait: a thread ends before its copy has landed");
   }
 
   void resume(Thread &thread) {
@@ -376,6 +398,37 @@ private:
                           " outside every buffer of the launch");
   }
 
+  static void copyAsync(SimulatedThread *base, int64_t to, const void *from,
+                        int64_t bytes) {
+    Thread &thread = *static_cast<Thread *>(base);
+    access(base, to, bytes, bytes, Thread::Shared | Thread::Write);
+    for (SharedUse &use :
+         getUses(thread, *thread.block, to, bytes, Thread::Write))
+      use.awaitsCopy = true;
+    thread.copies.push_back({to, from, bytes, thread.committedGroups});
+  }
+
+  static void commitCopies(SimulatedThread *base) {
+    ++static_cast<Thread *>(base)->committedGroups;
+  }
+
+  static void awaitCopies(SimulatedThread *base, int64_t groupsLeft) {
+    Thread &thread = *static_cast<Thread *>(base);
+    auto landed =
+        std::ranges::partition_point(thread.copies, [&](PendingCopy copy) {
+          return copy.group < thread.committedGroups - groupsLeft;
+        });
+    for (auto [to, from, bytes, group] :
+         std::span(thread.copies.begin(), landed)) {
+      for (SharedUse &use :
+           getUses(thread, *thread.block, to, bytes, Thread::Write))
+        use.awaitsCopy = false;
+      std::memcpy(thread.grid->accessShared(thread, to, bytes, Thread::Write),
+                  from, bytes);
+    }
+    thread.copies.erase(thread.copies.begin(), landed);
+  }
+
   static std::span<SharedUse> getUses(Thread &thread, Block &block,
                                       uint64_t offset, int64_t bytes,
                                       int64_t flags) {
@@ -419,6 +472,9 @@ private:
     for (SharedUse &use :
          getUses(thread, *thread.block, offset, bytes, flags)) {
       use.usedRound = round;
+      if (use.awaitsCopy)
+        stop(thread, "missing wait: a " + describe(bytes, flags) +
+                         " of shared memory races with an asynchronous copy");
       if (use.mappedRound == round ||
           (use.writePhase == phase && use.writer != id) ||
           (writes && use.readPhase == phase && use.reader != id))
@@ -461,8 +517,7 @@ private:
 } // namespace
 
 std::string mlir::nvprims::runtime::cuda::runGrid(
-    const SimulatedKernel &kernel, void **parameters, int64_t blocks,
-    int64_t threadsPerBlock, std::span<const MemoryRange> memory,
-    uint64_t seed) {
-  return Grid(kernel, parameters, blocks, threadsPerBlock, memory).run(seed);
+    const SimulatedKernel &kernel, void **parameters, LaunchShape shape,
+    std::span<const MemoryRange> memory, uint64_t seed) {
+  return Grid(kernel, parameters, shape, memory).run(seed);
 }

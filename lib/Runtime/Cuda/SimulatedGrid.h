@@ -13,12 +13,16 @@ struct MemoryRange {
   uint64_t begin, end;
 };
 
+struct LaunchShape {
+  int64_t blocks, threadsPerBlock, dynamicSharedBytes;
+};
+
 /// Runs the blocks in turn, and stops at the first thing that a GPU would
 /// refuse or get wrong. Returns a description of that, or else "". `seed` picks
 /// the order of the blocks and of each block's threads.
 std::string runGrid(const abi::SimulatedKernel &kernel, void **parameters,
-                    int64_t blocks, int64_t threadsPerBlock,
-                    std::span<const MemoryRange> memory, uint64_t seed);
+                    LaunchShape shape, std::span<const MemoryRange> memory,
+                    uint64_t seed);
 
 } // namespace mlir::nvprims::runtime::cuda
 

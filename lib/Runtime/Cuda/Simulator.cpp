@@ -21,6 +21,8 @@ static constexpr int64_t kMaxBlocks = std::numeric_limits<int32_t>::max();
 static constexpr int64_t kMaxThreadsPerBlock = 1024;
 static constexpr int64_t kMaxBlocksPerCluster = 8;
 static constexpr int64_t kMaxStaticSharedBytes = 48 * 1024;
+/// With the dynamic part, from sm_80 on, for a kernel that has asked for it.
+static constexpr int64_t kMaxSharedBytes = 99 * 1024;
 static constexpr int64_t kMaxParameterBytes = 32764;
 
 namespace {
@@ -28,6 +30,8 @@ struct Allocations {
   std::mutex mutex;
   /// From each allocation's start to its end.
   std::map<Address, Address> ranges;
+  /// The dynamic shared memory that kernels have asked for.
+  std::map<Function, int64_t> sharedBytes;
 };
 
 struct ThreadState {
@@ -141,6 +145,24 @@ findReachableMemory(const abi::SimulatedKernel &kernel, void **parameters) {
   return reachable;
 }
 
+static Result allowSharedMemory(Function function, FunctionAttribute,
+                                int bytes) {
+  const auto &kernel = *reinterpret_cast<abi::SimulatedKernel *>(function);
+  if (kernel.sharedBytes + bytes > kMaxSharedBytes)
+    return refuse(Result::InvalidValue,
+                  "some chips have less than " +
+                      std::to_string(kernel.sharedBytes + bytes) +
+                      " bytes of shared memory");
+  std::lock_guard lock(getAllocations().mutex);
+  getAllocations().sharedBytes[function] = bytes;
+  return Result::Success;
+}
+
+static int64_t getAllowedSharedBytes(Function function) {
+  std::lock_guard lock(getAllocations().mutex);
+  return getAllocations().sharedBytes[function];
+}
+
 static Result launch(Function function, unsigned blocks, unsigned blocksY,
                      unsigned blocksZ, unsigned threads, unsigned threadsY,
                      unsigned threadsZ, unsigned dynamicSharedBytes,
@@ -149,11 +171,9 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
   std::vector<MemoryRange> memory = findReachableMemory(kernel, parameters);
   if (Result result = needContext(); result != Result::Success)
     return result;
-  if (blocksY != 1 || blocksZ != 1 || threadsY != 1 || threadsZ != 1 ||
-      dynamicSharedBytes)
+  if (blocksY != 1 || blocksZ != 1 || threadsY != 1 || threadsZ != 1)
     return refuse(Result::InvalidValue,
-                  "the simulator takes one-dimensional launches with no "
-                  "dynamic shared memory");
+                  "the simulator takes one-dimensional launches");
 
   struct Limit {
     const char *what;
@@ -167,6 +187,8 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
               kMaxBlocksPerCluster},
         Limit{"bytes of shared memory", kernel.sharedBytes,
               kMaxStaticSharedBytes},
+        Limit{"bytes of dynamic shared memory", dynamicSharedBytes,
+              getAllowedSharedBytes(function)},
         Limit{"bytes of parameters", 8 * kernel.numParameters,
               kMaxParameterBytes}})
     if (value > most)
@@ -188,7 +210,8 @@ static Result launch(Function function, unsigned blocks, unsigned blocksY,
     for (int64_t &value : values)
       addresses.push_back(&value);
     std::string error =
-        runGrid(kernel, addresses.data(), blocks, threads, memory, launches++);
+        runGrid(kernel, addresses.data(), {blocks, threads, dynamicSharedBytes},
+                memory, launches++);
     if (!error.empty())
       throw Error{NvprimsErrorDevice, error};
   });
@@ -307,6 +330,7 @@ static Driver createSimulator() {
   };
   d.cuModuleUnload = [](CodeModule) { return drain("unloading kernels"); };
   d.cuModuleGetFunction = findKernel;
+  d.cuFuncSetAttribute = allowSharedMemory;
   d.cuLaunchKernel = launch;
   return d;
 }

@@ -21,23 +21,21 @@ static std::mutex mutex;
 static std::string launches;
 
 std::unique_ptr<Traffic> Traffic::start(const SimulatedKernel &kernel,
-                                        int64_t blocks,
-                                        int64_t threadsPerBlock) {
+                                        LaunchShape shape) {
   if (!isCounting)
     return nullptr;
   auto traffic = std::make_unique<Traffic>();
   traffic->kernel = kernel.name;
   traffic->blocksPerCluster = std::max(kernel.blocksPerCluster, 1);
-  traffic->blocks = blocks;
-  traffic->threadsPerBlock = threadsPerBlock;
+  traffic->shape = shape;
   return traffic;
 }
 
 void Traffic::record(const SimulatedThread &thread, int64_t meetings,
                      const MemoryRange &range, uint64_t address, int64_t bytes,
                      int64_t flags) {
-  int64_t id =
-      thread.blockId % blocksPerCluster * threadsPerBlock + thread.threadId;
+  int64_t id = thread.blockId % blocksPerCluster * shape.threadsPerBlock +
+               thread.threadId;
   visits.resize(std::max<size_t>(visits.size(), id + 1));
   std::vector<int32_t> &counts = visits[id];
   auto site = static_cast<size_t>(flags >> SimulatedThread::kSiteShift);
@@ -101,8 +99,9 @@ void Traffic::finish() {
   std::lock_guard lock(mutex);
   launches +=
       (launches.empty() ? "" : ", ") + (R"({"kernel": ")" + kernel) + '"';
-  for (auto [name, value] : {std::pair("blocks", blocks),
-                             {"threads", threadsPerBlock},
+  for (auto [name, value] : {std::pair("blocks", shape.blocks),
+                             {"threads", shape.threadsPerBlock},
+                             {"dynamic_shared", shape.dynamicSharedBytes},
                              {"read", read},
                              {"written", written},
                              {"accessed", accessed},

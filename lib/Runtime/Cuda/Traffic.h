@@ -20,8 +20,7 @@ class Traffic {
 public:
   /// Returns null unless counting is on.
   static std::unique_ptr<Traffic> start(const abi::SimulatedKernel &kernel,
-                                        int64_t blocks,
-                                        int64_t threadsPerBlock);
+                                        LaunchShape shape);
 
   /// `meetings` counts the barriers and shuffles that the thread has passed.
   void record(const abi::SimulatedThread &thread, int64_t meetings,
@@ -49,7 +48,8 @@ private:
   };
 
   std::string kernel;
-  int64_t blocks = 0, threadsPerBlock = 0, blocksPerCluster = 1;
+  LaunchShape shape = {};
+  int64_t blocksPerCluster = 1;
   /// Those of the current block, and how often each thread was at each site.
   std::vector<Access> accesses;
   std::vector<std::vector<int32_t>> visits;

@@ -303,8 +303,13 @@ func.func @f(%a: tensor<8xf32>) {
 
 // -----
 
-// expected-error @below {{a cluster is for a cached row_reduction}}
+// expected-error @below {{a cluster is for a cached or staged row_reduction}}
 #s = #nvprims.schedule<row_reduction, cluster = 2>
+
+// -----
+
+// expected-error @below {{staged is for a row_reduction that is not cached, and a row_and_column that is}}
+#s = #nvprims.schedule<row_reduction, cached = true, staged = true>
 
 // -----
 

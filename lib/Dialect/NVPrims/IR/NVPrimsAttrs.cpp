@@ -22,8 +22,9 @@ void mlir::nvprims::NVPrimsDialect::registerAttributes() {
 mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
     function_ref<InFlightDiagnostic()> emitError, ScheduleKind kind,
     int64_t lanes, int64_t threads, bool cached, bool split, bool online,
-    bool peeled, int64_t splits, int64_t cluster, int64_t unroll, int64_t block,
-    int64_t registerLanes, int64_t tileRows, int64_t tileColumns) {
+    bool peeled, bool staged, int64_t splits, int64_t cluster, int64_t unroll,
+    int64_t block, int64_t registerLanes, int64_t tileRows,
+    int64_t tileColumns) {
   const struct {
     StringRef name;
     int64_t value, open, most;
@@ -52,8 +53,11 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
     return emitError() << "threads is for reductions and scans";
   if (peeled && kind != Pointwise && kind != RowReduction)
     return emitError() << "peeled is for pointwise and row_reduction";
-  if (cluster != 1 && (kind != RowReduction || !cached))
-    return emitError() << "a cluster is for a cached row_reduction";
+  if (staged && kind != (cached ? RowAndColumn : RowReduction))
+    return emitError() << "staged is for a row_reduction that is not cached, "
+                          "and a row_and_column that is";
+  if (cluster != 1 && (kind != RowReduction || (!cached && !staged)))
+    return emitError() << "a cluster is for a cached or staged row_reduction";
   if (!isTiled && kind != Contraction && (tileRows != 0 || tileColumns != 0))
     return emitError() << "tiles are for pointwise, transpose and contraction";
   if (kind == Contraction && online)
@@ -62,8 +66,8 @@ mlir::LogicalResult mlir::nvprims::ScheduleAttr::verify(
       (kind != Serial || threads == 1))
     return emitError() << "split is for row_reduction, column_reduction and a "
                           "scan or a scatter by several threads";
-  if (cached && (split || online))
-    return emitError() << "a cached row is neither split nor online";
+  if ((cached || staged) && (split || online))
+    return emitError() << "a cached or staged row is neither split nor online";
   if (splits != 1 && !split)
     return emitError() << "splits needs split = true";
   return success();

@@ -40,6 +40,7 @@ def NVPrims_ScheduleAttr : AttrDef<NVPrims_Dialect, "Schedule"> {
     DefaultValuedParameter<"bool", "false">:$split,
     DefaultValuedParameter<"bool", "false">:$online,
     DefaultValuedParameter<"bool", "false">:$peeled,
+    DefaultValuedParameter<"bool", "false">:$staged,
     DefaultValuedParameter<"int64_t", "1">:$splits,
     DefaultValuedParameter<"int64_t", "1">:$cluster,
     DefaultValuedParameter<"int64_t", "0">:$unroll,
@@ -49,8 +50,8 @@ def NVPrims_ScheduleAttr : AttrDef<NVPrims_Dialect, "Schedule"> {
     DefaultValuedParameter<"int64_t", "0">:$tile_columns);
   let assemblyFormat = [{
     `<` $kind (`,` struct($lanes, $threads, $cached, $split, $online, $peeled,
-        $splits, $cluster, $unroll, $block, $register_lanes, $tile_rows,
-        $tile_columns)^)? `>`
+        $staged, $splits, $cluster, $unroll, $block, $register_lanes,
+        $tile_rows, $tile_columns)^)? `>`
   }];
   let genVerifyDecl = 1;
 }
