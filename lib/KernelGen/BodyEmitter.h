@@ -176,6 +176,9 @@ private:
   /// Binds a scan whose lanes are its own steps. Takes the total before them in
   /// every lane, and returns the total after them likewise.
   Values scanLanes(nvkernel::CombiningOpInterface op, ValueRange before);
+  /// Returns the scan of the terms in the lanes, and then that total.
+  Values scanTerms(nvkernel::CombiningOpInterface op, ValueRange before,
+                   Values prefixes);
   /// Emits the region of a reduction, a scan or a store.
   Values emitCombiner(Block &body, ValueRange lhs, ValueRange rhs);
   Value emitInRange(nvkernel::InRangeOp test);

@@ -2,8 +2,10 @@
 
 #include "KernelGen/BodyEmitter.h"
 
+#include "Conversion/Elementwise/Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -108,7 +110,54 @@ static bool isCount(CombiningOpInterface op, size_t number) {
          sum.getInputs()[1] == body.getArgument(op->getNumResults() + number);
 }
 
+/// Whether a combiner only chooses between its tuples, as a maximum does.
+static bool onlyChooses(CombiningOpInterface op) {
+  return llvm::all_of(op.getCombiner().getOps<ApplyOp>(), [](ApplyOp apply) {
+    return apply.getType().isInteger(1) ||
+           apply.applies<WhereOp, MaximumOp, MinimumOp>();
+  });
+}
+
+/// Returns whether two tuples of vectors have the same bits.
+static Value areSame(ImplicitLocOpBuilder &b, ValueRange lhs, ValueRange rhs) {
+  auto getBits = [&](Value value) {
+    Lanes lanes(b, value);
+    return lanes.isFloat() ? lanes.asInteger() : lanes;
+  };
+  Value all;
+  for (auto [left, right] : llvm::zip(lhs, rhs)) {
+    Value same = getBits(left).eq(getBits(right));
+    all = all ? arith::AndIOp::create(b, all, same) : same;
+  }
+  return vector::ReductionOp::create(b, vector::CombiningKind::AND, all);
+}
+
+/// Most vectors of a long row leave its maximum as it is, and need no scan.
 Values BodyEmitter::scanLanes(CombiningOpInterface op, ValueRange before) {
+  Values terms =
+      select(state.mask, emitTerms(op), getIdentity(op, state.lanes));
+  Values both(before);
+  both.append(before.begin(), before.end());
+  if (onlyChooses(op)) {
+    auto branch =
+        scf::IfOp::create(b, ValueRange(both).getTypes(),
+                          areSame(b, combine(op, before, terms), before),
+                          /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(b, both);
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, scanTerms(op, before, terms));
+    both = branch.getResults();
+  } else {
+    both = scanTerms(op, before, terms);
+  }
+  bind(op, ArrayRef(both).take_front(before.size()));
+  return Values(ArrayRef(both).drop_front(before.size()));
+}
+
+Values BodyEmitter::scanTerms(CombiningOpInterface op, ValueRange before,
+                              Values prefixes) {
   auto shuffle = [&](ValueRange tuple, ValueRange others, auto getSource) {
     auto sources = llvm::map_to_vector(llvm::seq(state.lanes), getSource);
     Values shuffled;
@@ -117,7 +166,6 @@ Values BodyEmitter::scanLanes(CombiningOpInterface op, ValueRange before) {
     return shuffled;
   };
   Values identity = getIdentity(op, state.lanes);
-  Values prefixes = select(state.mask, emitTerms(op), identity);
   // In each block of lanes, the upper half takes the total of the lower.
   for (int64_t half = 1; half < state.lanes; half *= 2) {
     Values lower = shuffle(prefixes, identity, [&](int64_t lane) {
@@ -125,11 +173,11 @@ Values BodyEmitter::scanLanes(CombiningOpInterface op, ValueRange before) {
     });
     prefixes = combine(op, lower, prefixes);
   }
-  bind(op, combine(op, before, prefixes));
+  Values results = combine(op, before, prefixes);
   // This is that tuple's last lane, but the next step need not wait for it.
-  return combine(op, before, shuffle(prefixes, prefixes, [&](int64_t) {
-                   return state.lanes - 1;
-                 }));
+  auto getLast = [&](int64_t) { return state.lanes - 1; };
+  results.append(combine(op, before, shuffle(prefixes, prefixes, getLast)));
+  return results;
 }
 
 Values BodyEmitter::accumulate(Combined ops, ValueRange tuple) {

@@ -120,6 +120,20 @@ func.func @scan_of_f64_stays_in_order(%a: tensor<3x50xf64>) -> tensor<3x50xf64> 
 
 // -----
 
+// CHECK: #nvprims.schedule<serial, lanes = 8
+// CODE: %[[SAME:.+]] = vector.reduction <and>
+// CODE: scf.if %[[SAME]]
+func.func @running_maximum_skips_what_is_lower(%a: tensor<3x50xf32>) -> tensor<3x50xf32> {
+  %0 = nvprims.scan %a dim 1 : tensor<3x50xf32> -> tensor<3x50xf32> {
+  ^bb0(%x: tensor<f32>, %y: tensor<f32>):
+    %m = nvprims.maximum %x, %y : tensor<f32>
+    nvprims.yield %m : tensor<f32>
+  }
+  return %0 : tensor<3x50xf32>
+}
+
+// -----
+
 // One register would divide the width, but read half of each cache line.
 // CHECK: #nvprims.schedule<column_reduction, lanes = 32
 func.func @strip_is_whole_lines(%a: tensor<300x1000xf32>) -> tensor<1000xf32> {
@@ -137,9 +151,9 @@ func.func @tall_columns_are_split(%a: tensor<4096x1000xf32>) -> tensor<1000xf32>
 
 // -----
 
-// Eight rows of eight are read at once.
+// Eight rows of eight are read, and turned by three rounds of interleaving.
 // CHECK: #nvprims.schedule<serial, lanes = 8
-// CODE: llvm.load {{.*}} -> vector<64xf32>
+// CODE-COUNT-12: vector.shuffle {{.*}} [0, 8, 1, 9, 2, 10, 3, 11] : vector<8xf32>
 func.func @short_scans_take_a_lane_each(%a: tensor<400x8xf32>) -> tensor<400x8xf32> {
   %0 = nvprims.cumsum %a dim 1 : tensor<400x8xf32>
   return %0 : tensor<400x8xf32>

@@ -16,7 +16,7 @@ def with_specials(*shape):
     return x
 
 
-@pytest.mark.parametrize("length", [9, 40, 3000])
+@pytest.mark.parametrize("length", [9, 40, 96, 97, 3000])
 def test_sorts_are_stable_with_nan_greatest(length):
     def function(x):
         counts = 2, min(length, 100)
@@ -35,11 +35,12 @@ def test_sorts_and_searches_take_dynamic_sizes():
         assert_like_eager(function, with_specials(4, length), torch.randn(4, 7), compiled=compiled)
 
 
-def test_running_ops_keep_nan_and_the_last_tie():
+@pytest.mark.parametrize("length", [5, 13, 32, 300])
+def test_running_ops_keep_nan_and_the_last_tie(length):
     def function(x):
         return x.cummax(1), x.cummin(0), x.logcumsumexp(1), (x / 4).cumprod(0)
 
-    x = with_specials(12, 300)
+    x = with_specials(37, length)
     x[0, :3] = -math.inf
     assert_like_eager(function, x)
 

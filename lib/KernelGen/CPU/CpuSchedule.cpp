@@ -49,10 +49,9 @@ constexpr int64_t kLeastOnlineColumns = 1 << 17;
 constexpr int64_t kLeastStripBits = 1024;
 /// Longer rows fill enough of a register by themselves. A reduction gains for
 /// longer, as it also spares combining the lanes.
-constexpr int64_t kMaxShortRow = 7, kMaxShortScan = 11, kMaxShortReduction = 16;
-/// The elements that one shuffle may sort into lanes. For 640, LLVM took
-/// minutes.
-constexpr int64_t kMaxInterleaved = 256;
+constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16, kMaxShortScan = 32;
+/// The elements of the short rows of all lanes, which bounds the code.
+constexpr int64_t kMaxInterleaved = 512;
 /// A pointwise kernel has a copy of its body for each element of a short row.
 constexpr int64_t kMaxUnrolledCost = 400;
 /// Fewer columns would leave most lanes of a contraction idle.
@@ -84,6 +83,12 @@ void CpuSchedule::findTiledLoads(const Kernel &kernel) {
   }
 }
 
+static int64_t getMaxShortRow(const Kernel &kernel) {
+  if (!kernel.axes.back().reduced)
+    return std::min(kMaxShortRow, kMaxUnrolledCost / (kernel.getCost() + 1));
+  return kernel.serial ? kMaxShortScan : kMaxShortReduction;
+}
+
 /// Gives each lane a row of its own, if rows are short and that needs no
 /// gather.
 bool CpuSchedule::findShortRows(const Kernel &kernel) {
@@ -91,13 +96,10 @@ bool CpuSchedule::findShortRows(const Kernel &kernel) {
   int64_t length = kernel.axes.back().getExtent().getConstant().value_or(0);
   bool reduces = kernel.axes.back().reduced;
   if (inner == 0 || length < 2 || split || lanes == 1 ||
-      (kernel.serial &&
-       !(reduces && isSingleScan(kernel) && length <= kMaxShortScan)) ||
+      (kernel.serial && !(reduces && isSingleScan(kernel))) ||
       kernel.getAxes(/*reduced=*/true).size() != (reduces ? 1 : 0) ||
       length > kMaxInterleaved / std::max<int64_t>(lanes, 1) ||
-      length > (reduces ? kMaxShortReduction
-                        : std::min(kMaxShortRow,
-                                   kMaxUnrolledCost / (kernel.getCost() + 1))))
+      length > getMaxShortRow(kernel))
     return false;
   SmallVector<Operation *> found;
   auto suits = [&](auto access) {
@@ -126,8 +128,7 @@ void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
   // A few are summed in order, as many would be in their own lanes.
   if (getSize(kernel.getNumRows()) < leastRows) {
     if (kernel.axes.back().reduced &&
-        getSize(kernel.getRowLength()) <=
-            (kernel.serial ? kMaxShortScan : kMaxShortReduction))
+        getSize(kernel.getRowLength()) <= getMaxShortRow(kernel))
       lanes = 1;
     return;
   }

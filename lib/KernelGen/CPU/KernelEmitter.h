@@ -78,7 +78,7 @@ private:
   Value getInterleavedLanes(Operation *access);
   Value loadStaged(nvkernel::LoadOp load) override;
   bool storeStaged(nvkernel::StoreOp store, Value bits) override;
-  void moveInterleaved(Operation *access, Value mask);
+  void moveInterleaved(Operation *access);
   /// Runs `body` between reading the short rows of the lanes and writing them.
   void emitInterleaved(function_ref<void()> body);
   void emitShortRows(Value item);

@@ -18,8 +18,9 @@ using namespace mlir::nvprims::runtime;
 
 namespace {
 
-/// Shorter runs are sorted by comparison: the tables of a radix sort cost more.
-constexpr int64_t kMinRadixLength = 48;
+/// Up to this many bytes of keys, all pairs are compared. That mispredicts no
+/// branch, and the tables of a radix sort cost more.
+constexpr size_t kMaxCountedBytes = 384;
 /// Up to this many of the least keys are kept in order while a row is read.
 constexpr int64_t kMaxInserted = 64;
 /// A row is filtered if it is this many times longer than what is kept.
@@ -41,6 +42,8 @@ public:
   bool hasMemory() const { return memory != nullptr; }
 
   void run(const Key *keys, int64_t *positions) {
+    if (!filters && length * sizeof(Key) <= kMaxCountedBytes)
+      return placeByRank(keys, positions);
     Entry *entries = memory.get();
     int64_t size = filters && count <= kMaxInserted ? count : room;
     for (int64_t i = 0; i < size; ++i)
@@ -62,13 +65,20 @@ private:
     auto operator<=>(const Entry &) const = default;
   };
 
+  /// Equal keys have one rank, and take the places from there on in turn.
+  void placeByRank(const Key *keys, int64_t *positions) const {
+    std::array<uint8_t, kMaxCountedBytes / sizeof(Key)> order, taken = {};
+    for (int64_t i = 0; i < length; ++i) {
+      Key rank = 0;
+      for (Key key : std::span(keys, length))
+        rank += key < keys[i];
+      order[rank + taken[rank]++] = static_cast<uint8_t>(i);
+    }
+    std::copy_n(order.begin(), count, positions);
+  }
+
   /// Sorts entries whose positions ascend, and returns where they then lie.
   static Entry *sort(std::span<Entry> entries, Entry *spare) {
-    if (std::ssize(entries) < kMinRadixLength) {
-      for (size_t i = 1; i < entries.size(); ++i)
-        insert(entries.data(), i, entries[i]);
-      return entries.data();
-    }
     auto getDigit = [](Key key, size_t place) {
       return static_cast<uint8_t>((key >> 8 * place) ^
                                   (place + 1 == sizeof(Key) ? 0x80 : 0));
