@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -165,6 +165,11 @@ def captured_position(placeholder: Node) -> int | None:
     return origin.idx if isinstance(origin, descriptors.PlainAOTInput) else None
 
 
+def part_name(placeholder: Node) -> str | None:
+    """The attribute of a subclass that an input of an ATen graph is, if any."""
+    return getattr(placeholder.meta.get("desc"), "attr", None)
+
+
 def is_synthetic_base(placeholder: Node) -> bool:
     kinds = descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput
     return isinstance(placeholder.meta.get("desc"), kinds)
@@ -194,6 +199,27 @@ def add_guard(holds: Callable[[object], bool], reason: str) -> None:
 
     if context := TracingContext.try_get():
         context.guards_context.dynamo_guards.add(GlobalStateSource().make_guard(install))
+
+
+def replace_flattening_guards(checks: Mapping[Node, Callable[[Any], bool]]) -> None:
+    """Guards these inputs with their checks, in place of what `__tensor_flatten__` gives."""
+    context = TracingContext.try_get()
+    if not (checks and context):
+        return
+    guards = context.guards_context.dynamo_guards
+    by_source = {node.meta["grapharg"].source: holds for node, holds in checks.items()}
+
+    def install(builder: Any, guard: Any) -> None:
+        holds, reason = by_source[guard.originating_source], f"the attributes of {guard.name}"
+        builder.get_guard_manager(guard).add_lambda_guard(holds, [reason], guard.user_stack)
+
+    for guard in list(guards):
+        source = guard.originating_source
+        if source in by_source and guard.create_fn_name() == "TENSOR_SUBCLASS_METADATA_MATCH":
+            guards.inner.discard(guard)
+            guards.add(source.make_guard(install))
+        elif type(source).__name__ == "SubclassAttrListSource" and source.base in by_source:
+            guards.inner.discard(guard)
 
 
 def describe_view(tensor: torch.Tensor) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ constexpr int64_t kMaxPanel = 64, kPanelUnit = 16;
 constexpr int64_t kManyPanels = 16;
 /// Bounds the formula that expands quantised weights.
 constexpr unsigned kMaxDepth = 10;
+constexpr int64_t kNibblesInWord = 8;
 
 bool Constants::contains(Value value) {
   // A chain of ops may be far deeper than the stack.
@@ -72,6 +73,35 @@ static bool expandsIntegers(Value value, unsigned depth) {
   return llvm::any_of(op->getOperands(), [&](Value operand) {
     return expandsIntegers(operand, depth + 1);
   });
+}
+
+/// Whether `value` is bytes that are clamped to four bits.
+static bool fitsInNibbles(Value value) {
+  while (isa_and_nonnull<ViewOp, TransposeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  auto isNibble = [](Value bound) {
+    auto full = bound.getDefiningOp<FullOp>();
+    return full && llvm::isInt<4>(cast<IntegerAttr>(full.getValue()).getInt());
+  };
+  auto upper = value.getDefiningOp<MinimumOp>();
+  auto lower = upper ? upper.getLhs().getDefiningOp<MaximumOp>() : nullptr;
+  return lower && getElementTypeOrSelf(value).isSignlessInteger(8) &&
+         isNibble(lower.getRhs()) && isNibble(upper.getRhs());
+}
+
+/// Stores `nibbles[panel, row, 8, column]` with each eight in one word, and
+/// returns what takes them out again.
+static Value storeNibbles(PrimBuilder &b, Value nibbles) {
+  Sizes sizes = b.sizes(nibbles);
+  Type i32 = b.builder.getI32Type();
+  Value places = b.mul(b.convert(b.iota(2, sizes), i32), 4);
+  Value bits = b.binary<BitwiseAndOp>(b.convert(nibbles, i32), 15);
+  Value words = b.create<MaterializeOp>(
+      b.create<SumOp>(b.binary<ShiftLeftOp>(bits, places), int64_t{2}));
+  Value raised = b.binary<ShiftLeftOp>(b.broadcast(words, {0, 1, 3}, sizes),
+                                       b.sub(b.fullLike(places, 28), places));
+  return b.convert(b.binary<ShiftRightOp>(raised, 28),
+                   getElementTypeOrSelf(nibbles));
 }
 
 namespace {
@@ -152,6 +182,7 @@ private:
   Value store(Value value, int64_t axis, bool inPairs) {
     Sizes packed = getPackedSizes(value, axis);
     Type element = getElementTypeOrSelf(value);
+    bool isNibbles = fitsInNibbles(value);
     int64_t rank = getRank(value);
     SmallVector<int64_t> order = getOtherAxes(axis, rank);
     order.push_back(axis);
@@ -159,9 +190,13 @@ private:
         padLastAxes(b, b.transpose(value, order), getElementAttr(element, 0), 0,
                     panels * width - columns);
     int64_t rows = getTensorType(value).getNumElements() / (panels * width);
-    int64_t group = inPairs && element.isBF16() && rows % 2 == 0 ? 2 : 1;
+    isNibbles &= rows % kNibblesInWord == 0;
+    inPairs &= element.isBF16() && rows % 2 == 0;
+    int64_t group = isNibbles ? kNibblesInWord : inPairs ? 2 : 1;
     value = b.view(value, {b.index(rows / group), b.index(group),
                            b.index(panels), b.index(width)});
+    if (isNibbles)
+      return b.view(storeNibbles(b, b.transpose(value, {2, 0, 1, 3})), packed);
     value = b.create<MaterializeOp>(b.transpose(value, {2, 0, 3, 1}));
     return b.view(b.transpose(value, {0, 1, 3, 2}), packed);
   }

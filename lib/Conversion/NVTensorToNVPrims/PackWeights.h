@@ -25,8 +25,8 @@ private:
 
 /// Returns the constant matrix `weights`, whose columns lie along `axis`, as
 /// `[panel, row, column]`. Each panel is stored in one piece, and the last may
-/// be padded. Quantised weights are stored as they are, and the result expands
-/// them.
+/// be padded. Quantised weights are stored as they are, or in nibbles where
+/// they are clamped to those, and the result expands them.
 Value packWeights(PrimBuilder &b, Value weights, int64_t axis);
 
 } // namespace mlir::nvprims

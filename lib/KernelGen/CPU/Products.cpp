@@ -21,7 +21,20 @@ using namespace mlir::nvkernel;
 
 /// How far a tile that streams its columns from memory fetches ahead.
 constexpr int64_t kBytesAhead = 4096;
+constexpr int64_t kMaxWrittenOut = 8;
 constexpr int64_t kHighHalf = 0xffff0000;
+
+/// An inner axis that only picks bits of a word, as of its nibbles, is written
+/// out. Its steps then share the load, and have constant shifts.
+static int64_t countWrittenOut(const Kernel &kernel, const Product &product) {
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  int64_t steps =
+      kernel.axes[reduced.back()].getExtent().getConstant().value_or(0);
+  bool loads = llvm::any_of(getLoads(kernel, product.column), [&](LoadOp load) {
+    return (kernel.getAxesOf(load) >> reduced.back() & 1) != 0;
+  });
+  return reduced.size() > 1 && steps <= kMaxWrittenOut && !loads ? steps : 0;
+}
 
 namespace mlir::nvprims {
 
@@ -73,6 +86,8 @@ private:
   int64_t lanes = schedule.registerLanes;
   int64_t registers = schedule.tileColumns / lanes;
   int64_t terms = product.inPairs ? 2 : 1;
+  /// The steps of the innermost axis, if it is no loop, or else 0.
+  int64_t writtenOut = countWrittenOut(kernel, product);
   Type word = product.inPairs ? Type(b.getI32Type()) : b.getF32Type();
 };
 
@@ -87,7 +102,7 @@ ProductEmitter::Values ProductEmitter::emitSteps(Range block,
   bool isLast = level + 1 == reduced.size();
   int64_t step = isLast ? terms : 1;
   Range range = level == 0 ? block : Range{integers.get(0), e.getExtent(axis)};
-  return e.emitLoop(range, step, initial, [&](Value at, ValueRange carried) {
+  auto visit = [&](Value at, ValueRange carried) {
     e.bindAxis(axis, at);
     Value own = integers.div(integers.sub(at, range.first), step);
     if (number)
@@ -95,7 +110,15 @@ ProductEmitter::Values ProductEmitter::emitSteps(Range block,
                          own);
     return isLast ? body(own, carried)
                   : emitSteps(block, carried, body, level + 1, own);
-  });
+  };
+  if (!isLast || writtenOut == 0)
+    return e.emitLoop(range, step, initial, visit);
+  Values carried(initial);
+  for (int64_t at = 0; at < writtenOut; at += step) {
+    BodyEmitter::Scope scope(e);
+    carried = visit(integers.get(at), carried);
+  }
+  return carried;
 }
 
 void ProductEmitter::bindRegister(int64_t number) {
@@ -160,19 +183,25 @@ Value ProductEmitter::multiplyAdd(Value row, Value column, Value sum) {
 /// Several tiles share the fetching of the next block of steps. A single one
 /// has no time to spare, and fetches just ahead of itself.
 void ProductEmitter::prefetch(Value tile) {
+  if (writtenOut != 0 && !isZeroInteger(e.getState().positions[reduced.back()]))
+    return;
   BodyEmitter::Scope scope(e);
   e.bindAxis(schedule.laneAxis, firstColumn);
   int64_t tiles = llvm::divideCeilSigned(schedule.blockRows, schedule.tileRows);
   for (LoadOp load : getLoads(kernel, product.column)) {
     const Poly &index = kernel.getIndex(load);
     std::optional<Poly> stride = kernel.getStride(index, reduced.front());
+    auto changesAlong = [&](unsigned axis) {
+      return (kernel.getAxesOf(load) >> axis & 1) != 0;
+    };
     if (!stride || !kernel.getInputs(load).empty() ||
-        (kernel.getAxesOf(load) >> reduced.back() & 1) == 0 ||
-        (kernel.getAxesOf(load) >> schedule.laneAxis & 1) == 0)
+        !changesAlong(schedule.laneAxis) ||
+        !changesAlong(reduced.end()[writtenOut != 0 ? -2 : -1]))
       continue;
     int64_t width = getByteWidth(load.getType());
-    int64_t lines = llvm::divideCeilSigned(schedule.tileColumns * terms * width,
-                                           kCacheLineBytes);
+    int64_t lines = llvm::divideCeilSigned(
+        schedule.tileColumns * (writtenOut != 0 ? 1 : terms) * width,
+        kCacheLineBytes);
     int64_t share = llvm::divideCeilSigned(lines, tiles);
     int64_t ahead =
         tiles > 1 ? schedule.block

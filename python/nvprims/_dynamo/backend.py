@@ -22,6 +22,7 @@ from .._training.partition import partition
 from .compiled_graph import CompiledGraph, Facts, collect_linked
 from .entry import Assumptions, WayOut, enter
 from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
+from .quantised import bound_nibbles, find_nibbles, quicken_guards
 from .saved import SavedGraph, recording
 from .streams import compile_in_pieces, uses_streams
 from .tracing_cache import caching, find_tag
@@ -45,8 +46,8 @@ def _with_denormals() -> Iterator[None]:
 class _Compilation:
     """Compiles the one or two ATen graphs that AOTAutograd makes of a captured graph."""
 
-    def __init__(self, options: Options, weights: Sequence[int]) -> None:
-        self.options, self.weights = options, weights
+    def __init__(self, options: Options, weights: Sequence[int], nibbles: set[int]) -> None:
+        self.options, self.weights, self.nibbles = options, weights, nibbles
         self.has_begun = False
         # Forward and backward are both recorded as CUDA graphs, or neither.
         self._obstacle: str | None = None
@@ -72,6 +73,7 @@ class _Compilation:
         options, inference = self.options, part == "inference"
         if inference:
             self._examine(graph)
+            bound_nibbles(graph, self.nibbles)
         origins = list(map(_torch.captured_position, graph.graph.find_nodes(op="placeholder")))
         frozen = [i for i, origin in enumerate(origins) if inference and origin in self.weights]
         stored = _find_stored(graph)
@@ -126,7 +128,7 @@ def compile_captured(
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
     """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
     weights = find_weights(graph, inputs) if options.freezing else []
-    compilation = _Compilation(options, weights)
+    compilation = _Compilation(options, weights, find_nibbles(inputs, weights))
     way_out = WayOut(graph if options.fallback else None)
 
     def compiler(part: Part) -> Any:
@@ -160,6 +162,7 @@ def compile_captured(
     assumptions = Assumptions.of(inputs, parts)
     if will_be_saved:
         return SavedGraph(function, parts, way_out, assumptions), parts
+    quicken_guards(graph, inputs)
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)
     return enter(function, parts, way_out, assumptions), parts

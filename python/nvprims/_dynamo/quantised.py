@@ -1,0 +1,82 @@
+"""What the backend knows of torchao's quantised weights."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule
+
+from .. import _torch
+
+aten = torch.ops.aten
+
+_NIBBLE_TYPES = (torch.int1, torch.int2, torch.int3, torch.int4)
+
+
+def _is_torchao(x: Any) -> bool:
+    flatten = getattr(type(x), "__tensor_flatten__", None)
+    return getattr(flatten, "__module__", "").startswith("torchao.")
+
+
+def _flattens_like(weight: Any) -> Callable[[Any], bool]:
+    """torchao flattens a tensor by its attributes, which take far less time to compare."""
+    flattened = copy.deepcopy(weight.__tensor_flatten__())
+    count = len(vars(weight))
+    settings = copy.deepcopy({k: v for k, v in vars(weight).items() if k not in flattened[0]})
+
+    def holds(x: Any) -> bool:
+        state = vars(x)
+        is_same = len(state) == count and settings.items() <= state.items()
+        return is_same or x.__tensor_flatten__() == flattened
+
+    return holds
+
+
+def quicken_guards(graph: GraphModule, inputs: Sequence[Any]) -> None:
+    """Dynamo flattens each weight twice in each call, which took a sixth of a decoding step."""
+    placeholders = zip(graph.graph.find_nodes(op="placeholder"), inputs)
+    _torch.replace_flattening_guards(
+        {node: _flattens_like(x) for node, x in placeholders if _is_torchao(x)}
+    )
+
+
+def find_nibbles(inputs: Sequence[Any], weights: Sequence[int]) -> set[int]:
+    """The weights that keep numbers of up to four bits in a byte each."""
+    return {
+        i
+        for i in weights
+        if _is_torchao(inputs[i])
+        and inputs[i].is_cpu
+        and getattr(inputs[i], "target_dtype", None) in _NIBBLE_TYPES
+    }
+
+
+def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
+    """Clamps their bytes, which lets the compiler pack them. That must change none of them."""
+    inputs = graph.graph.find_nodes(op="placeholder")
+    stored = [
+        x
+        for x in inputs
+        if _torch.captured_position(x) in nibbles
+        and _torch.part_name(x) == "qdata"
+        and not any(user.op == "output" or user.target is aten.copy_.default for user in x.users)
+    ]
+    if not stored:
+        return
+
+    def call(op: Any, *args: Any) -> torch.fx.Node:
+        node = graph.graph.call_function(op, args)
+        node.meta["val"] = op(*torch.fx.map_arg(args, lambda arg: arg.meta["val"]))
+        return node
+
+    fits = None
+    with graph.graph.inserting_before(inputs[-1].next):
+        for x in stored:
+            users, clamped = list(x.users), call(aten.clamp.default, x, -8, 7)
+            for user in users:
+                user.replace_input_with(x, clamped)
+            kept = call(aten.all.default, call(aten.eq.Tensor, clamped, x))
+            fits = call(aten.logical_and.default, fits, kept) if fits else kept
+        message = "an int4 weight holds a number that needs more than four bits"
+        graph.graph.call_function(aten._assert_async.msg, (fits, message))
