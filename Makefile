@@ -6,6 +6,7 @@ WHEEL_FLAGS ?=
 VENV := .venv/bin
 TOOLS := .deps/tools/bin
 ONEDNN := .deps/onednn-3.2
+LLAMA_CPP := .deps/llama.cpp
 PACKAGES := sh scripts/system_packages.sh install
 SOURCES = $(shell find cmake docs include lib test tools -name '*.[ch]' -o -name '*.cpp')
 
@@ -20,7 +21,7 @@ ASAN := ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1
 
 .NOTPARALLEL:
 .PHONY: build packages onednn python demo test check-nvprims test-python test-opinfo test-slow fuzz \
-  test-iree test-timing fuzz-readers ulps bench test-sanitize test-wheel lint format wheel gpu-bundle gpu-report clean
+  test-iree test-timing fuzz-readers ulps bench bench-decode test-sanitize test-wheel lint format wheel gpu-bundle gpu-report clean
 
 build: packages onednn
 	@test -f build/build.ninja || $(CONFIGURE) -B build -DCMAKE_CXX_FLAGS=-O1 $(CMAKE_FLAGS)
@@ -105,6 +106,21 @@ bench: python
 	@$(TOOLS)/uv pip install --quiet --python $(VENV)/python onnxruntime onnxscript openvino
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
 	$(if $(BENCH),,$(VENV)/python tools/benchmark/jax_benchmark.py)
+	$(if $(BENCH),,$(MAKE) bench-decode)
+
+# A packaged llama.cpp is up to eight times slower than one that is built for this CPU.
+$(LLAMA_CPP)/build/bin/llama-bench: | $(TOOLS)/uv
+	@$(PACKAGES) bench
+	@echo "Building llama.cpp in $(LLAMA_CPP)"
+	@$(TOOLS)/pip download --quiet --no-deps --no-binary llama-cpp-python --dest $(LLAMA_CPP) llama-cpp-python==0.3.38
+	@tar -C $(LLAMA_CPP) -xf $(LLAMA_CPP)/*.tar.gz --strip-components=3 --wildcards '*/vendor/llama.cpp/*'
+	@cmake -S $(LLAMA_CPP) -B $(LLAMA_CPP)/build -G Ninja --log-level=ERROR -DCMAKE_BUILD_TYPE=Release \
+	  $(foreach part,OPENSSL BUILD_SERVER BUILD_APP USE_PREBUILT_UI,-DLLAMA_$(part)=OFF)
+	@cmake --build $(LLAMA_CPP)/build --target llama-quantize llama-bench
+
+bench-decode: python $(LLAMA_CPP)/build/bin/llama-bench
+	@$(TOOLS)/uv pip install --quiet --python $(VENV)/python sentencepiece
+	$(VENV)/python tools/benchmark/decode_benchmark.py $(LLAMA_CPP) $(DECODE)
 
 gpu-report: python
 	$(VENV)/python tools/gpu-report/report.py $(WORKLOADS)

@@ -11,6 +11,7 @@ add_library(NVPrimsRuntime SHARED
   Tensor.cpp
   Threads.cpp
   Cpu/Arena.cpp
+  Cpu/ConstantMemory.cpp
   Cpu/Conv.cpp
   Cpu/CpuDevice.cpp
   Cpu/Epilogue.cpp

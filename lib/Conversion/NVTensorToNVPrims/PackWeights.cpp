@@ -94,12 +94,16 @@ static bool fitsInNibbles(Value value) {
 static Value storeNibbles(PrimBuilder &b, Value nibbles) {
   Sizes sizes = b.sizes(nibbles);
   Type i32 = b.builder.getI32Type();
-  Value places = b.mul(b.convert(b.iota(2, sizes), i32), 4);
+  // At full size, the shifts would join the kernels of all weights into one.
+  Value places = b.mul(b.convert(b.iota(0, sizes[2]), i32), 4);
+  auto shiftLeft = [&](Value bits, Value amounts) {
+    return b.binary<ShiftLeftOp>(bits, b.broadcast(amounts, 2, sizes));
+  };
   Value bits = b.binary<BitwiseAndOp>(b.convert(nibbles, i32), 15);
   Value words = b.create<MaterializeOp>(
-      b.create<SumOp>(b.binary<ShiftLeftOp>(bits, places), int64_t{2}));
-  Value raised = b.binary<ShiftLeftOp>(b.broadcast(words, {0, 1, 3}, sizes),
-                                       b.sub(b.fullLike(places, 28), places));
+      b.create<SumOp>(shiftLeft(bits, places), int64_t{2}));
+  Value raised = shiftLeft(b.broadcast(words, {0, 1, 3}, sizes),
+                           b.sub(b.fullLike(places, 28), places));
   return b.convert(b.binary<ShiftRightOp>(raised, 28),
                    getElementTypeOrSelf(nibbles));
 }

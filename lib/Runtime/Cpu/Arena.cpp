@@ -27,9 +27,8 @@ static int64_t roundUp(int64_t bytes, int64_t unit) {
                   std::to_string(static_cast<uint64_t>(bytes)) + " bytes"};
 }
 
-static HostMemory tryAllocate(int64_t bytes, Pages pages) {
-  int64_t alignment =
-      pages == Pages::Huge && bytes >= kHugePage ? kHugePage : abi::kAlignment;
+static HostMemory tryAllocate(int64_t bytes) {
+  int64_t alignment = bytes >= kHugePage ? kHugePage : abi::kAlignment;
   void *address = nullptr;
   if (bytes < 0 || bytes > kMaxBytes ||
       posix_memalign(&address, alignment, std::max<int64_t>(bytes, 1)))
@@ -48,8 +47,8 @@ void runtime::preferHugePages(void *address, int64_t bytes) noexcept {
           (bytes - skip) / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
-HostMemory runtime::allocateHostMemory(int64_t bytes, Pages pages) {
-  HostMemory memory = tryAllocate(bytes, pages);
+HostMemory runtime::allocateHostMemory(int64_t bytes) {
+  HostMemory memory = tryAllocate(bytes);
   if (!memory)
     throwOutOfMemory(bytes);
   return memory;
@@ -127,7 +126,7 @@ private:
       // The slack spares a size that creeps up from growing on every call.
       capacity = roundUp(peak + peak / 8, abi::kAlignment);
       memory.reset();
-      memory = tryAllocate(capacity, Pages::Huge);
+      memory = tryAllocate(capacity);
       if (!memory)
         capacity = 0;
     }

@@ -14,10 +14,8 @@ struct FreeMemory {
 };
 using HostMemory = std::unique_ptr<char, FreeMemory>;
 
-enum class Pages { Small, Huge };
-
 /// Returns aligned memory from the system, or throws Error.
-HostMemory allocateHostMemory(int64_t bytes, Pages pages = Pages::Huge);
+HostMemory allocateHostMemory(int64_t bytes);
 
 /// Asks for huge pages in the caller's memory that is about to be written. An
 /// allocator gets large blocks fresh from the system, and faulting them in by

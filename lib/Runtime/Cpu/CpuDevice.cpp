@@ -1,6 +1,7 @@
 //===- CpuDevice.cpp - The host as a device -------------------------------===//
 
 #include "Arena.h"
+#include "ConstantMemory.h"
 #include "OneDnn.h"
 #include "Runtime/Device.h"
 #include "SharedConstants.h"
@@ -27,12 +28,10 @@ public:
     freeInArena(address);
   }
   void *allocatePersistent(DeviceCall &, int64_t bytes) override {
-    // Most of these are folded weights, which are read once to be packed. Small
-    // pages let them reuse what the heap already holds.
-    return allocateHostMemory(bytes, Pages::Small).release();
+    return allocateConstant(bytes);
   }
   void freePersistent(void *address) noexcept override {
-    FreeMemory()(address);
+    freeConstant(address);
   }
 
   std::shared_ptr<void> share(std::shared_ptr<void> memory,
