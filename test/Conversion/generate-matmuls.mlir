@@ -46,6 +46,40 @@ func.func @quantised_weights_stay_narrow(%x: tensor<?x64xbf16>, %q: tensor<128x6
   return %y : tensor<?x128xbf16>
 }
 
+// The two weights have like shifts, which must not join them in a kernel of their own.
+// CHECK-LABEL: func @clamped_bytes_become_nibbles
+// CHECK-COUNT-2: nvprims.materialize {{.*}} -> tensor<1x8x64xi32>
+// KERNELS-LABEL: host @clamped_bytes_become_nibbles(
+// KERNELS-COUNT-2: nvkernel.launch
+// KERNELS-NOT: nvkernel.launch
+// KERNELS: nvkernel.return
+func.func @clamped_bytes_become_nibbles(%x: tensor<?x64xf32>, %p: tensor<64x64xi8> {nvprims.constant},
+                                        %q: tensor<64x64xi8> {nvprims.constant}) -> tensor<?x64xf32> {
+  %low = nvprims.full(-8 : i8) : tensor<64x64xi8>
+  %high = nvprims.full(7 : i8) : tensor<64x64xi8>
+  %p0 = nvprims.maximum %p, %low : tensor<64x64xi8>
+  %p1 = nvprims.minimum %p0, %high : tensor<64x64xi8>
+  %v = nvprims.convert_element_type %p1 : tensor<64x64xi8> -> tensor<64x64xf32>
+  %q0 = nvprims.maximum %q, %low : tensor<64x64xi8>
+  %q1 = nvprims.minimum %q0, %high : tensor<64x64xi8>
+  %w = nvprims.convert_element_type %q1 : tensor<64x64xi8> -> tensor<64x64xf32>
+  %y = nvtensor.matmul %x, %v transpose_rhs : tensor<?x64xf32>, tensor<64x64xf32> -> tensor<?x64xf32>
+  %z = nvtensor.matmul %y, %w : tensor<?x64xf32>, tensor<64x64xf32> -> tensor<?x64xf32>
+  return %z : tensor<?x64xf32>
+}
+
+// CHECK-LABEL: func @eight_is_no_nibble
+// CHECK: nvprims.materialize {{.*}} -> tensor<1x64x64x1xi8>
+func.func @eight_is_no_nibble(%x: tensor<3x64xf32>, %q: tensor<64x64xi8> {nvprims.constant}) -> tensor<3x64xf32> {
+  %low = nvprims.full(-8 : i8) : tensor<64x64xi8>
+  %high = nvprims.full(8 : i8) : tensor<64x64xi8>
+  %0 = nvprims.maximum %q, %low : tensor<64x64xi8>
+  %1 = nvprims.minimum %0, %high : tensor<64x64xi8>
+  %w = nvprims.convert_element_type %1 : tensor<64x64xi8> -> tensor<64x64xf32>
+  %y = nvtensor.matmul %x, %w : tensor<3x64xf32>, tensor<64x64xf32> -> tensor<3x64xf32>
+  return %y : tensor<3x64xf32>
+}
+
 // CHECK-LABEL: func @pads_the_last_panel
 // CHECK: nvprims.materialize {{.*}} -> tensor<2x11x64x1xf16>
 // CHECK: nvprims.slice

@@ -60,7 +60,9 @@ def prepare_ours(folder: str, weights: str) -> Callable[[], Rates]:
         return model.generate(**prompt, **counts, **cache, **more)
 
     def first_logits(tokens: int) -> torch.Tensor:
-        return torch.cat(generate(tokens, output_logits=True, return_dict_in_generate=True).logits[:2])
+        return torch.cat(
+            generate(tokens, output_logits=True, return_dict_in_generate=True).logits[:2]
+        )
 
     def run() -> Rates:
         generate(NEW_TOKENS, streamer=(clock := Clock()))
@@ -103,8 +105,8 @@ def main() -> None:
     folder = huggingface_hub.snapshot_download(
         args.model, allow_patterns=["*.json", "*.safetensors", "*.txt"]
     )
-    phases = [f"{phase} {who}" for phase in ("prompt", "decode") for who in ("nvprims", "llama.cpp", "ratio")]
-    print(f"| tokens a second | {' | '.join(phases)} |\n| --- |{' --: |' * len(phases)}")
+    print("| weights | prompt | llama.cpp | ratio | decode | llama.cpp | ratio |")
+    print("| --- |" + " --: |" * 6)
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
         original = Path(scratch, "original.gguf")
         converter = args.llama_cpp / "convert_hf_to_gguf.py"
@@ -113,7 +115,10 @@ def main() -> None:
             ours = prepare_ours(folder, weights)
             peer = prepare_peer(args.llama_cpp / "build/bin", original, weights)
             rounds = torch.tensor([[ours(), peer()] for _ in range(args.rounds)])
-            rates, ratios = rounds.median(0).values.T, (rounds[:, 0] / rounds[:, 1]).median(0).values
+            rates, ratios = (
+                rounds.median(0).values.T,
+                (rounds[:, 0] / rounds[:, 1]).median(0).values,
+            )
             cells = (f"{a:.0f} | {b:.0f} | {ratio:.2f}" for (a, b), ratio in zip(rates, ratios))
             print(f"| {weights} | {' | '.join(cells)} |", flush=True)
 

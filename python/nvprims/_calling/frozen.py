@@ -71,7 +71,7 @@ def forget(tensors: Iterable[torch.Tensor]) -> None:
     identities = set(map(id, tensors))
     for instances in list(_all):
         for key, instance in list(instances.by_key.items()):
-            if not identities.isdisjoint(instance.states):
+            if not instance.states.keys().isdisjoint(identities):
                 instances.by_key.pop(key, None)
 
 

@@ -1,15 +1,18 @@
-"""torch.cond and torch.while_loop as scf.if and scf.while."""
+"""torch.cond, torch.while_loop and loops over rows, as ops of the scf dialect."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import sympy
 import torch
+from torch.fx import GraphModule
 
 from ..places import Place
 from ..sizes import plain, shape_of
 from ..syntax import tensor_type
 from ..value import Value
 from .table import Call, lowers
+from .updates import insert
 
 higher_order = torch.ops.higher_order
 
@@ -95,3 +98,32 @@ def while_loop(c: Call, test: Any, body: Any, carried: Sequence[Any], _: Sequenc
 @lowers(higher_order.invoke_subgraph)
 def invoke_subgraph(c: Call, graph: Any, identifier: Any, *_: Any) -> Any:
     return c.importer.inline(graph, c.importer.held(c.node.args[2:]))
+
+
+def for_each_row(
+    c: Call, graph: GraphModule, carry: Sequence[Value], xs: Sequence[Value], others: Any, ys: Any
+) -> list[Value]:
+    """Runs `graph` on each row of `xs`. It gives the next carry, and then a row of each of `ys`."""
+    builder, state = c.builder, [*carry, *ys]
+    results, inner = (
+        [Value(builder, builder.fresh_name(), x.shape, x.dtype) for x in state] for _ in range(2)
+    )
+    bounds = builder.index(0), builder.index(xs[0].shape[0]), builder.index(1)
+    counter, types = builder.fresh_name(), ", ".join(x.type for x in state)
+    bindings = ", ".join(f"{a.name} = {b.name}" for a, b in zip(inner, state))
+    builder.write(
+        f"{', '.join(x.name for x in results)} = scf.for {counter} = {bounds[0]} to {bounds[1]}"
+        f" step {bounds[2]} iter_args({bindings}) -> ({types}) {{"
+    )
+    with builder.region():
+        row = sympy.Dummy(integer=True, nonnegative=True)
+        builder.bind(row, lambda: counter)
+        rows = [x.narrow(0, row, 1).squeeze(0) for x in xs]
+        outputs = c.importer.inline(graph, [*inner[: len(carry)], *rows, *others])
+        following = [old.like(new) for old, new in zip(inner, outputs[: len(carry)])]
+        for stack, y in zip(inner[len(carry) :], [y for y in outputs if y][-len(ys) :]):
+            y = y.to(stack.dtype).unsqueeze(0)
+            following.append(insert(stack, y, stack.along(0, row), [1] * stack.rank))
+        builder.write(f"scf.yield {', '.join(x.name for x in following)} : {types}")
+    builder.write("}" + builder.suffix)
+    return results

@@ -11,7 +11,7 @@ from torch.fx.node import map_arg
 from ... import _torch
 from ..sizes import Shape, is_static, shape_of
 from ..value import Value
-from .scans import for_each_row
+from .control_flow import for_each_row
 from .table import Call, lowers, static
 
 # The scores of a block stay in a CPU's last cache. A GPU needs more to be kept busy.

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import sympy
 import torch
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
@@ -12,9 +11,9 @@ from torch.fx.node import map_arg
 from ..._errors import Unsupported
 from ..sizes import shape_of
 from ..value import Value
+from .control_flow import for_each_row
 from .regions import scan
 from .table import LOWERINGS, Call, aten, lowers
-from .updates import insert
 
 higher_order = torch.ops.higher_order
 
@@ -93,35 +92,6 @@ def _on_elements(c: Call, graph: GraphModule, arguments: Sequence[Value]) -> lis
         return list(args[0])
     finally:
         c.importer.builder = outer
-
-
-def for_each_row(
-    c: Call, graph: GraphModule, carry: Sequence[Value], xs: Sequence[Value], others: Any, ys: Any
-) -> list[Value]:
-    """Runs `graph` on each row of `xs`. It gives the next carry, and then a row of each of `ys`."""
-    builder, state = c.builder, [*carry, *ys]
-    results, inner = (
-        [Value(builder, builder.fresh_name(), x.shape, x.dtype) for x in state] for _ in range(2)
-    )
-    bounds = builder.index(0), builder.index(xs[0].shape[0]), builder.index(1)
-    counter, types = builder.fresh_name(), ", ".join(x.type for x in state)
-    bindings = ", ".join(f"{a.name} = {b.name}" for a, b in zip(inner, state))
-    builder.write(
-        f"{', '.join(x.name for x in results)} = scf.for {counter} = {bounds[0]} to {bounds[1]}"
-        f" step {bounds[2]} iter_args({bindings}) -> ({types}) {{"
-    )
-    with builder.region():
-        row = sympy.Dummy(integer=True, nonnegative=True)
-        builder.bind(row, lambda: counter)
-        rows = [x.narrow(0, row, 1).squeeze(0) for x in xs]
-        outputs = c.importer.inline(graph, [*inner[: len(carry)], *rows, *others])
-        following = [old.like(new) for old, new in zip(inner, outputs[: len(carry)])]
-        for stack, y in zip(inner[len(carry) :], [y for y in outputs if y][-len(ys) :]):
-            y = y.to(stack.dtype).unsqueeze(0)
-            following.append(insert(stack, y, stack.along(0, row), [1] * stack.rank))
-        builder.write(f"scf.yield {', '.join(x.name for x in following)} : {types}")
-    builder.write("}" + builder.suffix)
-    return results
 
 
 @lowers(higher_order.associative_scan)

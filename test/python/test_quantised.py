@@ -1,0 +1,78 @@
+"""Models whose weights torchao has quantised."""
+
+import re
+
+import pytest
+import torch
+from harness import compile_strictly, graphs_compiled, relative_error
+from torch import nn
+from torchao import quantization
+
+
+def int4(group=32, **settings):
+    return quantization.IntxWeightOnlyConfig(torch.int4, quantization.PerGroup(group), **settings)
+
+
+def quantised(config, dtype=torch.float32, width=96):
+    model = nn.Sequential(nn.Linear(width, 192), nn.SiLU(), nn.Linear(192, 70)).to(dtype)
+    quantization.quantize_(model, config)
+    return model.requires_grad_(False)
+
+
+@pytest.mark.parametrize(
+    ("config", "dtype", "width"),
+    [
+        (int4(), torch.bfloat16, 96),
+        (int4(mapping_type=quantization.MappingType.ASYMMETRIC), torch.float32, 96),
+        (int4(group=12), torch.float32, 36),
+        (quantization.Int8WeightOnlyConfig(), torch.bfloat16, 96),
+    ],
+)
+def test_a_row_matches_eager_and_has_the_same_bits_in_any_batch(config, dtype, width):
+    model, x = quantised(config, dtype, width), torch.randn(19, width).to(dtype)
+    compiled = compile_strictly(model, freezing=True, target="cpu")
+    together = compiled(x)
+    assert relative_error(together, model(x)) < (1e-5 if dtype == torch.float32 else 1e-2)
+    assert torch.equal(compiled(x[:1]), together[:1])
+
+
+def test_int4_weights_are_kept_in_half_a_byte(tmp_path, monkeypatch):
+    monkeypatch.setenv("NVPRIMS_DUMP_DIR", str(tmp_path / "dump"))
+    monkeypatch.setenv("NVPRIMS_CACHE_DIR", str(tmp_path / "cache"))
+    compile_strictly(quantised(int4()), freezing=True, target="cpu")(torch.randn(1, 96))
+    (dump,) = tmp_path.glob("dump/**/*split-constants*")
+    (kept,) = re.findall(r"nvprims.call_once .* -> \((.*?)\)", dump.read_text())
+    widths = {"i1": 1, "i8": 1, "i32": 4, "f32": 4}
+    total = sum(
+        torch.Size(map(int, sizes.split("x")[:-1])).numel() * widths[element]
+        for sizes, element in re.findall(r"tensor<([\dx]*)(\w+)>", kept)
+    )
+    # The second layer is padded to 128 columns, and each group has a scale and a zero.
+    assert total <= (96 * 192 + 192 * 128) * (1 / 2 + 5 / 32) + 1
+
+
+def test_an_int4_weight_that_does_not_fit_is_an_error():
+    model, x = quantised(int4()), torch.randn(2, 96)
+    compiled = compile_strictly(model, freezing=True, target="cpu")
+    compiled(x)
+    model[0].weight.qdata[3, 5] = 9
+    with pytest.raises(Exception, match="needs more than four bits"):
+        compiled(x)
+    model[0].weight.qdata[3, 5] = -8
+    assert relative_error(compiled(x), model(x)) < 1e-5
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+def test_only_another_setting_compiles_again(freezing):
+    x = torch.randn(2, 96)
+    compiled = compile_strictly(lambda model, x: model(x), freezing=freezing, target="cpu")
+    compiled(quantised(int4()), x)
+    before, other = graphs_compiled(), quantised(int4())
+    other[0].weight.note = "an attribute that is not flattened"
+    assert relative_error(compiled(other, x), other(x)) < 1e-5
+    assert graphs_compiled() == before
+
+    other[0].weight.target_dtype = torch.int8
+    other[0].weight.qdata[3, 5] = 100
+    assert relative_error(compiled(other, x), other(x)) < 1e-5
+    assert graphs_compiled() == before + 1
