@@ -20,7 +20,7 @@ struct Schedule {
 
   /// Whether the lanes lie along a row.
   bool hasReducedLanes() const {
-    return kind == ScheduleKind::RowReduction ||
+    return scansLanes || kind == ScheduleKind::RowReduction ||
            kind == ScheduleKind::RowAndColumn;
   }
   /// Whether a kernel is one scan, whose stores may come in any order.
@@ -37,6 +37,8 @@ struct Schedule {
   int64_t registerLanes = 0, tileRows = 0, tileColumns = 0;
   /// The axis that the lanes lie along.
   unsigned laneAxis = 0;
+  /// Whether a CPU's scan takes several of its steps at once.
+  bool scansLanes = false;
 
 protected:
   /// Sets a number that is still open.

@@ -60,9 +60,8 @@ def prepare_ours(folder: str, weights: str) -> Callable[[], Rates]:
         return model.generate(**prompt, **counts, **cache, **more)
 
     def first_logits(tokens: int) -> torch.Tensor:
-        return torch.cat(
-            generate(tokens, output_logits=True, return_dict_in_generate=True).logits[:2]
-        )
+        result = generate(tokens, output_logits=True, return_dict_in_generate=True)
+        return torch.cat(result.logits[:2])
 
     def run() -> Rates:
         generate(NEW_TOKENS, streamer=(clock := Clock()))
@@ -115,10 +114,8 @@ def main() -> None:
             ours = prepare_ours(folder, weights)
             peer = prepare_peer(args.llama_cpp / "build/bin", original, weights)
             rounds = torch.tensor([[ours(), peer()] for _ in range(args.rounds)])
-            rates, ratios = (
-                rounds.median(0).values.T,
-                (rounds[:, 0] / rounds[:, 1]).median(0).values,
-            )
+            rates = rounds.median(0).values.T
+            ratios = (rounds[:, 0] / rounds[:, 1]).median(0).values
             cells = (f"{a:.0f} | {b:.0f} | {ratio:.2f}" for (a, b), ratio in zip(rates, ratios))
             print(f"| {weights} | {' | '.join(cells)} |", flush=True)
 

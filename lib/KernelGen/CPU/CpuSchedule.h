@@ -18,12 +18,6 @@ struct CpuSchedule : Schedule {
   /// Completes the kernel's own schedule, or else chooses one.
   static FailureOr<CpuSchedule> get(const Kernel &kernel, unsigned vectorBits);
 
-  bool hasReducedLanes() const {
-    return scansLanes || Schedule::hasReducedLanes();
-  }
-
-  /// Whether a scan takes several of its steps at once.
-  bool scansLanes = false;
   /// Whether the first half of unmasked lanes has the even positions, and the
   /// second half the odd ones.
   bool pairsLanes = false;

@@ -12,7 +12,7 @@ from torch.fx import GraphModule, Node
 
 from .. import _torch
 from .._calling.cudagraphs import describe_capture, find_obstacle
-from .._calling.frozen import find_weights, guard_buffers
+from .._calling.frozen import find_weights, guard_buffers, note_changed
 from .._errors import NeedsEager, Unsupported
 from .._importing.decompositions import decompositions
 from .._importing.program import import_graph
@@ -159,6 +159,7 @@ def compile_captured(
             if compilation.has_begun or parts or _torch.is_for_dynamo(error):
                 raise
             return way_out.because(f"PyTorch cannot trace it: {error}"), []
+    note_changed(inputs[i] for part in parts for i in part.facts.changed or ())
     assumptions = Assumptions.of(inputs, parts)
     if will_be_saved:
         return SavedGraph(function, parts, way_out, assumptions), parts

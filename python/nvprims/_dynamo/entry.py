@@ -95,7 +95,6 @@ class Assumptions:
     def of(inputs: Sequence[Any], parts: Sequence[CompiledGraph]) -> "Assumptions":
         known = [part.facts.changed for part in parts]
         changed = {i for positions in known for i in positions or ()}
-        frozen.note_changed(inputs[i] for i in changed)
         if None in known:
             changed = {i for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
         plain = [i for i, x in enumerate(inputs) if is_plain(x)]

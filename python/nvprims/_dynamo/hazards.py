@@ -154,17 +154,17 @@ def keep_layouts(graph: GraphModule) -> None:
 def check_captured(graph: GraphModule) -> None:
     """Raises NeedsEager for what shows in Dynamo's graph."""
     inputs = filter(is_strided, map(_example, graph.graph.find_nodes(op="placeholder")))
-    changes = filter(is_strided, map(_changed_in_place, all_nodes(graph)))
-    if storages := set(map(_torch.storage_id, changes)):
+    changes = {node: _changed_in_place(node) for node in all_nodes(graph)}
+    if storages := set(map(_torch.storage_id, filter(is_strided, changes.values()))):
         storages &= set(map(_torch.storage_id, inputs))
     if storages and _returns_a_piece_of_an_input(graph, storages):
         raise NeedsEager("it returns a piece with gradients that it cuts from a changed input")
-    for node in all_nodes(graph):
+    for node, changed in changes.items():
         if _name(node) == "as_strided" and _torch.storage_id(_example(node)) in storages:
             raise NeedsEager("as_strided addresses the storage of an input that is changed")
         if _resizes_by_another_factor(node):
             raise NeedsEager("it interpolates by a factor that eager's kernel may ignore")
-        if (changed := _changed_in_place(node)) is not None:
+        if changed is not None:
             geometry = zip(shape_of(changed.shape), shape_of(changed.stride()))
             if any(stride == 0 and size not in (0, 1) for size, stride in geometry):
                 raise NeedsEager("it writes to an expanded tensor")

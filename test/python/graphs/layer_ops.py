@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -377,7 +378,7 @@ def _frozen(g: Generator, data: torch.Tensor) -> Value:
 
 
 def _frozen_weights(g: Generator, shape: list[int], dtype: torch.dtype) -> Value:
-    """Plain or quantised, with scales for each row or for groups within it."""
+    """Plain, or in bytes or nibbles with scales for each row or for groups within it."""
     if g.chance(0.6):
         return _frozen(g, g.data(shape, dtype))
     group = math.gcd(shape[1], g.rng.choice([1, 2, 8, 32, shape[1]]))
@@ -387,12 +388,21 @@ def _frozen_weights(g: Generator, shape: list[int], dtype: torch.dtype) -> Value
     def view(x: Value, sizes: list[int]) -> Value:
         return g.emit("nvprims.view $0 : $t0 -> $r", [x], lambda x: x.reshape(sizes))
 
-    def expand(sizes: list[int], limit: int) -> Value:
-        return g.convert(_frozen(g, g.integers(sizes, -limit, limit).to(torch.int8)), dtype)
+    def draw_bytes(sizes: list[int], limit: int) -> Value:
+        return _frozen(g, g.integers(sizes, -limit, limit).to(torch.int8))
 
-    weights = view(expand(shape, 128), split)
+    def clamp(x: Value, name: str, bound: int) -> Value:
+        fill = partial(torch.full_like, fill_value=bound)
+        limits = g.emit(f"nvprims.full({bound} : i8) : $r", [x], fill)
+        return g.emit(f"nvprims.{name} $0, $1 : $t0", [x, limits], getattr(torch, name))
+
+    if g.chance(0.5) and g.graph.dynamic.isdisjoint(shape):
+        integers = clamp(clamp(draw_bytes(shape, 10), "maximum", -8), "minimum", 7)
+    else:
+        integers = draw_bytes(shape, 128)
+    weights = view(g.convert(integers, dtype), split)
     if g.chance(0.5):
-        zeros = g.broadcast(expand(split[:2], 128), [0, 1], split)
+        zeros = g.broadcast(g.convert(draw_bytes(split[:2], 128), dtype), [0, 1], split)
         weights = g.emit("nvprims.sub $0, $1 : $t0", [weights, zeros], torch.sub)
     dims = g.rng.choice([[0, 1], [0, 1], [0], [1]])
     scales = _frozen(g, g.data([split[dim] for dim in dims], dtype) / 64)

@@ -39,12 +39,8 @@ def draw(rng: random.Random, kind: str, gpu: bool) -> str:
         fields["staged"] = "true"
     if gpu and kind == "row_reduction" and not flags and rng.random() < 0.8:
         fields |= {"staged": "true", "threads": 32, "block": 32}
-    if (
-        gpu
-        and kind == "row_reduction"
-        and {"cached", "staged"} & set(fields)
-        and rng.random() < 0.6
-    ):
+    is_held = "cached" in fields or "staged" in fields
+    if gpu and kind == "row_reduction" and is_held and rng.random() < 0.6:
         fields |= {"cluster": rng.choice([2, 3, 8]), "threads": 32, "block": 32}
     if gpu and kind == "serial" and rng.random() < 0.7:
         fields["threads"] = rng.choice([32, 64])
