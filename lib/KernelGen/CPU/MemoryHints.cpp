@@ -49,6 +49,16 @@ void KernelEmitter::prefetch(unsigned buffer, const Poly &index, int64_t count,
         /*cache=*/1);
 }
 
+/// Whether `load` is one of a window, any of which may meet the padding. The
+/// guard of a lone load, as of the piece of a cat, mostly says no.
+static bool isInPaddedWindow(const Kernel &kernel, LoadOp load) {
+  Value buffer = load.getBuffer();
+  return !buffer.hasOneUse() && !kernel.getIndex(load).dependsOnData() &&
+         llvm::all_of(buffer.getUsers(), [](Operation *user) {
+           return isa<LoadOp>(user) && cast<LoadOp>(user).getGuard();
+         });
+}
+
 SmallVector<LoadOp> KernelEmitter::getStreamedLoads(unsigned stage) {
   SmallVector<LoadOp> loads;
   llvm::SetVector<Value> needed(llvm::from_range, kernel.getRoots(stage));
@@ -59,7 +69,8 @@ SmallVector<LoadOp> KernelEmitter::getStreamedLoads(unsigned stage) {
         }))
       continue;
     auto load = value.getDefiningOp<LoadOp>();
-    if (load && kernel.getInputs(value).empty() &&
+    if (load &&
+        (kernel.getInputs(value).empty() || isInPaddedWindow(kernel, load)) &&
         kernel.getStride(kernel.getIndex(load), schedule.laneAxis) == 1)
       loads.push_back(load);
     else if (!value.getDefiningOp<ReductionOp>())
