@@ -24,7 +24,7 @@ from torch._dynamo.exc import (
     exceptions_allowed_to_be_fallback,
 )
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
-from torch._dynamo.source import GlobalStateSource
+from torch._dynamo.source import GlobalStateSource, SubclassAttrListSource
 from torch._functorch._aot_autograd import descriptors, runtime_wrappers
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
@@ -213,13 +213,17 @@ def replace_flattening_guards(checks: Mapping[Node, Callable[[Any], bool]]) -> N
         holds, reason = by_source[guard.originating_source], f"the attributes of {guard.name}"
         builder.get_guard_manager(guard).add_lambda_guard(holds, [reason], guard.user_stack)
 
-    for guard in list(guards):
-        source = guard.originating_source
-        if source in by_source and guard.create_fn_name() == "TENSOR_SUBCLASS_METADATA_MATCH":
-            guards.inner.discard(guard)
-            guards.add(source.make_guard(install))
-        elif type(source).__name__ == "SubclassAttrListSource" and source.base in by_source:
-            guards.inner.discard(guard)
+    replaced = {
+        guard.originating_source: guard
+        for guard in guards
+        if guard.originating_source in by_source
+        and guard.create_fn_name() == "TENSOR_SUBCLASS_METADATA_MATCH"
+    }
+    lists = set(map(SubclassAttrListSource, replaced))
+    for guard in [*replaced.values(), *(x for x in guards if x.originating_source in lists)]:
+        guards.inner.discard(guard)
+    for source in replaced:
+        guards.add(source.make_guard(install))
 
 
 def describe_view(tensor: torch.Tensor) -> tuple[Any, ...]:

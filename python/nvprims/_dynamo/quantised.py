@@ -15,15 +15,17 @@ _NIBBLE_TYPES = (torch.int1, torch.int2, torch.int3, torch.int4)
 
 
 def _is_torchao(x: Any) -> bool:
+    """Whether torchao flattens it, into a dictionary of its attributes."""
     flatten = getattr(type(x), "__tensor_flatten__", None)
-    return getattr(flatten, "__module__", "").startswith("torchao.")
+    is_theirs = getattr(flatten, "__module__", None) == "torchao.utils"
+    return is_theirs and isinstance(x.__tensor_flatten__()[1], dict)
 
 
 def _flattens_like(weight: Any) -> Callable[[Any], bool]:
-    """torchao flattens a tensor by its attributes, which take far less time to compare."""
-    flattened = copy.deepcopy(weight.__tensor_flatten__())
-    count = len(vars(weight))
-    settings = copy.deepcopy({k: v for k, v in vars(weight).items() if k not in flattened[0]})
+    """Comparing the attributes where they are takes far less time."""
+    flattened, count = copy.deepcopy(weight.__tensor_flatten__()), len(vars(weight))
+    # An optional tensor that is None has no name among the others.
+    settings = flattened[1] | {k: None for k, v in vars(weight).items() if v is None}
 
     def holds(x: Any) -> bool:
         state = vars(x)
