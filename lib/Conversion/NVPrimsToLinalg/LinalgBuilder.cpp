@@ -211,6 +211,9 @@ Lanes LinalgBuilder::widen(Value element) {
   Lanes value(*this, element);
   if (!isNarrowFloat(element.getType()))
     return value;
+  // LLVM would move a select before the extension, where x86 flushes denormals.
+  if (element.getType().isBF16())
+    return value.wrap(emitWiden(*this, value.asInteger(), element.getType()));
   return value.to(getF32Type());
 }
 
