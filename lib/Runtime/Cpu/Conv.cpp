@@ -105,7 +105,12 @@ Problem runtime::describeConv(const abi::CallInfo &info,
                          {narrow, g.narrowRole, g.narrow},
                          {weights, g.weightRole, weight}};
   };
+  // oneDNN's bf16 kernel sorts a row by its phase in the stride, and reads
+  // uninitialised memory for a phase that has no element.
+  bool lacksPhases = g.weightRole == Result &&
+                     g.wide.sizes[g.wide.rank - 1] < g.strides.back();
   auto describe = [&](int, bool widen) -> dnnl::primitive_desc {
+    widen |= lacksPhases;
     memory::desc wide = describeChannelsLast(g.wide, widen);
     memory::desc narrow = describeChannelsLast(g.narrow, widen);
     memory::desc weights = describeAnyLayout(weight, widen), none;
