@@ -6,17 +6,18 @@ from typing import Any
 import torch
 
 from .generator import Generator
-from .graph import require
-from .layer_ops import draw_attention, optional, score_bound, statistic_type
+from .graph import Value, require
+from .layer_ops import draw_attention, optional, score_bound, softmax, statistic_type
 from .pointwise import FLOATS
 from .primitive_ops import require_tame
 
 
-def norm_backward(g: Generator) -> None:
-    """The statistics and the weight lie along any axes, of which each norm is one choice."""
-    x, fixed = g.pick(FLOATS, range(1, 6)), g.chance(0.2)
+def norm_backward(g: Generator, rows: Value | None = None) -> None:
+    """The statistics and the weight lie along any axes, or on `rows` as in a layer norm."""
+    x, fixed = rows or g.pick(FLOATS, range(1, 6)), g.chance(0.2)
     rank, dtype = len(x.shape), statistic_type(x)
     kept, affine = g.rng.choice([g.subset(rank), list(range(rank - 1))]), g.subset(rank)
+    kept, affine = ([0], [1]) if rows else (kept, affine)
     statistics = [g.operand([x.shape[i] for i in kept], dtype) for _ in range(2)]
     operands = [g.operand(x.shape, x.data.dtype), x, *statistics]
     weight = optional(g, operands, "weight", [x.shape[i] for i in affine])
@@ -52,6 +53,13 @@ def norm_backward(g: Generator) -> None:
     )
 
 
+def on_long_rows(g: Generator) -> None:
+    """Rows that a GPU's threads share, and may keep in shared memory."""
+    shape = [g.rng.choice([2, 5, 19]), g.rng.choice([136, 328, 1000, 1031, 2056])]
+    g.max_elements = max(g.max_elements, shape[0] * shape[1])
+    g.rng.choice([norm_backward, softmax])(g, g.argument(g.data(shape, g.dtype(FLOATS))))
+
+
 def attention_backward(g: Generator) -> None:
     operands, options, weights = draw_attention(g)
     query, _, value = operands[:3]
@@ -79,4 +87,8 @@ def attention_backward(g: Generator) -> None:
     )
 
 
-WEIGHTS: dict[Callable[[Generator], object], float] = {attention_backward: 1, norm_backward: 2}
+WEIGHTS: dict[Callable[[Generator], object], float] = {
+    attention_backward: 1,
+    norm_backward: 2,
+    on_long_rows: 0.5,
+}

@@ -55,8 +55,8 @@ def dropout(g: Generator) -> None:
     g.emit(f"nvtensor.dropout $0 p {p} {'training' * training} : $t0", [g.pick(FLOATS)], function)
 
 
-def softmax(g: Generator) -> None:
-    x, log = g.pick(FLOATS, range(1, 6)), g.chance(0.3)
+def softmax(g: Generator, x: Value | None = None) -> None:
+    x, log = x or g.pick(FLOATS, range(1, 6)), g.chance(0.3)
     dim = g.rng.choice([len(x.shape) - 1, g.rng.randrange(len(x.shape))])
     require_tame(Value("", x.data.nan_to_num(0, 0, 0)))
 
