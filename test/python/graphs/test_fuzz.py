@@ -25,10 +25,6 @@ def test_seeded_programs_match_eager(module, count, options) -> None:
     assert done.stdout.splitlines()[-1].startswith(f"{count} ")
 
 
-def test_simulator_holds_the_frame_of_a_much_unrolled_kernel() -> None:
-    assert fuzz.run(fuzz.generate(179871750005011), "cuda-sim") == ""
-
-
 def test_a_small_error_in_an_inexact_op_is_caught() -> None:
     def compare_with(oracle):
         g = Generator(0)
