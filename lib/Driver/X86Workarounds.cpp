@@ -1,6 +1,7 @@
 //===- X86Workarounds.cpp - Steers around faults in LLVM's backend --------===//
 
 #include "ObjectCode.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
@@ -98,8 +99,40 @@ static void reverseBytesWithoutVbmi(Module &module,
           (machine.getTargetFeatureString() + ",-avx512vbmi").str());
 }
 
+/// Where a CPU lacks a masked load, LLVM branches for each lane and copies the
+/// whole vector there. For hundreds of lanes that took minutes.
+static void splitWideLoads(Module &module, const TargetMachine &machine) {
+  constexpr unsigned kMaxLanes = 64, kPiece = 16;
+  if (machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
+    return;
+  for (Function &function : module) {
+    for (Instruction &load : make_early_inc_range(instructions(function))) {
+      auto *type = dyn_cast<FixedVectorType>(load.getType());
+      if (!match(&load, m_Intrinsic<Intrinsic::masked_load>()) ||
+          type->getNumElements() <= kMaxLanes ||
+          type->getNumElements() % kPiece != 0)
+        continue;
+      IRBuilder<> b(&load);
+      Type *element = type->getElementType();
+      SmallVector<Value *> pieces;
+      for (unsigned first = 0; first < type->getNumElements();
+           first += kPiece) {
+        SmallVector<int, kPiece> lanes = createSequentialMask(first, kPiece, 0);
+        pieces.push_back(b.CreateMaskedLoad(
+            FixedVectorType::get(element, kPiece),
+            b.CreateConstGEP1_32(element, load.getOperand(0), first), Align(),
+            b.CreateShuffleVector(load.getOperand(1), lanes),
+            b.CreateShuffleVector(load.getOperand(2), lanes)));
+      }
+      load.replaceAllUsesWith(concatenateVectors(b, pieces));
+      load.eraseFromParent();
+    }
+  }
+}
+
 void mlir::nvprims::avoidX86Faults(Module &module,
                                    const TargetMachine &machine) {
+  splitWideLoads(module, machine);
   hideLoadMasks(module, machine);
   hideStoredTruncations(module, machine);
   reverseBytesWithoutVbmi(module, machine);
