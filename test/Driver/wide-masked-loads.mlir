@@ -1,7 +1,7 @@
 // SSE has no masked load, and LLVM's time to expand one grows with the square of its lanes.
 
 // RUN: rm -rf %t && env NVPRIMS_CACHE_DIR= NVPRIMS_DUMP_DIR=%t nvprims-run %s --chip=x86-64-v2 --check | FileCheck %s
-// RUN: cat %t/*/*.ll | FileCheck %s --check-prefix=LLVM --implicit-check-not=masked.load.v384
+// RUN: cat %t/*/*.ll | FileCheck %s --check-prefix=LLVM --implicit-check-not='call <384 x float>'
 
 // CHECK: @main matches
 // LLVM: call <16 x float> @llvm.masked.load
