@@ -87,7 +87,7 @@ class Checker:
         outputs = [y for y in self.tensors(results) if y.requires_grad]
         leaves = [x for x in self.tensors(arguments) if x.requires_grad]
         generator = torch.Generator().manual_seed(1)
-        weights = [torch.randn(y.shape, generator=generator).to(y.dtype) for y in outputs]
+        weights = [torch.randn(y.shape, generator=generator).to(y.device, y.dtype) for y in outputs]
         return list(torch.autograd.grad(outputs, leaves, weights, materialize_grads=True))
 
     def run_compiled(self, function, arguments, backend, **kwargs):
@@ -126,6 +126,13 @@ class Checker:
                 if not error <= 4 * max(eager_error, rounding):
                     raise
 
+    def has_drawn(self):
+        """Whether the last run took random numbers."""
+        random = self.torch.cuda if self.args.device == "cuda" else self.torch
+        after = random.get_rng_state()
+        self.torch.manual_seed(0)
+        return not after.equal(random.get_rng_state())
+
     def runs_eagerly(self, op, sample):
         try:
             self.run(partial(apply_to_each, op.op), [[(sample.input, sample.args, sample.kwargs)]])
@@ -148,7 +155,7 @@ class Checker:
         self.fallbacks.count = 0
         try:
             want = self.run(function, arguments)
-            draws = not self.torch.get_rng_state().equal(self.torch.manual_seed(0).get_state())
+            draws = self.has_drawn()
             verify("nvprims", options={"target": self.args.target, "fallback_random": draws})
         except Exception as error:
             if len(samples) > 1:
@@ -167,7 +174,7 @@ class Checker:
 
     def samples(self, op, dtype):
         self.torch.manual_seed(self.args.seed)
-        samples = list(op.sample_inputs("cpu", dtype, requires_grad=self.args.gradients))
+        samples = list(op.sample_inputs(self.args.device, dtype, requires_grad=self.args.gradients))
         chooser = random.Random(f"{self.args.seed} {op.name} {dtype}")
         chooser.shuffle(samples)
         for i, sample in enumerate(samples[: self.args.samples], chooser.randrange(2)):
@@ -199,7 +206,7 @@ def work(args):
             op.op = partial(call_without_ties, name, op.op)
         print("@" + json.dumps([name, "started", ""]), flush=True)
         supported = op.supported_backward_dtypes if args.gradients else op.supported_dtypes
-        dtypes = [d for d in map(torch.__dict__.get, args.dtypes) if d in supported("cpu")]
+        dtypes = [d for d in map(torch.__dict__.get, args.dtypes) if d in supported(args.device)]
         samples = [s for d in dtypes for s in checker.samples(op, d) if checker.runs_eagerly(op, s)]
         for verdict, detail in checker.check(op, samples) if samples else ():
             print("@" + json.dumps([name, verdict, detail]), flush=True)
@@ -281,6 +288,7 @@ def main():
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--after", help=argparse.SUPPRESS)
     args = parser.parse_args()
+    args.device = "cuda" if args.target == "cuda" else "cpu"
     if args.worker is not None:
         return work(args)
 

@@ -29,13 +29,15 @@ EXACT = {
 }
 
 
-@pytest.mark.parametrize("target", ["cpu", "cuda-sim"])
+@pytest.mark.parametrize("target", ["cpu", "cuda-sim", *["cuda"] * torch.cuda.is_available()])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_errs_by_one_ulp_or_as_much_as_eager(name, dtype, target):
     function = FUNCTIONS[name]
     x = torch.arange(-(1 << 15), 1 << 15, dtype=torch.int16).view(dtype)
-    got, eager = compile_strictly(function, target=target)(x).double(), function(x).double()
+    given = x.cuda() if target == "cuda" else x
+    got = compile_strictly(function, target=target)(given).cpu().double()
+    eager = function(x).double()
     exact, info = EXACT.get(name, function)(x.double()), torch.finfo(dtype)
     ulp = exact.abs().clamp(min=info.smallest_normal).log2().floor().exp2() * info.eps
     allowed = torch.maximum(ulp, (eager - exact).abs())

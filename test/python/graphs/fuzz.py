@@ -120,7 +120,7 @@ def run(graph: Graph, target: str) -> str:
             for output in graph.outputs
         ]
         module.reseed(0)
-        host = None if target in ("cuda-sim", "launches") else guarded_host(at_end)
+        host = guarded_host(at_end) if target in ("reference", "cpu") else None
         module.run([*memory.values(), *map(torch.tensor, indices)], results, host=host)
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]
         written = {output.overwrites for output in graph.outputs}

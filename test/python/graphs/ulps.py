@@ -82,11 +82,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("functions", nargs="*", default=sorted(BOUNDS))
     parser.add_argument("--step", type=int, default=1021, help="1 tries every f32")
+    parser.add_argument("--target", default="cpu")
     arguments = parser.parse_args()
     print("| Function | Bound | Worst seen | At |\n|---|---|---|---|")
     passed = True
     for name in arguments.functions:
-        worst = measure(name, arguments.step)
+        worst = measure(name, arguments.step, arguments.target)
         at = ", ".join(f"{x:.9g}" for x in worst.at)
         print(f"| {name} | {BOUNDS[name]} | {worst.ulps:.2f} | {at} |", flush=True)
         passed &= worst.ulps <= BOUNDS[name]
