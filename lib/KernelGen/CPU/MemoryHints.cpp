@@ -14,8 +14,11 @@ using namespace mlir::nvkernel;
 
 /// A smaller tensor is likely to be in the L2 cache already.
 constexpr int64_t kLeastPrefetchedBytes = 512 << 10;
-/// Prefetching this far ahead halved the time of `var_mean` over the columns of
-/// a 4096 x 1000 matrix.
+/// A walk down so many rows fetches the next strip of columns into the L2
+/// cache, which made sums and softmaxes up to 2.5 times as fast as fetching
+/// rows ahead. A longer one would evict that strip, and so fetches its own
+/// later rows.
+constexpr double kMaxRowsForNextStrip = 1024;
 constexpr int64_t kRowsAhead = 10;
 /// This took a fifth off `x + y.t()`, and one square ahead half as much.
 constexpr int64_t kSquaresAhead = 2;
@@ -119,21 +122,31 @@ void KernelEmitter::prefetchGatheredRows() {
 /// The hardware does not foresee a walk down columns, a few lines to a page.
 void KernelEmitter::prefetchColumns(unsigned stage) {
   unsigned axis = kernel.getAxes(/*reduced=*/true).back();
-  auto prefetchBelow = [&](unsigned buffer, const Poly &index, Prefetch kind) {
+  double rows =
+      kernel.getRowLength().estimate() / (schedule.split ? kMaxSegments : 1);
+  auto prefetchNext = [&](unsigned buffer, const Poly &index, Prefetch kind) {
     Poly step = kernel.getStride(index, axis).value_or(0);
-    if (step.getConstant().value_or(INT64_MAX) > 2 * schedule.lanes)
+    // An unaligned strip ends in a line that the one before it did not touch.
+    int64_t rest =
+        kCacheLineBytes / getByteWidth(kernel.buffers[buffer].elementType) - 1;
+    if (step.getConstant().value_or(INT64_MAX) <= 2 * schedule.lanes) {
+      if (step != 0 && kind != Prefetch::ForWriting)
+        prefetchAhead(buffer, index, schedule.lanes);
+    } else if (rows <= kMaxRowsForNextStrip && !kernel.serial) {
+      prefetch(buffer, index + schedule.lanes + rest, schedule.lanes,
+               Prefetch::IntoL2);
+    } else {
       prefetch(buffer, index + step * kRowsAhead, schedule.lanes, kind);
-    else if (step != 0 && kind != Prefetch::ForWriting)
-      prefetchAhead(buffer, index, schedule.lanes);
+    }
   };
   for (LoadOp load : getStreamedLoads(stage))
-    prefetchBelow(getBufferNumber(load), kernel.getIndex(load),
-                  Prefetch::IntoL1);
+    prefetchNext(getBufferNumber(load), kernel.getIndex(load),
+                 Prefetch::IntoL1);
   for (StoreOp store : kernel.getStores(stage))
     if (!kernel.serial &&
         kernel.getStride(kernel.getIndex(store), schedule.laneAxis) == 1)
-      prefetchBelow(getBufferNumber(store), kernel.getIndex(store),
-                    Prefetch::ForWriting);
+      prefetchNext(getBufferNumber(store), kernel.getIndex(store),
+                   Prefetch::ForWriting);
 }
 
 /// Each line of a transposed tile lies in another page.
