@@ -17,12 +17,11 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Transforms/Scalar/ScalarizeMaskedMemIntrin.h"
 
 using namespace llvm;
 using mlir::nvprims::abi::SimulatedThread;
-
-static constexpr unsigned kSharedAddressSpace = 3, kClusterAddressSpace = 7;
 
 /// Hardware has no masked access, so each lane becomes a branch and an access.
 static void expandMaskedAccesses(Function &function) {
@@ -150,7 +149,7 @@ private:
       return expression->getWithOperands(operands);
     }
     auto *global = dyn_cast<GlobalVariable>(constant);
-    if (!global || global->getAddressSpace() != kSharedAddressSpace ||
+    if (!global || global->getAddressSpace() != NVPTXAS::ADDRESS_SPACE_SHARED ||
         global->isDeclaration() != dynamic)
       return constant;
     auto [offset, isNew] = sharedOffsets.try_emplace(
@@ -174,7 +173,8 @@ private:
   /// Returns the host's address for `pointer`.
   Value *checkAccess(Value *pointer, uint64_t bytes, Align alignment,
                      int64_t flags) {
-    if (is_contained({kSharedAddressSpace, kClusterAddressSpace},
+    if (is_contained({NVPTXAS::ADDRESS_SPACE_SHARED,
+                      NVPTXAS::ADDRESS_SPACE_SHARED_CLUSTER},
                      pointer->getType()->getPointerAddressSpace()))
       flags |= SimulatedThread::Shared;
     if (fromData.contains(pointer))
@@ -393,7 +393,7 @@ static Error retarget(Module &module) {
 
   for (GlobalVariable &global : make_early_inc_range(module.globals())) {
     global.removeDeadConstantUsers();
-    if (global.getAddressSpace() == kSharedAddressSpace)
+    if (global.getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED)
       global.eraseFromParent();
   }
   for (Function &function : make_early_inc_range(module))

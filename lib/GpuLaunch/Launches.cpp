@@ -4,12 +4,11 @@
 
 #include "KernelGen/Host/ModuleInterface.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
-
-constexpr unsigned kGlobalAddressSpace = 1;
 
 Value MemRefConverter::allocate(Value bytes) {
   Value count = toIndex(bytes);
@@ -72,8 +71,10 @@ gpu::GPUFuncOp MemRefConverter::getKernel(SymbolRefAttr name, TypeRange types) {
         integers.mul(toI64(offset), getByteWidth(getElementTypeOrSelf(type))));
     values.back() = LLVM::AddrSpaceCastOp::create(
         b, b.getType<LLVM::LLVMPointerType>(),
-        LLVM::IntToPtrOp::create(
-            b, b.getType<LLVM::LLVMPointerType>(kGlobalAddressSpace), address));
+        LLVM::IntToPtrOp::create(b,
+                                 b.getType<LLVM::LLVMPointerType>(
+                                     llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL),
+                                 address));
   }
   // The report and the latch of faults are the two words of one memref.
   if (values.size() + abi::kNumFaultParameters > old.size())

@@ -228,7 +228,7 @@ SmallVector<Value> Kernel::getRoots(unsigned stage) const {
   return roots;
 }
 
-static int64_t countInstructions(Operation *op) {
+int64_t nvprims::countInstructions(Operation *op) {
   if (auto apply = dyn_cast<ApplyOp>(op))
     return getInstructionCost(apply.getPrimitive()) /
            (apply.getApproximate() ? 2 : 1);

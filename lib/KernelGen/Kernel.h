@@ -127,6 +127,9 @@ private:
 /// Whether the kernel's schedule is pointwise, and it cannot fault.
 bool canShareGrid(const Kernel &kernel);
 
+/// Returns a rough count for one element of an op of a kernel.
+int64_t countInstructions(Operation *op);
+
 /// Returns the number of the buffer of a load or a store.
 unsigned getBufferNumber(Operation *access);
 

@@ -16,6 +16,13 @@ func.func @pointwise_bf16(%a: tensor<9x104xbf16>, %b: tensor<9x104xbf16>) -> (te
   return %r : tensor<9x104xbf16>
 }
 
+// CHECK: #nvprims.schedule<pointwise, lanes = 4, unroll = 1, block = 128, tile_rows = 4>
+func.func @rows_share_the_indices_of_a_gather(%x: tensor<2115x9xf32>, %at: tensor<1024xi64>) -> tensor<2115x1024xf32> {
+  %0 = nvprims.broadcast_in_dim %at dims [1] : tensor<1024xi64> -> tensor<2115x1024xi64>
+  %r = nvprims.gather %x[%0] dim 1 : tensor<2115x9xf32>, tensor<2115x1024xi64> -> tensor<2115x1024xf32>
+  return %r : tensor<2115x1024xf32>
+}
+
 // CHECK: #nvprims.schedule<pointwise, lanes = 2, peeled = true, unroll = 1, block = 128>
 func.func @pointwise_of_odd_size(%a: tensor<7x101xi64>, %b: tensor<7x101xi64>) -> (tensor<7x101xi64>) {
   %r = nvprims.mul %a, %b : tensor<7x101xi64>

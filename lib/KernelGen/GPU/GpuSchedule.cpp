@@ -41,6 +41,8 @@ constexpr int64_t kMaxSearched = 16;
 /// A warp takes a scan of at least this many steps, unless there are threads
 /// enough for each to take a column.
 constexpr int64_t kMinTeamScan = 64, kScannedColumnsToFill = 8192;
+/// The rows for which a thread loads and checks a gather's indices only once.
+constexpr int64_t kSharingRows = 4;
 /// Below this extent most of a tile would be idle.
 constexpr int64_t kMinTiledExtent = 16;
 constexpr int64_t kMaxTileBytes = 40 * 1024;
@@ -127,6 +129,42 @@ static bool canAddVectors(const Kernel &kernel) {
          });
 }
 
+/// Returns the instructions of a vector that do not depend on `axis`.
+static int64_t countSharedWork(const Kernel &kernel, unsigned axis,
+                               int64_t lanes) {
+  int64_t work = 0;
+  for (Value value : kernel.getValues())
+    if (AxisSet axes = kernel.getAxesOf(value);
+        axes != 0 && (axes >> axis & 1) == 0)
+      work += countInstructions(value.getDefiningOp()) *
+              (axes >> (kernel.axes.size() - 1) != 0 ? lanes : 1);
+  return work;
+}
+
+void GpuSchedule::chooseRowTiles(const Kernel &kernel, bool isFree) {
+  std::pair<int64_t, int64_t> most = {0, 0};
+  for (unsigned axis : llvm::seq(laneAxis))
+    if (std::pair<int64_t, int64_t> gain = {countSharedWork(kernel, axis,
+                                                            lanes),
+                                            estimate(
+                                                kernel.axes[axis].getExtent())};
+        gain > most) {
+      most = gain;
+      tileAxis = axis;
+    }
+  auto isSharedByLanes = [&](CheckedIndexOp check) {
+    AxisSet axes = kernel.getAxesOf(check.getPosition());
+    return (axes >> laneAxis & 1) != 0 && (axes >> tileAxis & 1) == 0;
+  };
+  int64_t vectors = estimate(kernel.getNumRows()) / lanes;
+  if (isFree && !kernel.serial && !peeled && most.second >= kSharingRows &&
+      vectors >= kSharingRows * kThreadsToFill &&
+      llvm::any_of(kernel.getOps<CheckedIndexOp>(), isSharedByLanes))
+    tileRows = kSharingRows;
+  if (tileRows != 0)
+    fill(unroll, 1);
+}
+
 /// On a scatter, the additions are atomic.
 void GpuSchedule::choosePointwise(const Kernel &kernel, bool isFree) {
   if (kernel.serial) {
@@ -137,6 +175,7 @@ void GpuSchedule::choosePointwise(const Kernel &kernel, bool isFree) {
     choosePeeling(kernel, kernel.axes.size() - 1, isFree);
   }
   chooseLanes(kernel, kernel.axes.size() - 1);
+  chooseRowTiles(kernel, isFree);
   Poly elements = kernel.getNumRows();
   int64_t vectors =
       elements.getConstant() ? estimate(elements) / lanes : 2 * kThreadsToFill;
@@ -401,8 +440,13 @@ StringRef GpuSchedule::findSerialFault(const Kernel &kernel) const {
 }
 
 StringRef GpuSchedule::findFault(const Kernel &kernel) const {
-  if (registerLanes != 0 || tileRows != 0 || tileColumns != 0)
-    return "register_lanes and tiles are for CPUs";
+  if (registerLanes != 0 || tileColumns != 0)
+    return "register_lanes and tile_columns are for CPUs";
+  if (tileRows != 0 &&
+      (kind != Kind::Pointwise || kernel.serial || peeled || unroll != 1 ||
+       kernel.axes.size() == 1 || tileRows > kMaxUnroll))
+    return "tile_rows is at most 64, and needs a pointwise kernel of several "
+           "axes that is neither a scatter, peeled nor unrolled";
   if (lanes > 2 * kMaxLanes)
     return "a thread has at most 16 lanes";
   if (threadsPerBlock < std::max(team, kWarpSize))
@@ -497,6 +541,7 @@ GpuSchedule GpuSchedule::getUnaligned() const {
     unaligned.peeled = false;
     unaligned.rowStart = 0;
     unaligned.unroll = std::min<int64_t>(unroll, 2);
+    unaligned.tileRows = 0;
   }
   return unaligned;
 }

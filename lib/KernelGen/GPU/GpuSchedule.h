@@ -40,6 +40,7 @@ struct GpuSchedule : Schedule {
   int64_t getTileSize() const { return 8 * lanes; }
   /// The loads that a transpose reads along `tileAxis`.
   SmallVector<Value> tiledLoads;
+  /// In a pointwise kernel, the axis of `tileRows`.
   unsigned tileAxis = 0;
   /// If `peeled`: the index at which the lane axis starts, in the access that
   /// its vectors are aligned for.
@@ -56,6 +57,7 @@ private:
   void chooseLanes(const Kernel &kernel, unsigned axis);
   void choosePeeling(const Kernel &kernel, unsigned axis, bool isFree);
   void choosePointwise(const Kernel &kernel, bool isFree);
+  void chooseRowTiles(const Kernel &kernel, bool isFree);
   void chooseTranspose(const Kernel &kernel);
   void chooseOwners(const Kernel &kernel, bool isFree);
   void chooseSerial(const Kernel &kernel, bool isFree);

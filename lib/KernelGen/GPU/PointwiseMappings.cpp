@@ -107,6 +107,61 @@ private:
       llvm::to_vector(ArrayRef(space.axes).drop_back(row.axes.size()))};
 };
 
+/// A thread takes the same vector of several positions of `tileAxis`, and loads
+/// or computes only once what those have in common.
+class RowTileMapping final : public Mapping {
+public:
+  using Mapping::Mapping;
+
+  Value countBlocks(unsigned, const Integers &integers,
+                    ValueRange symbols) const override {
+    return integers.ceilDiv(
+        integers.mul(outer.count(kernel, integers, symbols),
+                     inner.count(kernel, integers, symbols)),
+        schedule.threadsPerBlock);
+  }
+
+  void emit(unsigned, ThreadEmitter &e) const override {
+    const Integers &integers = e.getIntegers();
+    Value perTile = e.count(inner),
+          count = integers.mul(e.count(outer), perTile);
+    Value position = e.clamp(
+        integers.add(integers.mul(e.getBlockId(), schedule.threadsPerBlock),
+                     e.getThreadId()),
+        count, e.leavesRest(count, schedule.threadsPerBlock));
+    e.bindVector(inner, integers.rem(position, perTile));
+    Value tile = integers.div(position, perTile);
+    Value tiles = e.count(outer.getLastAxis());
+    e.bindAxes(ArrayRef(outer.axes).drop_back(), integers.div(tile, tiles));
+    Stores stores = kernel.getStores(Per::Element);
+    e.hoist(kernel.getInputs(stores));
+
+    Value first = integers.mul(integers.rem(tile, tiles), schedule.tileRows);
+    Value rows = e.getExtent(schedule.tileAxis);
+    Point start = e.getPoint();
+    Points points;
+    for (int64_t i : llvm::seq(schedule.tileRows)) {
+      e.goTo(start);
+      e.bindAxis(schedule.tileAxis,
+                 e.clamp(integers.add(first, i), rows,
+                         i > 0 && e.leavesRest(rows, schedule.tileRows)));
+      e.emitLoads(kernel.getInputs(stores));
+      points.push_back(e.getPoint());
+    }
+    for (const Point &point : points) {
+      e.goTo(point);
+      e.emitLiveStores(stores);
+    }
+  }
+
+private:
+  VectorSpace outer = {llvm::to_vector(llvm::seq(schedule.tileAxis + 1)),
+                       schedule.tileRows};
+  VectorSpace inner = {llvm::to_vector(llvm::seq<unsigned>(
+                           schedule.tileAxis + 1, kernel.axes.size())),
+                       schedule.lanes};
+};
+
 /// A block reads a square tile along `tileAxis`, and computes it along the lane
 /// axis. A row of the tile has one spare word, so that neither walk has a bank
 /// conflict.
@@ -284,6 +339,8 @@ private:
 
 std::unique_ptr<Mapping> nvprims::mapPointwise(const Kernel &kernel,
                                                const GpuSchedule &schedule) {
+  if (schedule.tileRows != 0)
+    return std::make_unique<RowTileMapping>(kernel, schedule);
   return std::make_unique<PointwiseMapping>(kernel, schedule);
 }
 

@@ -105,7 +105,7 @@ public:
 private:
   void bindRow(Value firstOfBlock);
   void stageRow();
-  void stageRows(Value firstOfBlock);
+  void prefetchRows(Value firstOfBlock);
   void holdRow();
   void takeStagedRows(Value next);
   void emitPasses(SmallVector<Value> &sums);
@@ -443,7 +443,7 @@ void TeamEmitter::stageRow() {
 }
 
 /// Starts to copy the rows that the block takes next, if there are any.
-void TeamEmitter::stageRows(Value firstOfBlock) {
+void TeamEmitter::prefetchRows(Value firstOfBlock) {
   Point current = e.getPoint();
   llvm::SaveAndRestore keep(row);
   e.goTo(outside);
@@ -468,7 +468,7 @@ void TeamEmitter::takeStagedRows(Value next) {
     point = e.getPoint();
   }
   e.goTo(start);
-  stageRows(next);
+  prefetchRows(next);
 }
 
 void TeamEmitter::holdRow() {
@@ -528,7 +528,7 @@ void TeamEmitter::emitWhole() {
                });
   }
   if (isStaged)
-    stageRows(firstRow);
+    prefetchRows(firstRow);
   Value step = integers.mul(e.getNumBlocks(), mapping.teamsPerBlock);
   e.emitLoop(firstRow, numRows, step, sums,
              [&](Value first, SmallVector<Value> &running) {

@@ -151,6 +151,7 @@ private:
   gpu::GPUFuncOp getFunction();
   /// An array of no bytes stands for the dynamic shared memory.
   LLVM::GlobalOp createShared(int64_t bytes);
+  Value getExchange(int64_t bytes);
   Values combineWarps(Combined op, ValueRange tuple, int64_t warps,
                       int64_t stride);
   Value both(Value lhs, Value rhs);
@@ -161,7 +162,7 @@ private:
   Value live, mask, slot;
   std::optional<unsigned> laneAxis;
   SmallVector<std::pair<nvkernel::LoadOp, Value>> stagedArrays;
-  /// Where the warps of a team meet. It grows to the largest use.
+  /// Where the warps of a column's team meet. It grows to the largest use.
   LLVM::GlobalOp exchange;
   unsigned numShared = 0, loopDepth = 0;
   bool knowsPeersStarted = false;

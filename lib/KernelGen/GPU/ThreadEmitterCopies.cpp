@@ -9,12 +9,11 @@
 
 #include "KernelGen/Host/ModuleInterface.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
-
-constexpr unsigned kGlobalAddressSpace = 1;
 
 void ThreadEmitter::allocateStaged(const GpuSchedule &schedule) {
   if (schedule.stagedLoads.empty())
@@ -35,7 +34,8 @@ void ThreadEmitter::startCopies() {
   for (auto [load, array] : stagedArrays) {
     Type element = load.getType();
     Value from = LLVM::AddrSpaceCastOp::create(
-        b, b.getType<LLVM::LLVMPointerType>(kGlobalAddressSpace),
+        b,
+        b.getType<LLVM::LLVMPointerType>(llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL),
         getAddress(parameters.buffers[getBufferNumber(load)], element,
                    emitIndex(kernel.getIndex(load))));
     int64_t bytes = lanes * getByteWidth(element);

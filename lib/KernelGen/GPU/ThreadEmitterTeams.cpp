@@ -7,12 +7,14 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
-constexpr unsigned kSharedAddressSpace = 3, kClusterAddressSpace = 7;
+/// One access reads the results of so many warps. More meet by shuffles.
+constexpr int64_t kMaxWarpsReadInTurn = 4;
 
 gpu::GPUFuncOp ThreadEmitter::getFunction() {
   return b.getBlock()->getParent()->getParentOfType<gpu::GPUFuncOp>();
@@ -26,7 +28,7 @@ LLVM::GlobalOp ThreadEmitter::createShared(int64_t bytes) {
       /*isConstant=*/false,
       bytes == 0 ? LLVM::Linkage::External : LLVM::Linkage::Internal,
       (function.getName() + "_shared" + Twine(numShared++)).str(), Attribute(),
-      kMaxAccessBytes, kSharedAddressSpace);
+      kMaxAccessBytes, llvm::NVPTXAS::ADDRESS_SPACE_SHARED);
 }
 
 Value ThreadEmitter::allocateShared(int64_t bytes) {
@@ -102,6 +104,15 @@ ThreadEmitter::shuffle(ValueRange tuple, gpu::ShuffleMode mode, Value operand) {
   });
 }
 
+Value ThreadEmitter::getExchange(int64_t bytes) {
+  if (!exchange)
+    exchange = createShared(bytes);
+  if (cast<LLVM::LLVMArrayType>(exchange.getType()).getNumElements() <
+      uint64_t(bytes))
+    exchange.setGlobalType(LLVM::LLVMArrayType::get(b.getI8Type(), bytes));
+  return LLVM::AddressOfOp::create(b, exchange);
+}
+
 /// Each warp holds one tuple for each team that it takes part in.
 BodyEmitter::Values ThreadEmitter::combineWarps(Combined op, ValueRange tuple,
                                                 int64_t warps, int64_t stride) {
@@ -113,16 +124,11 @@ BodyEmitter::Values ThreadEmitter::combineWarps(Combined op, ValueRange tuple,
     bytes = offsets.back() +
             threadsPerBlock / kWarpSize * teams * getStoredBytes(type);
   }
-  if (exchange || loopDepth)
+  // A row's few values get memory of their own, which spares a barrier.
+  if (loopDepth || (stride > 1 && exchange))
     emitBarrier();
-  if (!exchange)
-    exchange = createShared(bytes);
-  if (cast<LLVM::LLVMArrayType>(exchange.getType()).getNumElements() <
-      uint64_t(bytes))
-    exchange.setGlobalType(LLVM::LLVMArrayType::get(b.getI8Type(), bytes));
-
   const Integers &integers = getIntegers();
-  Value base = LLVM::AddressOfOp::create(b, exchange);
+  Value base = stride == 1 ? allocateShared(bytes) : getExchange(bytes);
   Values arrays = llvm::map_to_vector(offsets, [&](int64_t offset) {
     return offset == 0 ? base
                        : getAddress(base, b.getI8Type(), integers.get(offset));
@@ -153,9 +159,11 @@ BodyEmitter::Values ThreadEmitter::combineWarps(Combined op, ValueRange tuple,
       part.push_back(loadVector(array, index, type));
     return part;
   };
+  if (stride == 1 && warps > kMaxWarpsReadInTurn)
+    return combineTeam(op, load(integers.rem(lane, warps)), warps, stride);
   Values result = load(0);
   // Written out, tuples would all be loaded at once, into too many registers.
-  if (tuple.size() > 1) {
+  if (stride > 1 && tuple.size() > 1) {
     emitLoop(
         integers.get(1), integers.get(warps), integers.get(1), result,
         [&](Value i, Values &total) { total = combine(op, total, load(i)); });
@@ -178,9 +186,9 @@ BodyEmitter::Values ThreadEmitter::combineTeam(Combined ops, ValueRange tuple,
       part =
           combine(op, part,
                   shuffle(part, gpu::ShuffleMode::XOR, integers.get(distance)));
-    if (warps > 1) {
+    if (warps > 1 && stride > 1) {
       part = combineWarps(op, part, warps, stride);
-    } else if (stride < reach && !getSoleCombiner(op)) {
+    } else if (warps == 1 && stride < reach && !getSoleCombiner(op)) {
       // Rounding may depend on the order, so all take the first one's result.
       Value first = arith::AndIOp::create(
           b, getThreadId(), integers.get((kWarpSize - 1) & ~(reach - stride)));
@@ -188,7 +196,10 @@ BodyEmitter::Values ThreadEmitter::combineTeam(Combined ops, ValueRange tuple,
     }
     results.append(part);
   }
-  return results;
+  // Columns meet for one reduction at a time, as they need much more memory.
+  return warps > 1 && stride == 1 && !ops.empty()
+             ? combineWarps(ops, results, warps, stride)
+             : results;
 }
 
 void ThreadEmitter::announceBlock() {
@@ -212,7 +223,8 @@ ThreadEmitter::combineCluster(Combined ops, ValueRange tuple, int64_t blocks) {
     b.setInsertionPointToStart(
         scf::IfOp::create(b, integers.less(getThreadId(), blocks)).thenBlock());
     Value peer = Integers(b, b.getI32Type()).get(getThreadId());
-    auto remote = b.getType<LLVM::LLVMPointerType>(kClusterAddressSpace);
+    auto remote = b.getType<LLVM::LLVMPointerType>(
+        llvm::NVPTXAS::ADDRESS_SPACE_SHARED_CLUSTER);
     for (auto [array, value] : llvm::zip(arrays, tuple))
       storeVector(NVVM::MapaOp::create(b, remote, array, peer),
                   integers.rem(getBlockId(), blocks), value);

@@ -7,8 +7,8 @@
 // RUN: sed '/gpu.barrier/d' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=REMOVED
 // REMOVED: cannot run nvprims_kernel_0_{{.*}}: missing barrier{{.*}} in thread {{[0-9]+}} of block
 
-// Only the second barrier goes, so every word that is read has been written.
-// RUN: awk '!/gpu.barrier/ || ++n != 2' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=RACE
+// The second reduction takes the memory of the first, which some still read.
+// RUN: sed '/addressof/s/_shared1/_shared0/' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=RACE
 // RACE: missing barrier: a 4-byte write of shared memory races with another thread
 
 // A barrier is added to the branch that only the first lane of each warp takes.
@@ -25,8 +25,8 @@
 // RUN: sed 's/array<32 x i8>/array<8 x i8>/' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=SHARED
 // SHARED: stray 4-byte write outside shared memory
 
-// RUN: sed 's/array<32 x i8>/array<50000 x i8>/' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=TOO-BIG
-// TOO-BIG: launch past a limit: 50000 bytes of shared memory, where the most is 49152
+// RUN: sed 's/array<32 x i8>/array<25008 x i8>/' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=TOO-BIG
+// TOO-BIG: launch past a limit: 50016 bytes of shared memory, where the most is 49152
 
 // RUN: sed 's/array<i32: 256, 1, 1>/array<i32: 64, 1, 1>/' %t | not nvprims-run --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=TOO-MANY
 // TOO-MANY: launch past a limit: 256 threads per block, where the most is 64
