@@ -57,6 +57,7 @@ nvprims_library(NVPrimsKernelGen
   Transforms/OrderAxes.cpp
   Transforms/PlanMemory.cpp
   Transforms/SpecializeKernels.cpp
+  Transforms/SplitTallColumns.cpp
   Transforms/SplitEpilogues.cpp
   DEPENDS NVPrimsKernelGenPassesIncGen
   LINK NVKernelDialect NVPrimsAnalysis NVPrimsElementwise NVPrimsModuleInterface

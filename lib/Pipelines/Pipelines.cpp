@@ -92,6 +92,7 @@ static void addScheduling(OpPassManager &pm, StringRef target,
   pm.addPass(createAssignLayoutsPass());
   pm.addPass(createOutlineKernelsPass({target.str()}));
   pm.addPass(createOrderAxesPass());
+  pm.addPass(createSplitTallColumnsPass());
   pm.addPass(createSpecializeKernelsPass());
   pm.addPass(createCSEPass());
   pm.addPass(createDeduplicateKernelsPass());

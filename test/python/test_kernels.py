@@ -33,6 +33,21 @@ def test_a_row_has_the_same_bits_in_any_batch(shape, dtype):
         assert all(torch.equal(a, b[:rows]) for a, b in zip(part, whole, strict=True))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_tall_columns_are_normalised_alike_in_any_batch(dtype):
+    def fn(x, weight):
+        variance, mean = torch.var_mean(x.float(), 1, keepdim=True)
+        return ((x - mean) * variance.rsqrt() * weight).to(dtype)
+
+    x, weight = torch.randn(5, 1500, 72).to(dtype), torch.randn(72)
+    # The last call compiles for a dynamic batch.
+    compiled = compile_strictly(fn, target="cpu", dynamic=None)
+    whole = compiled(x, weight)
+    assert_close(whole, fn(x, weight))
+    for rows in (1, 3):
+        assert torch.equal(compiled(x[:rows], weight), whole[:rows])
+
+
 @pytest.mark.parametrize("shape", [(1, 300_001), (300_001, 3), (700, 333)])
 def test_reductions_give_the_same_bits_on_any_number_of_threads(shape):
     fn = compile_strictly(lambda x: (x.sum(0), x.var(1), x.softmax(1).sum(0)))

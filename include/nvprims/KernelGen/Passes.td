@@ -59,6 +59,17 @@ def OrderAxesPass : KernelPass<"nvprims-order-axes"> {
   }];
 }
 
+def SplitTallColumnsPass : KernelPass<"nvprims-split-tall-columns"> {
+  let summary = "Makes the last pass down tall columns a pointwise kernel";
+  let description = [{
+    A channels-last batch norm reduces columns and then writes each element. A
+    CPU does the second part twice as fast along the rows. So for more than 64
+    columns of more than 1,024 elements, it becomes a kernel of its own. A
+    kernel is left alone if it is for a GPU, has a schedule, may fault, or would
+    have to compute something costly twice.
+  }];
+}
+
 def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
   let summary = "Copies kernels for the likely values of their symbols";
   let description = [{

@@ -30,8 +30,6 @@ constexpr int64_t kLeastChainRow = 512;
 /// split, so that each segment is a task.
 constexpr double kFewItems = 8;
 constexpr double kLeastSplitElements = 1 << 16;
-/// A strip of taller columns touches more pages than the TLB holds.
-constexpr double kMaxUnsplitColumn = 1024;
 /// Carried values stay on the stack up to the first size. Past the second they
 /// would leave the L2 cache, and are computed again instead.
 constexpr double kMaxStackBytes = 128 << 10;
@@ -209,9 +207,13 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
       kernel.axes[laneAxis].getExtent().getConstant();
   if (!extent)
     return;
-  // Two walks down the same few cache lines would take twice as long.
-  if (kind == ScheduleKind::ColumnReduction && *extent <= 4 * registerLanes)
-    lanes = 4 * registerLanes;
+  // Two walks down the same few cache lines take longer than one that spills.
+  if (int64_t whole =
+          registerLanes * (kernel.getCost() <= kMaxChainCost ? 8 : 4);
+      kind == ScheduleKind::ColumnReduction && *extent <= whole) {
+    lanes = llvm::PowerOf2Ceil(std::max<int64_t>(*extent, 1));
+    return;
+  }
   while (lanes > 1 && lanes / 2 >= *extent)
     lanes /= 2;
   // A narrower vector that leaves no tail halves the code.
@@ -294,25 +296,26 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
 void CpuSchedule::choosePasses(const Kernel &kernel, unsigned vectorBits,
                                bool isWorthCarrying) {
   Poly row = kernel.getRowLength();
+  // With a later pass, a strip had better stay in the cache.
+  bool areTall = !hasReducedLanes() && kernel.getStores(Per::Element).empty() &&
+                 row.getConstant() && row.estimate() > kMaxUnsplitColumn;
   int64_t least =
       hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / lanes;
-  online =
-      !isWorthCarrying && row.getConstant() >= least && canMakeOnline(kernel);
+  online = !isWorthCarrying && (areTall || row.getConstant() >= least) &&
+           canMakeOnline(kernel);
+  areTall &= kernel.getNumRows().getConstant() &&
+             kernel.getNumStages() == (online ? 2 : 1);
 
   double rows = kernel.getNumRows().estimate();
   bool isLarge =
       !row.getConstant() || rows * row.estimate() >= kLeastSplitElements;
   bool areFew = rows < kFewItems * static_cast<double>(tile.back());
-  // With a later pass, a strip had better stay in the cache.
-  bool areTall = !hasReducedLanes() && kernel.getStores(Per::Element).empty() &&
-                 kernel.getNumStages() == (online ? 2 : 1) &&
-                 kernel.getNumRows().getConstant() && row.getConstant() &&
-                 row.estimate() > kMaxUnsplitColumn;
   split = kind != ScheduleKind::RowAndColumn && shortRow == 0 && isLarge &&
           (areFew || areTall);
   cached = !split && isWorthCarrying;
   // Four registers of each moment would spill.
-  if (areTall && online && lanes == 4 * registerLanes && vectorBits < 512)
+  if (areTall && online && lanes == 4 * registerLanes && vectorBits < 512 &&
+      rows > static_cast<double>(lanes))
     tile.back() = lanes /= 2;
 }
 

@@ -7,8 +7,8 @@ from pathlib import Path
 source, target, device = sys.argv[1:]
 stages = f"""
     graph-pipeline=target={target} assign-layouts outline-kernels=target={target} order-axes
-    specialize-kernels deduplicate-kernels choose-schedules make-reductions-online emit-kernels
-    plan-memory lower-host
+    split-tall-columns specialize-kernels deduplicate-kernels choose-schedules
+    make-reductions-online emit-kernels plan-memory lower-host
 """
 text = Path(source).read_bytes()
 for stage in stages.split():
