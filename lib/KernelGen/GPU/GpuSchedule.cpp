@@ -142,22 +142,20 @@ static int64_t countSharedWork(const Kernel &kernel, unsigned axis,
 }
 
 void GpuSchedule::chooseRowTiles(const Kernel &kernel, bool isFree) {
-  std::pair<int64_t, int64_t> most = {0, 0};
+  auto getGain = [&](unsigned axis) {
+    return std::pair(countSharedWork(kernel, axis, lanes),
+                     estimate(kernel.axes[axis].getExtent()));
+  };
   for (unsigned axis : llvm::seq(laneAxis))
-    if (std::pair<int64_t, int64_t> gain = {countSharedWork(kernel, axis,
-                                                            lanes),
-                                            estimate(
-                                                kernel.axes[axis].getExtent())};
-        gain > most) {
-      most = gain;
+    if (getGain(axis) > getGain(tileAxis))
       tileAxis = axis;
-    }
   auto isSharedByLanes = [&](CheckedIndexOp check) {
     AxisSet axes = kernel.getAxesOf(check.getPosition());
     return (axes >> laneAxis & 1) != 0 && (axes >> tileAxis & 1) == 0;
   };
   int64_t vectors = estimate(kernel.getNumRows()) / lanes;
-  if (isFree && !kernel.serial && !peeled && most.second >= kSharingRows &&
+  if (isFree && !kernel.serial && !peeled &&
+      estimate(kernel.axes[tileAxis].getExtent()) >= kSharingRows &&
       vectors >= kSharingRows * kThreadsToFill &&
       llvm::any_of(kernel.getOps<CheckedIndexOp>(), isSharedByLanes))
     tileRows = kSharingRows;
