@@ -33,10 +33,10 @@ def draw(rng: random.Random, kind: str, gpu: bool) -> str:
             fields["splits"] = rng.choice([2, 3, 7])
         if gpu:
             fields["threads"] = rng.choice([4, 16, 32, 128])
-    if gpu and kind == "pointwise" and "unroll" not in fields and rng.random() < 0.4:
-        fields["tile_rows"] = rng.choice([2, 3, 4])
-    elif gpu and kind in ("pointwise", "row_reduction") and rng.random() < 0.4:
+    if gpu and kind in ("pointwise", "row_reduction") and rng.random() < 0.4:
         fields["peeled"] = "true"
+    elif gpu and kind == "pointwise" and "unroll" not in fields and rng.random() < 0.6:
+        fields["tile_rows"] = rng.choice([2, 3, 4])
     if gpu and kind == "row_and_column" and "cached" in fields and rng.random() < 0.6:
         fields["staged"] = "true"
     if gpu and kind == "row_reduction" and not flags and rng.random() < 0.8:
