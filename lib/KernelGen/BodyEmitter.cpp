@@ -230,23 +230,14 @@ void BodyEmitter::bind(Value source, Value emitted) {
 }
 
 void BodyEmitter::hoist(ArrayRef<Value> roots) {
-  ArrayRef<Value> values = kernel.getValues();
-  llvm::BitVector needed(values.size());
-  for (Value root : roots)
-    needed.set(kernel.getId(root));
-  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
-    if (!state.values[id])
-      for (Value input : kernel.getInputs(values[id]))
-        needed.set(kernel.getId(input));
-
   auto isKnown = [&](Value value) {
     return !!state.values[kernel.getId(value)];
   };
-  for (unsigned id : needed.set_bits())
-    if (!values[id].getDefiningOp<CombiningOpInterface>() &&
-        (kernel.getAxesOf(values[id]) & ~state.bound) == 0 &&
-        llvm::all_of(kernel.getInputs(values[id]), isKnown))
-      emit(values[id]);
+  for (Value value : kernel.getNeeded(roots, isKnown))
+    if (!value.getDefiningOp<CombiningOpInterface>() &&
+        (kernel.getAxesOf(value) & ~state.bound) == 0 &&
+        llvm::all_of(kernel.getInputs(value), isKnown))
+      emit(value);
 }
 
 Value BodyEmitter::emitLanes(Value source) { return spread(emit(source)); }

@@ -228,6 +228,19 @@ SmallVector<Value> Kernel::getRoots(unsigned stage) const {
   return roots;
 }
 
+SmallVector<Value> Kernel::getNeeded(ArrayRef<Value> roots,
+                                     function_ref<bool(Value)> isLeaf) const {
+  llvm::BitVector needed(values.size());
+  for (Value root : roots)
+    needed.set(getId(root));
+  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
+    if (!isLeaf(values[id]))
+      for (Value input : getInputs(values[id]))
+        needed.set(getId(input));
+  return llvm::map_to_vector(needed.set_bits(),
+                             [&](unsigned id) { return values[id]; });
+}
+
 int64_t nvprims::countInstructions(Operation *op) {
   if (auto apply = dyn_cast<ApplyOp>(op))
     return getInstructionCost(apply.getPrimitive()) /

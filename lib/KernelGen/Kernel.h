@@ -84,6 +84,10 @@ public:
   Stores getStores(nvkernel::Per per) const;
   /// Returns what the pass `stage` computes for each element.
   SmallVector<Value> getRoots(unsigned stage) const;
+  /// Returns `roots` and what they are computed from, inputs first. The search
+  /// goes no further than a value for which `isLeaf` holds.
+  SmallVector<Value> getNeeded(ArrayRef<Value> roots,
+                               function_ref<bool(Value)> isLeaf) const;
   /// Returns the values that are worth keeping from one pass for a later one,
   /// each with the pass that first computes it. With `loads`, loads are too.
   SmallVector<std::pair<Value, unsigned>> getCarriedValues(bool loads) const;

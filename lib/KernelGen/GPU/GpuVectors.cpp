@@ -28,16 +28,10 @@ SmallVector<LoadOp> nvprims::getStreams(const Kernel &kernel) {
 
 SmallVector<LoadOp> nvprims::getStreams(const Kernel &kernel,
                                         ArrayRef<Value> roots) {
-  ArrayRef<Value> values = kernel.getValues();
-  llvm::BitVector needed(values.size());
-  for (Value root : roots)
-    needed.set(kernel.getId(root));
-  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id))
-    if (!values[id].getDefiningOp<ReductionOp>())
-      for (Value input : kernel.getInputs(values[id]))
-        needed.set(kernel.getId(input));
-  return llvm::filter_to_vector(getStreams(kernel), [&](LoadOp load) {
-    return needed[kernel.getId(load)];
+  SmallVector<Value> needed = kernel.getNeeded(
+      roots, [](Value value) { return !!value.getDefiningOp<ReductionOp>(); });
+  return llvm::filter_to_vector(getStreams(kernel), [&](Value load) {
+    return llvm::is_contained(needed, load);
   });
 }
 

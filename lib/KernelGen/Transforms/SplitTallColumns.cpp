@@ -43,23 +43,22 @@ static bool isWorthSplitting(const Kernel &kernel) {
 /// the first kernel may overwrite what they read.
 static SmallVector<unsigned> findHandedOver(const Kernel &kernel) {
   ArrayRef<Value> values = kernel.getValues();
-  llvm::BitVector isRead(values.size()), needed(values.size());
+  llvm::BitVector isRead(values.size());
   auto wasRead = [&](Value value) { return isRead[kernel.getId(value)]; };
   for (auto [id, value] : llvm::enumerate(values))
     isRead[id] = value.getDefiningOp<ReductionOp>() ||
                  (value.getDefiningOp<LoadOp>() && kernel.getAxesOf(value)) ||
                  llvm::any_of(kernel.getInputs(value), wasRead);
-  for (Value root : kernel.getRoots(kernel.getNumStages()))
-    needed.set(kernel.getId(root));
+  auto isHandedOver = [&](Value value) {
+    return wasRead(value) &&
+           (kernel.getAxesOf(value) & kernel.getAxisSet(/*reduced=*/true)) == 0;
+  };
+  SmallVector<Value> needed =
+      kernel.getNeeded(kernel.getRoots(kernel.getNumStages()), isHandedOver);
   SmallVector<unsigned> ids;
-  for (int id = needed.find_last(); id >= 0; id = needed.find_prev(id)) {
-    AxisSet axes = kernel.getAxesOf(values[id]);
-    if (isRead[id] && (axes & kernel.getAxisSet(/*reduced=*/true)) == 0)
-      ids.push_back(id);
-    else
-      for (Value input : kernel.getInputs(values[id]))
-        needed.set(kernel.getId(input));
-  }
+  for (Value value : llvm::reverse(needed))
+    if (isHandedOver(value))
+      ids.push_back(kernel.getId(value));
   return ids;
 }
 
