@@ -151,6 +151,26 @@ func.func @tall_columns_are_split(%a: tensor<4096x1000xf32>) -> tensor<1000xf32>
 
 // -----
 
+// CHECK: #nvprims.schedule<column_reduction, lanes = 32, split = true
+func.func @dynamic_columns_are_split(%a: tensor<?x?xf32>) -> tensor<?xf32> {
+  %0 = nvprims.sum %a dims [0] : tensor<?x?xf32> -> tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// -----
+
+// The sums of the segments would be larger than both operands.
+// CHECK: #nvprims.schedule<column_reduction, lanes = 32, register_lanes
+func.func @pairwise_maxima_are_not_split(%a: tensor<2048x4096x1xf32>, %b: tensor<2048x1x4096xf32>) -> tensor<4096x4096xf32> {
+  %rows = nvprims.broadcast_in_dim %a dims [0, 1, 2] : tensor<2048x4096x1xf32> -> tensor<2048x4096x4096xf32>
+  %columns = nvprims.broadcast_in_dim %b dims [0, 1, 2] : tensor<2048x1x4096xf32> -> tensor<2048x4096x4096xf32>
+  %0 = nvprims.add %rows, %columns : tensor<2048x4096x4096xf32>
+  %1 = nvprims.amax %0 dims [0] : tensor<2048x4096x4096xf32> -> tensor<4096x4096xf32>
+  return %1 : tensor<4096x4096xf32>
+}
+
+// -----
+
 // Eight rows of eight are read, and turned by three rounds of interleaving.
 // CHECK: #nvprims.schedule<serial, lanes = 8
 // CODE-COUNT-12: vector.shuffle {{.*}} [0, 8, 1, 9, 2, 10, 3, 11] : vector<8xf32>

@@ -82,3 +82,25 @@ nvkernel.kernel @padded(%out: memref<?xf32>, %x: memref<?xf32>, %n: index)
   %1 = nvkernel.apply where(%both, %0, %zero) : (i1, f32, f32) -> f32
   nvkernel.store %1, %out[%i] : memref<?xf32>
 }
+
+// CHECK: nvkernel.kernel @column_sum.likely
+// CHECK: nvkernel.axis reduced [8]
+nvkernel.host @short_columns(%x: !nvkernel.memory, %m: i64) attributes {
+    signature = (tensor<?x9000xf32>) -> tensor<9000xf32>, likely = array<i64: 0, 8>} {
+  %out = nvkernel.result 0 sizes()
+  nvkernel.launch @column_sum(%out, %x) symbols(%m)
+  nvkernel.return
+}
+
+nvkernel.kernel @column_sum(%out: memref<9000xf32>, %x: memref<?xf32>, %m: index)
+    attributes {spans = affine_map<()[m] -> (m * 9000)>} {
+  %r = nvkernel.axis reduced [symbol(%m)]
+  %i = nvkernel.axis parallel [9000]
+  %0 = nvkernel.load %x[%r * 9000 + %i] : memref<?xf32>
+  %1 = nvkernel.reduce(%0) over(%r) from [0.0 : f32] : f32 {
+  ^bb0(%a: f32, %b: f32):
+    %c = nvkernel.apply add(%a, %b) : f32
+    nvkernel.yield %c : f32
+  }
+  nvkernel.store %1, %out[%i] per row : memref<9000xf32>
+}

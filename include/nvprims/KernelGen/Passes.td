@@ -77,8 +77,9 @@ def SpecializeKernelsPass : KernelPass<"nvprims-specialize-kernels"> {
     innermost axis at most 256 long, a reduction's rows fewer than eight, or a
     row with several passes at most 2^18 long, the kernel gets a copy for just
     those sizes, and each call picks one. For a GPU it also gets one for an
-    innermost axis that vectors do not divide. The copy drops the bounds tests
-    that then always hold. A kernel that has a schedule is left alone.
+    innermost axis that vectors do not divide, and for a CPU one for a reduction
+    of at most 32 terms. The copy drops the bounds tests that then always hold.
+    A kernel that has a schedule is left alone.
   }];
 }
 

@@ -197,7 +197,7 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   if (vectorBits == 256 && !kernel.has<RandomOp>() &&
       kernel.getCost() >= kLeastChainCost &&
       kernel.getCost() <= kMaxChainCost &&
-      kernel.axes.back().getExtent().getConstant() >= kLeastChainRow)
+      kernel.axes.back().getExtent().estimate() >= kLeastChainRow)
     registers = kind == ScheduleKind::Pointwise ? 8 : 4;
   int64_t least = kind == ScheduleKind::ColumnReduction
                       ? std::max(kLeastStripBits / widest, registerLanes)
@@ -293,18 +293,26 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
   return rounds && (!runs.getConstant() || blocks > kMaxSegments * kBlockSteps);
 }
 
+/// Whether most terms are read once, so that the sums of segments take far less
+/// memory than an operand does.
+static bool walksMatrix(const Kernel &kernel) {
+  double terms = (kernel.getNumRows() * kernel.getRowLength()).estimate();
+  return llvm::any_of(kernel.buffers, [&](const KernelBuffer &buffer) {
+    return 2 * buffer.span.estimate() >= terms;
+  });
+}
+
 void CpuSchedule::choosePasses(const Kernel &kernel, unsigned vectorBits,
                                bool isWorthCarrying) {
   Poly row = kernel.getRowLength();
   // With a later pass, a strip had better stay in the cache.
   bool areTall = !hasReducedLanes() && kernel.getStores(Per::Element).empty() &&
-                 row.getConstant() && row.estimate() > kMaxUnsplitColumn;
+                 row.getConstant().value_or(INT64_MAX) > kMaxUnsplitColumn;
   int64_t least =
       hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / lanes;
   online = !isWorthCarrying && (areTall || row.getConstant() >= least) &&
            canMakeOnline(kernel);
-  areTall &= kernel.getNumRows().getConstant() &&
-             kernel.getNumStages() == (online ? 2 : 1);
+  areTall &= walksMatrix(kernel) && kernel.getNumStages() == (online ? 2 : 1);
 
   double rows = kernel.getNumRows().estimate();
   bool isLarge =

@@ -11,7 +11,7 @@ namespace mlir::nvprims {
 /// A row is reduced in at most this many segments.
 inline constexpr int64_t kMaxSegments = 32;
 /// A strip of taller columns touches more pages than the TLB holds.
-inline constexpr double kMaxUnsplitColumn = 1024;
+inline constexpr int64_t kMaxUnsplitColumn = 1024;
 
 /// Depends on the kernel and the vector width alone, and never on the number of
 /// threads, so results do not either. The lanes may fill several registers,

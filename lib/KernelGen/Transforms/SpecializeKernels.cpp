@@ -25,6 +25,9 @@ using namespace mlir::nvprims;
 constexpr int64_t kShortAxis = 256;
 /// Rows of a dynamic number are not split, so this few would leave cores idle.
 constexpr int64_t kFewRows = 7;
+/// The CPU splits columns of dynamic height, which costs one more write and
+/// read of each result.
+constexpr int64_t kShortColumn = 32;
 
 namespace {
 
@@ -111,6 +114,8 @@ static Assumptions choose(LaunchOp launch, KernelOp op, Assumptions &likely) {
     const Poly &width = kernel.axes.back().getExtent();
     if (kernel.axes.size() > 1 && getLikely(width).value_or(0) % kMaxLanes != 0)
       assumeIfAtMost(width, INT64_MAX);
+  } else if (kernel.getNumStages() > 0) {
+    assumeIfAtMost(kernel.getRowLength(), kShortColumn);
   }
   // An axis of one element would stay, and be taken for the innermost.
   for (std::optional<int64_t> value : chosen.getSymbols(launch))
