@@ -134,7 +134,8 @@ protected:
   /// Whether loading elements between the wanted ones is cheaper than a mask.
   virtual bool prefersWholeLoads() const { return false; }
   /// Stores one element, or consecutive lanes of which none is masked.
-  virtual void storeLanes(Value bits, Value address, unsigned alignment);
+  virtual void storeLanes(unsigned buffer, Value bits, Value address,
+                          unsigned alignment);
   /// Returns a maximum that may be either of two zeros, and any NaN for a NaN,
   /// or null unless that is cheaper.
   virtual Value emitGreater(Value lhs, Value rhs) { return {}; }

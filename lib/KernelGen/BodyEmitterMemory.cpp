@@ -229,10 +229,11 @@ void BodyEmitter::storeBits(StoreOp store, Value bits) {
   OpBuilder::InsertionGuard restore(b);
   if (active)
     b.setInsertionPointToStart(scf::IfOp::create(b, active).thenBlock());
-  storeLanes(bits, address, alignment);
+  storeLanes(buffer, bits, address, alignment);
 }
 
-void BodyEmitter::storeLanes(Value bits, Value address, unsigned alignment) {
+void BodyEmitter::storeLanes(unsigned, Value bits, Value address,
+                             unsigned alignment) {
   LLVM::StoreOp::create(b, bits, address, alignment);
 }
 

@@ -48,6 +48,28 @@ def test_tall_columns_are_normalised_alike_in_any_batch(dtype):
         assert torch.equal(compiled(x[:rows], weight), whole[:rows])
 
 
+@pytest.mark.parametrize("first", [(8, 700), (3000, 700)])
+def test_dynamic_columns_are_reduced_at_any_height(first):
+    def fn(x):
+        return x.sum(0), x.argmax(0), *torch.var_mean(x, 0), x.logsumexp(0)
+
+    compiled = compile_strictly(fn, dynamic=True)
+    for shape in (first, (2, 300), (129, 33), (5000, 259)):
+        x = torch.randint(-9, 10, shape).float()
+        assert_close(compiled(x), fn(x))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_large_kernel_changes_one_tensor_and_makes_another(dynamic):
+    def fn(x, y):
+        return x.add_(y) * y
+
+    x, y = torch.randn(2, 1_500_001).unbind()
+    ours = x.clone()
+    assert torch.equal(compile_strictly(fn, target="cpu", dynamic=dynamic)(ours, y), fn(x, y))
+    assert torch.equal(ours, x)
+
+
 @pytest.mark.parametrize("shape", [(1, 300_001), (300_001, 3), (700, 333)])
 def test_reductions_give_the_same_bits_on_any_number_of_threads(shape):
     fn = compile_strictly(lambda x: (x.sum(0), x.var(1), x.softmax(1).sum(0)))

@@ -136,7 +136,7 @@ void KernelEmitter::moveInterleaved(Operation *access) {
     if (Value mask = getMask(to, n))
       LLVM::MaskedStoreOp::create(b, vectors[n], locate(to, n), mask, width);
     else if (stores)
-      storeLanes(vectors[n], locate(to, n), width);
+      storeLanes(getBufferNumber(access), vectors[n], locate(to, n), width);
     else
       LLVM::StoreOp::create(b, vectors[n], locate(to, n), width);
   }

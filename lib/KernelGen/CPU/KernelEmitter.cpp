@@ -231,26 +231,59 @@ static int64_t getTilePitch(const CpuSchedule &schedule) {
   return schedule.tile.back() + schedule.registerLanes;
 }
 
-/// Reads `load` in vectors along `axis`, and stores it in `tile` so that the
-/// lane axis is consecutive.
-void KernelEmitter::fillTile(Value load, Value tile, unsigned axis, Range rows,
+/// Reads the square of `load` at `row` and `column`, in vectors along the
+/// tile's axis. One at an edge is masked, and repeats the last column.
+KernelEmitter::Values KernelEmitter::loadSquare(Value load, Value row,
+                                                Value column, bool isAtEdge) {
+  int64_t side = schedule.registerLanes;
+  bool hasTail =
+      isAtEdge && !kernel.axes.back().getExtent().divideExactly(side);
+  Value mask = isAtEdge ? getTailMask(schedule.tileAxis, row, side) : Value();
+  Values square;
+  for (int64_t i : llvm::seq(side)) {
+    Scope scope(*this);
+    Value position = integers.add(column, i);
+    if (hasTail)
+      position =
+          integers.min(position, integers.sub(getExtent(schedule.laneAxis), 1));
+    bindAxis(schedule.laneAxis, position);
+    bindLanes(schedule.tileAxis, row, side, mask);
+    square.push_back(emit(load));
+    if (!isAtEdge)
+      prefetchSquare(load.getDefiningOp<LoadOp>());
+  }
+  return square;
+}
+
+/// Only the squares at an edge pay for masks and clamped positions.
+KernelEmitter::Values KernelEmitter::loadWholeOrEdge(Value load, Value row,
+                                                     Value column) {
+  int64_t side = schedule.registerLanes;
+  Value isAtEdge;
+  for (auto [axis, first] :
+       {std::pair(schedule.tileAxis, row), {schedule.laneAxis, column}}) {
+    if (kernel.axes[axis].getExtent().divideExactly(side))
+      continue;
+    Value passes = integers.less(getExtent(axis), integers.add(first, side));
+    isAtEdge = isAtEdge ? arith::OrIOp::create(b, isAtEdge, passes) : passes;
+  }
+  if (!isAtEdge)
+    return loadSquare(load, row, column, /*isAtEdge=*/false);
+  auto yield = [&](bool masked) {
+    return [&, masked](OpBuilder &, Location) {
+      scf::YieldOp::create(b, loadSquare(load, row, column, masked));
+    };
+  };
+  return scf::IfOp::create(b, isAtEdge, yield(true), yield(false)).getResults();
+}
+
+/// Stores `load` in `tile` so that the lane axis is consecutive.
+void KernelEmitter::fillTile(Value load, Value tile, Range rows,
                              Range columns) {
   int64_t side = schedule.registerLanes, width = getTilePitch(schedule);
-  bool hasTail = !kernel.axes.back().getExtent().divideExactly(side);
   emitLoop(columns, side, [&](Value column) {
     emitLoop(rows, side, [&](Value row) {
-      Value mask = getTailMask(axis, row, side);
-      Values square;
-      for (int64_t i : llvm::seq(side)) {
-        Scope scope(*this);
-        Value position = integers.add(column, i);
-        if (hasTail)
-          position = integers.min(position, integers.sub(columns.end, 1));
-        bindAxis(schedule.laneAxis, position);
-        bindLanes(axis, row, side, mask);
-        square.push_back(emit(load));
-        prefetchSquare(load.getDefiningOp<LoadOp>());
-      }
+      Values square = loadWholeOrEdge(load, row, column);
       transposeVectors(b, square);
       Value corner =
           integers.add(integers.mul(integers.sub(row, rows.first), width),
@@ -266,7 +299,7 @@ void KernelEmitter::emitTranspose(Value item,
   SmallVector<Range> ranges = bindItem(item);
   Range rows = ranges[schedule.tileAxis], columns = ranges.back();
   for (Value load : schedule.tiledLoads)
-    fillTile(load, tiles.at(load), schedule.tileAxis, rows, columns);
+    fillTile(load, tiles.at(load), rows, columns);
 
   emitLoop(rows, 1, [&](Value row) {
     bindAxis(schedule.tileAxis, row);
@@ -294,7 +327,7 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
   if (kernel.numSymbols == 0)
     hoist(kernel.getInputs(Stores(kernel.getOps<StoreOp>())));
 
-  overflowsCaches = emitOverflowsCaches();
+  findStreamedResults();
   allocateInterleaved();
   Range tasks{begin, end};
   if (schedule.kind == ScheduleKind::Pointwise) {
@@ -318,7 +351,7 @@ Value KernelEmitter::emitTasks(unsigned launch, Value begin, Value end) {
     emitLoop(tasks, 1, [&](Value block) { emitColumnTotals(block); });
   }
   // Streaming stores are not ordered with the release of the thread's work.
-  if (overflowsCaches)
+  if (!streamsResult.empty())
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::seq_cst);
   return LLVM::LoadOp::create(b, i32, faults);
 }

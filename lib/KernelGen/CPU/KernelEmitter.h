@@ -71,8 +71,9 @@ private:
 
   void emitPointwise(Value item);
   void emitTranspose(Value item, const DenseMap<Value, Value> &tiles);
-  void fillTile(Value load, Value tile, unsigned axis, Range rows,
-                Range columns);
+  Values loadSquare(Value load, Value row, Value column, bool isAtEdge);
+  Values loadWholeOrEdge(Value load, Value row, Value column);
+  void fillTile(Value load, Value tile, Range rows, Range columns);
 
   void allocateInterleaved();
   Value getInterleavedLanes(Operation *access);
@@ -119,17 +120,18 @@ private:
   void prefetchColumns(unsigned stage);
   void prefetchSquare(nvkernel::LoadOp load);
   void prefetchRow(unsigned stage);
-  /// Returns whether results would be evicted before they are read, or null if
-  /// they never are.
-  Value emitOverflowsCaches();
-  void storeLanes(Value bits, Value address, unsigned alignment) override;
+  void findStreamedResults();
+  void storeLanes(unsigned buffer, Value bits, Value address,
+                  unsigned alignment) override;
 
   const CpuSchedule &schedule;
   const Integers &integers;
   SmallVector<Value> buffers, symbols;
   WorkShares shares;
   ScratchLayout layout;
-  Value scratch, faults, overflowsCaches;
+  Value scratch, faults;
+  /// For each buffer whose stores may bypass the caches, whether they do.
+  DenseMap<unsigned, Value> streamsResult;
   /// The columns of a contraction's block, where they are `cached`.
   Value staged;
   /// This task's array for each carried value and each column's result.

@@ -186,7 +186,7 @@ void KernelEmitter::prefetchRow(unsigned stage) {
                bytes <= kMaxRowBytesInL1 ? Prefetch::IntoL1 : Prefetch::IntoL2);
 }
 
-Value KernelEmitter::emitOverflowsCaches() {
+void KernelEmitter::findStreamedResults() {
   Poly bytes = 0;
   for (const KernelBuffer &buffer : kernel.buffers)
     bytes = bytes + getBytes(buffer);
@@ -196,27 +196,43 @@ Value KernelEmitter::emitOverflowsCaches() {
                    INT64_MAX) > schedule.lanes;
   if (kernel.serial || skips || schedule.contraction ||
       bytes.getConstant().value_or(INT64_MAX) < kLeastStreamingBytes)
-    return {};
-  return integers.less(kLeastStreamingBytes - 1,
-                       integers.evaluate(bytes, symbols));
+    return;
+  Value overflows = integers.less(kLeastStreamingBytes - 1,
+                                  integers.evaluate(bytes, symbols));
+  // A kernel that works in place has the line already. Streaming it took up to
+  // three times as long.
+  for (StoreOp store : kernel.getOps<StoreOp>()) {
+    if (store.getAccumulate())
+      continue;
+    unsigned result = getBufferNumber(store);
+    Value &streams = streamsResult.try_emplace(result, overflows).first->second;
+    for (LoadOp load : kernel.getOps<LoadOp>())
+      if (kernel.getIndex(load) == kernel.getIndex(store))
+        streams = b.createOrFold<arith::AndIOp>(
+            streams, LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne,
+                                          buffers[getBufferNumber(load)],
+                                          buffers[result]));
+  }
 }
 
-void KernelEmitter::storeLanes(Value bits, Value address, unsigned alignment) {
+void KernelEmitter::storeLanes(unsigned buffer, Value bits, Value address,
+                               unsigned alignment) {
   auto type = dyn_cast<VectorType>(bits.getType());
-  if (!overflowsCaches || !type ||
+  Value streams = streamsResult.lookup(buffer);
+  if (!streams || !type ||
       type.getNumElements() * getByteWidth(type.getElementType()) %
           kCacheLineBytes)
-    return BodyEmitter::storeLanes(bits, address, alignment);
+    return BodyEmitter::storeLanes(buffer, bits, address, alignment);
   Value number = LLVM::PtrToIntOp::create(b, b.getI64Type(), address);
   Value isAligned = integers.equal(integers.rem(number, kCacheLineBytes), 0);
-  auto branch = scf::IfOp::create(
-      b, b.createOrFold<arith::AndIOp>(overflowsCaches, isAligned),
-      /*withElseRegion=*/true);
+  auto branch =
+      scf::IfOp::create(b, b.createOrFold<arith::AndIOp>(streams, isAligned),
+                        /*withElseRegion=*/true);
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(branch.thenBlock());
   // Volatile, or LLVM would merge the two stores into a plain one.
   LLVM::StoreOp::create(b, bits, address, kCacheLineBytes, /*isVolatile=*/true,
                         /*isNonTemporal=*/true);
   b.setInsertionPointToStart(branch.elseBlock());
-  BodyEmitter::storeLanes(bits, address, alignment);
+  BodyEmitter::storeLanes(buffer, bits, address, alignment);
 }

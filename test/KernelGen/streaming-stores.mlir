@@ -1,0 +1,25 @@
+// RUN: nvprims-opt %s --split-input-file --nvprims-kernel-pipeline=vector-bits=256 \
+// RUN:   --nvprims-emit-kernels | FileCheck %s
+
+// A result is streamed unless it lies where an operand with the same index does.
+// CHECK-LABEL: llvm.func @nvprims_kernel_0_neg
+// CHECK: %[[APART:.+]] = llvm.icmp "ne" %{{.+}}, %{{.+}} : !llvm.ptr
+// CHECK: %[[STREAMS:.+]] = arith.andi %[[APART]],
+// CHECK: scf.if %[[STREAMS]]
+// CHECK-NEXT: llvm.store {{.*}}nontemporal
+// CHECK-NEXT: else
+// CHECK: llvm.fence
+func.func @large(%a: tensor<4194304xf32>) -> tensor<4194304xf32> {
+  %0 = nvprims.neg %a : tensor<4194304xf32>
+  return %0 : tensor<4194304xf32>
+}
+
+// -----
+
+// CHECK-LABEL: llvm.func @nvprims_kernel_0_abs
+// CHECK-NOT: nontemporal
+// CHECK-NOT: llvm.fence
+func.func @fits_in_the_cache(%a: tensor<1048576xf32>) -> tensor<1048576xf32> {
+  %0 = nvprims.abs %a : tensor<1048576xf32>
+  return %0 : tensor<1048576xf32>
+}
