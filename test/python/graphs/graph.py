@@ -16,7 +16,10 @@ import torch
 from .module import tensor_type
 
 # Pairs of opposite errors, so that a step which one stays below, the other crosses.
-SAMPLES, THOROUGH_SAMPLES = 8, 64
+SAMPLES, THOROUGH_SAMPLES = 8, 128
+# From this sample on, half of the ops make no error. A 16-bit value near a tie can only round the
+# other way in one direction, so a mean of such values would be off to one side in every sample.
+FIRST_MIXED_SAMPLE = 64
 ERROR_IN_EPSILONS = 6
 MAX_DRIFT = 0.05
 ROUNDING_OPS = re.compile(r"nvprims\.(add|sub|mul|div) ")
@@ -178,7 +181,9 @@ class Graph:
         def add_sample(operands: Sequence[Value], results: Sequence[Value]) -> None:
             k = len(results[0].samples)
             inputs = [x.samples[k % len(x.samples)] if x.samples else x.data for x in operands]
-            for result, sample in zip(results, evaluate(inputs, salt + k), strict=True):
+            errs = k < FIRST_MIXED_SAMPLE or random.Random(salt + k // 2).random() < 0.5
+            samples = evaluate(inputs, salt + k if errs else None)
+            for result, sample in zip(results, samples, strict=True):
                 if ROUNDING_OPS.match(template) and is_inexact(sample):
                     # Each op picks its own direction, or those of x - (x - y) would cancel.
                     upwards = (k + random.Random(salt + k // 2).getrandbits(1)) % 2
