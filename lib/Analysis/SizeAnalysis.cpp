@@ -42,6 +42,16 @@ bool nvprims::keepsItsSizes(BlockArgument carried) {
 
 SizeAnalysis::SizeAnalysis(Operation *function) {
   visit(function);
+  // A later op may make an earlier equality solvable, as n = 3 does n * m = 9.
+  // Passes reorder ops, and must not lose what was known before them.
+  for (size_t solved = 0; solved != replacements.size();) {
+    solved = replacements.size();
+    function->walk([&](Operation *op) {
+      for (const Constraint &open : getConstraints(op))
+        if (open.kind == ConstraintKind::Equal)
+          tryUnify(open);
+    });
+  }
   if (auto stated = dyn_cast<FunctionOpInterface>(function);
       stated && !stated.isExternal())
     readLikelySizes(stated);
