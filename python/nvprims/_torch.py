@@ -157,11 +157,15 @@ def find_dynamic_outputs() -> dict[int, set[int]]:
     return {number: y.dynamic_dims for number, y in outputs if y.dynamic_dims}
 
 
+def _whole(origin: Any) -> Any:
+    """What a part of a subclass belongs to, or else `origin` itself."""
+    parts = descriptors.SubclassGetAttrAOTInput, descriptors.SubclassGetAttrAOTOutput
+    return _whole(origin.base) if isinstance(origin, parts) else origin
+
+
 def captured_position(placeholder: Node) -> int | None:
     """Which input of the captured graph an input of an ATen graph is, or is a part of."""
-    origin = placeholder.meta.get("desc")
-    while isinstance(origin, descriptors.SubclassGetAttrAOTInput):
-        origin = origin.base
+    origin = _whole(placeholder.meta.get("desc"))
     return origin.idx if isinstance(origin, descriptors.PlainAOTInput) else None
 
 
@@ -175,8 +179,19 @@ def is_synthetic_base(placeholder: Node) -> bool:
     return isinstance(placeholder.meta.get("desc"), kinds)
 
 
-def changed_by_epilogue(placeholders: Sequence[Node]) -> set[int | None]:
-    """The captured inputs that AOTAutograd changes after the graph being compiled has run."""
+def changed_by_epilogue(graph: torch.fx.Graph) -> list[Node]:
+    """The inputs of an ATen graph that AOTAutograd changes after the graph has run."""
+    outputs = map(_whole, tree_leaves(graph.output_node().meta.get("desc")))
+    kind = descriptors.InputMutationAOTOutput
+    changed = [_whole(output.mutated_input) for output in outputs if isinstance(output, kind)]
+    return [x for x in graph.find_nodes(op="placeholder") if _whole(x.meta.get("desc")) in changed]
+
+
+def changed_positions(placeholders: Sequence[Node]) -> set[int | None]:
+    """The captured inputs that the graph being compiled or its epilogue changes.
+
+    They are not known yet while a joint graph is split.
+    """
     context = TracingContext.try_get()
     inputs = context.fw_metadata.input_info if context and context.fw_metadata else []
     changed = [i for i, x in enumerate(inputs) if x.mutates_data]

@@ -1,5 +1,6 @@
 """Gradients, and what is kept for them."""
 
+import contextlib
 import copy
 import gc
 import weakref
@@ -131,6 +132,24 @@ def test_nothing_is_recomputed_from_an_overwritten_input():
     compile_strictly(f)(got, torch.arange(9.0)).sum().backward()
     f(want, torch.arange(9.0)).sum().backward()
     assert_close(got.grad, want.grad)
+
+
+@pytest.mark.parametrize("step", [1, 2])
+@pytest.mark.parametrize("hooks", [False, True])
+def test_an_input_that_gains_a_gradient_is_saved_as_it_was(hooks, step):
+    def f(state, x):
+        first = x.sin()
+        return (state.add_(x).sin() * first).sin()
+
+    def run(function):
+        state, x = torch.ones(20 * step)[::step], torch.linspace(0, 1, 20, requires_grad=True)
+        # Hooks hide from autograd that what was saved has changed.
+        hiding = torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda t: t)
+        with hiding if hooks else contextlib.nullcontext():
+            y = function(state, x)
+        return state, torch.autograd.grad(y.sum(), x)
+
+    assert_close(run(compile_strictly(f)), run(f))
 
 
 def test_accumulation_retained_graph_and_idle_parameters():

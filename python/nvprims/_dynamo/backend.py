@@ -108,7 +108,7 @@ def _find_changed(graph: GraphModule, part: Part, stored: Sequence[Node]) -> set
     inputs = graph.graph.find_nodes(op="placeholder")
     changed = set(map(_torch.captured_position, stored))
     if part != "backward":
-        changed |= _torch.changed_by_epilogue(inputs)
+        changed |= _torch.changed_positions(inputs)
     return None if None in changed else {position for position in changed if position is not None}
 
 

@@ -200,9 +200,7 @@ def check_functional(graph: GraphModule, *, may_fall_back: bool) -> None:
     """Raises NeedsEager for what shows once a write to a view has become a pure op."""
     inputs = graph.graph.find_nodes(op="placeholder")
     stores = graph.graph.find_nodes(op="call_function", target=aten.copy_.default)
-    changed = [store.args[0] for store in stores]
-    positions = _torch.changed_by_epilogue(inputs)
-    changed += [node for node in inputs if _torch.captured_position(node) in positions]
+    changed = [store.args[0] for store in stores] + _torch.changed_by_epilogue(graph.graph)
     # Tracing itself makes overlapping inputs into strided views of one base.
     has_shared_inputs = any(map(_torch.is_synthetic_base, inputs))
     if has_shared_inputs and may_fall_back:

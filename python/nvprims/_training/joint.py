@@ -33,6 +33,8 @@ class Joint:
     changed: list[Node]
     changed_late: list[Node]
     new_values_late: list[Node]
+    # The primals that AOTAutograd changes itself, once forward has returned.
+    changed_between: list[Node]
     # How many of the importer's fallbacks are those of forward.
     num_forward_fallbacks: int
 
@@ -139,6 +141,5 @@ def import_joint(
     counts = len(primals), len(first.results)
     mlir, sites = importer.module_text(first.results + second.results, joint=counts)
     late = list(late_stores), list(late_stores.values())
-    return Joint(
-        importer, mlir, sites, primals, tangents, first, second, changed, *late, num_fallbacks
-    )
+    changes = changed, *late, _torch.changed_by_epilogue(graph.graph)
+    return Joint(importer, mlir, sites, primals, tangents, first, second, *changes, num_fallbacks)

@@ -44,6 +44,10 @@ def _sites_of(compiled: dict[str, Any], joint: Joint) -> dict[str, Site]:
     return {target: site for target, site in joint.sites.items() if target in targets}
 
 
+def _copy_of(expr: Expr) -> Expr:
+    return Compound("apply", (Operator("aten.clone.default", True), expr))
+
+
 def _save_result(joint: Joint, number: int, result: dict[str, Any]) -> _Saved:
     if result["kind"] != 0:
         return _Saved(Slot(number, "int"), {"val": _torch.new_unknown_size()})
@@ -52,7 +56,7 @@ def _save_result(joint: Joint, number: int, result: dict[str, Any]) -> _Saved:
     expr: Expr = Slot(number, "tensor")
     # A write through the user's view of it would not show in its version.
     if number < len(joint.forward.results) and expr not in joint.forward.exprs:
-        expr = Compound("apply", (Operator("aten.clone.default", True), expr))
+        expr = _copy_of(expr)
     return _Saved(expr, {"val": torch.empty_permuted(sizes, result["order"], **kind)})
 
 
@@ -82,7 +86,8 @@ def _find_saved(
     for register in [*(argument.source for argument in arguments), *fakes, *changed]:
         if register and register not in at_hand:
             meta = primals[register].meta if register in primals else {"val": fakes[register]}
-            saved[register] = _Saved(register, meta)
+            is_lost = primals.get(register) in joint.changed_between
+            saved[register] = _Saved(_copy_of(register) if is_lost else register, meta)
     ordered = sorted(saved.items(), key=lambda pair: pair[1].group)
     return dict(ordered), arguments + declared[len(early) :]
 
