@@ -106,6 +106,7 @@ bench: python
 	@$(TOOLS)/uv pip install --quiet --python $(VENV)/python onnxruntime onnxscript openvino
 	$(VENV)/python tools/benchmark/benchmark.py $(BENCH)
 	$(if $(BENCH),,$(VENV)/python tools/benchmark/jax_benchmark.py)
+	$(if $(BENCH),,$(VENV)/python tools/benchmark/vocabulary_benchmark.py)
 	$(if $(BENCH),,$(MAKE) bench-decode)
 
 # A packaged llama.cpp is up to eight times slower than one that is built for this CPU.
