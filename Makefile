@@ -63,9 +63,11 @@ check-nvprims: build
 # Those that compare the numbers of generated kernels run on the GPU simulator too.
 NUMERIC_TESTS := $(foreach name,custom_ops dropout dynamic entry freezing kernels \
   layer_decompositions layouts models optimizers semantics training values,test/python/test_$(name).py)
+# A test mostly traces, on one thread. An OpenMP thread that spun would take another test's core.
+PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 test-python: python
-	$(VENV)/pytest -q
-	NVPRIMS_TEST_TARGET=cuda-sim $(VENV)/pytest -q $(NUMERIC_TESTS)
+	$(PYTEST)
+	NVPRIMS_TEST_TARGET=cuda-sim $(PYTEST) $(NUMERIC_TESTS)
 
 test-opinfo: python
 	$(VENV)/python test/python/opinfo_sweep.py --min-native 0.8 --page docs/operators.md

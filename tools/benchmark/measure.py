@@ -15,13 +15,13 @@ from workload import Step, Tensors, Workload
 ROUND_SECONDS = 0.05
 
 
+def relative_error(got: Tensors, exact: Tensors) -> float:
+    ours, truth = (torch.cat([t.double().flatten() for t in ts]) for ts in (got, exact))
+    return float((ours - truth).norm() / truth.norm())
+
+
 def check(workload: Workload, step: Step) -> None:
     """Raises unless `step` is about as close to float64 as eager PyTorch is, on equal masks."""
-
-    def error(got: Tensors, exact: Tensors) -> float:
-        ours, truth = (torch.cat([t.double().flatten() for t in ts]) for ts in (got, exact))
-        return float((ours - truth).norm() / truth.norm())
-
     masks = dropout_masks.find(step.backend, Step("eager", workload)) if workload.random else []
 
     def run_eager(dtype: torch.dtype | None) -> Tensors:
@@ -37,8 +37,8 @@ def check(workload: Workload, step: Step) -> None:
     parts = [(slice(i, i + 1), 1e-5) for i in range(1 if workload.train else len(got))]
     parts += [(slice(1, None), 5e-3)] if workload.train else []
     for part, floor in parts:
-        allowed = max(4 * error(eager[part], exact[part]), floor)
-        if not (seen := error(got[part], exact[part])) <= allowed:
+        allowed = max(4 * relative_error(eager[part], exact[part]), floor)
+        if not (seen := relative_error(got[part], exact[part])) <= allowed:
             raise AssertionError(f"relative error {seen:.1e}, allowed {allowed:.1e}")
 
 

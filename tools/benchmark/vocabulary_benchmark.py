@@ -4,7 +4,8 @@ The peak leaves out the weights and their gradients. A result counts only once i
 gradients agree with eager's.
 """
 
-import time
+import statistics
+import timeit
 
 import measure
 import torch
@@ -12,6 +13,7 @@ import transformers
 from workload import Step, Workload
 
 VOCABULARY, TOKENS = 128_256, (4, 1024)
+ALLOWED_ERROR = 1e-4
 
 
 class Loss(torch.nn.Module):
@@ -40,10 +42,10 @@ def main() -> None:
     print("| vocabulary | peak MiB | s |\n| --- | --: | --: |")
     for backend in ("nvprims", "inductor"):
         step = Step(backend, workload)
-        torch.testing.assert_close(step(), expected)
-        start = time.perf_counter()
-        step()
-        seconds = time.perf_counter() - start
+        error = max(measure.relative_error([a], [b]) for a, b in zip(step(), expected, strict=True))
+        if not error <= ALLOWED_ERROR:
+            raise AssertionError(f"{backend}: relative error {error:.1e}")
+        seconds = statistics.median(timeit.repeat(step, number=1, repeat=3))
         peak = (measure.peak_bytes(step) - gradients) / 2**20
         print(f"| {backend} | {peak:.0f} | {seconds:.3g} |", flush=True)
 
