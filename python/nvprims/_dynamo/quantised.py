@@ -26,6 +26,8 @@ def _flattens_like(weight: Any) -> Callable[[Any], bool]:
     flattened, count = copy.deepcopy(weight.__tensor_flatten__()), len(vars(weight))
     # An optional tensor that is None has no name among the others.
     settings = flattened[1] | {k: None for k, v in vars(weight).items() if v is None}
+    # This is the tensor's own, which Dynamo guards.
+    settings.pop("dtype", None)
 
     def holds(x: Any) -> bool:
         state = vars(x)
