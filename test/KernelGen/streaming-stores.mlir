@@ -23,3 +23,17 @@ func.func @fits_in_the_cache(%a: tensor<1048576xf32>) -> tensor<1048576xf32> {
   %0 = nvprims.abs %a : tensor<1048576xf32>
   return %0 : tensor<1048576xf32>
 }
+
+// -----
+
+// CHECK-LABEL: llvm.func @nvprims_kernel_0_neg_abs_floor
+// CHECK-COUNT-2: nontemporal
+// CHECK-NOT: nontemporal
+// CHECK: llvm.fence
+func.func @third_result_goes_to_the_cache(%a: tensor<1572864xf32>)
+    -> (tensor<1572864xf32>, tensor<1572864xf32>, tensor<1572864xf32>) {
+  %0 = nvprims.neg %a : tensor<1572864xf32>
+  %1 = nvprims.abs %a : tensor<1572864xf32>
+  %2 = nvprims.floor %a : tensor<1572864xf32>
+  return %0, %1, %2 : tensor<1572864xf32>, tensor<1572864xf32>, tensor<1572864xf32>
+}

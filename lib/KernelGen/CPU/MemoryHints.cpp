@@ -31,6 +31,9 @@ constexpr double kMaxRowBytesInL2 = 256 << 10;
 /// of the last cache. Streaming them spares the read before each write, which
 /// made kernels of 17 to 28 MB up to twice as fast beside a cache of 32 MB.
 constexpr int64_t kLeastStreamingBytes = 16 << 20;
+/// Up to this size the cache still has room for every third result. Writing to
+/// it and to memory at once was a sixth faster than to either alone.
+constexpr int64_t kLeastBytesToStreamAll = 32 << 20;
 
 static Poly getBytes(const KernelBuffer &buffer) {
   return buffer.span * getByteWidth(buffer.elementType);
@@ -197,15 +200,18 @@ void KernelEmitter::findStreamedResults() {
   if (kernel.serial || skips || schedule.contraction ||
       bytes.getConstant().value_or(INT64_MAX) < kLeastStreamingBytes)
     return;
-  Value overflows = integers.less(kLeastStreamingBytes - 1,
-                                  integers.evaluate(bytes, symbols));
+  Value moved = integers.evaluate(bytes, symbols);
   // A kernel that works in place has the line already. Streaming it took up to
   // three times as long.
   for (StoreOp store : kernel.getOps<StoreOp>()) {
     if (store.getAccumulate())
       continue;
     unsigned result = getBufferNumber(store);
-    Value &streams = streamsResult.try_emplace(result, overflows).first->second;
+    Value &streams = streamsResult[result];
+    int64_t least = streamsResult.size() % 3 == 0 ? kLeastBytesToStreamAll
+                                                  : kLeastStreamingBytes;
+    if (!streams)
+      streams = integers.less(least - 1, moved);
     for (LoadOp load : kernel.getOps<LoadOp>())
       if (kernel.getIndex(load) == kernel.getIndex(store))
         streams = b.createOrFold<arith::AndIOp>(
