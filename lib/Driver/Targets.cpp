@@ -65,6 +65,7 @@ llvm::Expected<Target> Target::get(StringRef name, StringRef chip) {
   target.vectorBits = cpu.checkFeatures("+avx512bw") ? 512
                       : cpu.checkFeatures("+avx")    ? 256
                                                      : 128;
+  target.bf16Pairs = cpu.checkFeatures("+avx512bf16");
   return target;
 }
 
@@ -81,6 +82,7 @@ void Target::buildPipeline(OpPassManager &pm) const {
   }
   CpuPipelineOptions options;
   options.vectorBits = vectorBits;
+  options.bf16Pairs = bf16Pairs;
   buildCpuPipeline(pm, options);
 }
 

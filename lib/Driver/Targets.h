@@ -38,6 +38,7 @@ struct Target {
   /// LLVM's name and features for the CPU, which runs host functions too.
   std::string cpu, features;
   unsigned vectorBits = 0;
+  bool bf16Pairs = false;
 };
 
 } // namespace nvprims

@@ -25,9 +25,7 @@ Value BodyEmitter::createSteps(Type element, int64_t lanes) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), steps));
 }
 
-/// Whether `value` is one of its operands up to the sign, a byte, or the
-/// difference of two like bytes. Even bf16 holds those.
-static bool needsNoRounding(Value value) {
+bool nvprims::hasEightBits(Value value) {
   auto getByteType = [](Value wide) -> Type {
     ApplyOp conversion = matchApply<ConvertElementTypeOp>(wide);
     Type type = conversion ? conversion.getInputs()[0].getType() : Type();
@@ -37,7 +35,12 @@ static bool needsNoRounding(Value value) {
     Type type = getByteType(difference.getInputs()[0]);
     return type && type == getByteType(difference.getInputs()[1]);
   }
-  return getByteType(value) ||
+  return !!getByteType(value);
+}
+
+/// Whether `value` is one of its operands up to the sign, or fits even bf16.
+static bool needsNoRounding(Value value) {
+  return hasEightBits(value) ||
          matchApply<AbsOp, MaximumOp, MinimumOp, NegOp, WhereOp>(value);
 }
 

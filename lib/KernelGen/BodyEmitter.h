@@ -11,6 +11,9 @@
 
 namespace mlir::nvprims {
 
+/// Whether `value` is a converted byte, or the difference of two like ones.
+bool hasEightBits(Value value);
+
 /// The part of code generation that all schedules and targets share. A schedule
 /// builds loops and says where each axis stands. This turns its ops into arith,
 /// math and vector ops and LLVM loads and stores there.

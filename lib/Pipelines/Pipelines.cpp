@@ -8,7 +8,6 @@
 #include "nvprims/Conversion/ExpandComplex/Passes.h"
 #include "nvprims/Conversion/ExpandMath/Passes.h"
 #include "nvprims/Conversion/Import/Passes.h"
-#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/CudaBinary/Passes.h"
 #include "nvprims/Dialect/NVPrims/Transforms/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
@@ -58,7 +57,8 @@ void nvprims::buildPartitionPipeline(OpPassManager &pm,
   pm.addPass(createAssignSavedLayoutsPass());
 }
 
-void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
+void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
+                                 GenerateMatmulsPassOptions cpu) {
   addFirstRewrites(pm);
   pm.addPass(createFlattenIndexingPass());
   pm.addPass(createExpandSortsPass({epilogues == Epilogues::InLibraries}));
@@ -76,7 +76,7 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues) {
   pm.addPass(createChunkLogitsPass());
   if (epilogues == Epilogues::InLibraries) {
     pm.addPass(createUnfoldConvsPass());
-    pm.addPass(createGenerateMatmulsPass());
+    pm.addPass(createGenerateMatmulsPass(cpu));
   }
   pm.addPass(createExpandFewRowsPass());
   addCleanup(pm);
@@ -103,8 +103,10 @@ static void addScheduling(OpPassManager &pm, StringRef target,
 
 void nvprims::buildKernelPipeline(OpPassManager &pm,
                                   const KernelPipelineOptions &options) {
-  buildGraphPipeline(pm, options.target == "cuda" ? Epilogues::InKernels
-                                                  : Epilogues::InLibraries);
+  buildGraphPipeline(
+      pm,
+      options.target == "cuda" ? Epilogues::InKernels : Epilogues::InLibraries,
+      {resolveVectorBits(options.vectorBits), options.bf16Pairs});
   addScheduling(pm, options.target, {options.vectorBits, options.sm});
 }
 
@@ -128,7 +130,9 @@ void nvprims::buildGpuLaunchPipeline(OpPassManager &pm) {
 
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {
-  buildGraphPipeline(pm);
+  buildGraphPipeline(
+      pm, Epilogues::InLibraries,
+      {resolveVectorBits(options.vectorBits), options.bf16Pairs});
   buildCodeGeneration(pm, "cpu", {options.vectorBits});
   pm.addPass(createExpandMathPass());
   pm.addPass(createLowerToLLVMPass());

@@ -1,4 +1,5 @@
 // RUN: nvprims-opt %s --nvprims-generate-matmuls --canonicalize | FileCheck %s
+// RUN: nvprims-opt %s --nvprims-generate-matmuls="vector-bits=256 bf16-pairs=false" --canonicalize | FileCheck %s --check-prefix=AVX2
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | FileCheck %s --check-prefix=KERNELS
 // RUN: nvprims-run %s --check --dynamic-size=23
 // RUN: nvprims-run %s --check --dynamic-size=23 --chip=x86-64-v2
@@ -6,6 +7,8 @@
 // CHECK-LABEL: func @frozen_weights
 // CHECK: nvprims.materialize {{.*}} -> tensor<2x32x64x1xf32>
 // CHECK: nvprims.dot
+// AVX2-LABEL: func @frozen_weights
+// AVX2: nvprims.materialize {{.*}} -> tensor<8x32x16x1xf32>
 // KERNELS-LABEL: host @frozen_weights(
 // KERNELS: nvkernel.call_once
 // KERNELS: nvkernel.launch @dot_add
@@ -18,6 +21,9 @@ func.func @frozen_weights(%x: tensor<?x32xf32>, %w: tensor<128x32xf32> {nvprims.
 
 // CHECK-LABEL: func @gate_and_up_share_a_kernel
 // CHECK: nvprims.materialize {{.*}} -> tensor<2x160x48x2xbf16>
+// AVX2-LABEL: func @gate_and_up_share_a_kernel
+// AVX2: nvprims.materialize {{.*}} -> tensor<6x320x16x1xbf16>
+// AVX2: nvprims.dot {{.*}} : tensor<19x6x16x320xf32>
 // KERNELS-LABEL: host @gate_and_up_share_a_kernel(
 // KERNELS: nvkernel.launch
 // KERNELS-NEXT: nvkernel.return
@@ -32,6 +38,8 @@ func.func @gate_and_up_share_a_kernel(%x: tensor<19x320xbf16>, %gate: tensor<320
 // CHECK-LABEL: func @quantised_weights_stay_narrow
 // CHECK-NOT: nvprims.materialize {{.*}}64x{{[0-9]+}}x1xbf16>
 // CHECK: nvprims.materialize {{.*}} -> tensor<2x64x64x1xi8>
+// AVX2-LABEL: func @quantised_weights_stay_narrow
+// AVX2: nvprims.materialize {{.*}} -> tensor<4x64x32x1xi8>
 // KERNELS-LABEL: host @quantised_weights_stay_narrow(
 // KERNELS: nvkernel.launch @convert_element_type_mul_dot
 // KERNELS-NEXT: nvkernel.return
@@ -49,6 +57,8 @@ func.func @quantised_weights_stay_narrow(%x: tensor<?x64xbf16>, %q: tensor<128x6
 // The two weights have like shifts, which must not join them in a kernel of their own.
 // CHECK-LABEL: func @clamped_bytes_become_nibbles
 // CHECK-COUNT-2: nvprims.materialize {{.*}} -> tensor<1x8x64xi32>
+// AVX2-LABEL: func @clamped_bytes_become_nibbles
+// AVX2-COUNT-2: nvprims.materialize {{.*}} -> tensor<4x8x16xi32>
 // KERNELS-LABEL: host @clamped_bytes_become_nibbles(
 // KERNELS-COUNT-2: nvkernel.launch
 // KERNELS-NOT: nvkernel.launch

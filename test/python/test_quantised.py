@@ -36,6 +36,41 @@ def test_a_row_matches_eager_and_has_the_same_bits_in_any_batch(config, dtype, w
     assert torch.equal(compiled(x[:1]), together[:1])
 
 
+class ScaledBytes(nn.Module):
+    """Every byte, times a scale of every significand and sign."""
+
+    def __init__(self, exponent, zero):
+        super().__init__()
+        scales = torch.arange(128, 256) * 2.0 ** (exponent - 7)
+        self.scales = nn.Buffer(torch.cat([scales, -scales]).bfloat16().view(256, 1))
+        self.bytes = nn.Buffer(torch.arange(-128, 128, dtype=torch.int8).repeat(256, 1))
+        self.zeros = nn.Buffer(torch.full((256, 1), zero, dtype=torch.int8))
+
+    def forward(self, x):
+        return x @ ((self.bytes.bfloat16() - self.zeros.bfloat16()) * self.scales).T
+
+
+def test_expanded_weights_are_rounded_as_in_eager():
+    # A factor of three tells a rounded weight from a result that is only rounded at the end.
+    x = 3 * torch.eye(256, dtype=torch.bfloat16)
+    compiled = compile_strictly(lambda model, x: model(x), freezing=True, target="cpu")
+    for exponent, zero in [(-126, 0), (-7, 0), (0, -128), (0, 127), (102, 127)]:
+        model = ScaledBytes(exponent, zero)
+        assert torch.equal(compiled(model, x), model(x))
+    huge = ScaledBytes(115, 127)
+    assert relative_error(compiled(huge, x).double(), huge(x).double()) < 2**-8
+
+
+@pytest.mark.parametrize("config", [int4(), quantization.Int8WeightOnlyConfig()])
+def test_guards_do_not_flatten_the_weights(config, monkeypatch):
+    model, x = quantised(config), torch.randn(1, 96)
+    compiled = compile_strictly(model, freezing=True, target="cpu")
+    expected = compiled(x)
+    monkeypatch.setattr(type(model[0].weight), "__tensor_flatten__", None)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert torch.equal(compiled(x), expected)
+
+
 def test_int4_weights_are_kept_in_half_a_byte(tmp_path, monkeypatch):
     monkeypatch.setenv("NVPRIMS_DUMP_DIR", str(tmp_path / "dump"))
     monkeypatch.setenv("NVPRIMS_CACHE_DIR", str(tmp_path / "cache"))

@@ -8,6 +8,9 @@
 
 namespace mlir::nvprims {
 
+/// Returns `bits`, or for 0 the width of the host's vector registers.
+unsigned resolveVectorBits(unsigned bits);
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "nvprims/KernelGen/Passes.h.inc"

@@ -5,6 +5,7 @@
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 
 namespace mlir::nvprims {
@@ -17,6 +18,9 @@ struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
       *this, "vector-bits",
       llvm::cl::desc("The width of a vector register, or 0 for the host's"),
       llvm::cl::init(0)};
+  Option<bool> bf16Pairs{*this, "bf16-pairs",
+                         llvm::cl::desc("As for --nvprims-generate-matmuls"),
+                         llvm::cl::init(true)};
 };
 
 struct GraphPipelineOptions : PassPipelineOptions<GraphPipelineOptions> {
@@ -43,6 +47,9 @@ struct KernelPipelineOptions : PassPipelineOptions<KernelPipelineOptions> {
       llvm::cl::desc(
           "The width of a CPU's vector register, or 0 for the host's"),
       llvm::cl::init(0)};
+  Option<bool> bf16Pairs{*this, "bf16-pairs",
+                         llvm::cl::desc("As for --nvprims-generate-matmuls"),
+                         llvm::cl::init(true)};
   Option<unsigned> sm{
       *this, "sm",
       llvm::cl::desc(
@@ -80,7 +87,8 @@ void buildPartitionPipeline(OpPassManager &pm,
 /// The graph rewrites, then decomposition and fusion. What remains is
 /// `nvprims.fusion` regions, library ops and the shape ops between them.
 void buildGraphPipeline(OpPassManager &pm,
-                        Epilogues epilogues = Epilogues::InLibraries);
+                        Epilogues epilogues = Epilogues::InLibraries,
+                        GenerateMatmulsPassOptions cpu = {});
 
 /// The graph pipeline, then host programs and scheduled kernels in the
 /// `nvkernel` dialect.

@@ -16,6 +16,7 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using nvtensor::ConvOp;
 using nvtensor::MatmulOp;
+using Cpu = GenerateMatmulsPassOptions;
 using Sizes = PrimBuilder::Sizes;
 
 /// Fewer columns would leave most lanes idle, and a shorter sum is written out.
@@ -25,9 +26,11 @@ constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
 
 /// Returns `lhs[batch..., rows..., k] * rhs[batch..., panels..., k, n]` in f32,
 /// as `[batch..., rows..., panels..., n]`.
-static Value buildDot(PrimBuilder &b, Value lhs, Value rhs, int64_t batch) {
+static Value buildDot(PrimBuilder &b, Value lhs, Value rhs, int64_t batch,
+                      Cpu cpu) {
   // A kernel takes one element of `lhs` at a time, so it should not convert it.
-  if (getElementTypeOrSelf(lhs).isF16()) {
+  Type element = getElementTypeOrSelf(lhs);
+  if (element.isF16() || (element.isBF16() && !cpu.bf16Pairs)) {
     lhs = b.widen(lhs);
     rhs = b.widen(rhs);
   }
@@ -56,13 +59,13 @@ static bool isWorthPacking(Constants &constants, Value weights, int64_t axis) {
 }
 
 /// Returns `x[rows..., k]` times `weights`, whose columns lie along `axis`.
-static Value applyWeights(PrimBuilder &b, Value x, Value weights,
-                          int64_t axis) {
-  Value packed = packWeights(b, weights, axis);
+static Value applyWeights(PrimBuilder &b, Value x, Value weights, int64_t axis,
+                          Cpu cpu) {
+  Value packed = packWeights(b, weights, axis, cpu);
   RankedTensorType type = getTensorType(packed);
   Sizes sizes = b.sizes(x);
   sizes.back() = b.index(type.getDimSize(0) * type.getDimSize(2));
-  Value sums = b.view(buildDot(b, x, packed, /*batch=*/0), sizes);
+  Value sums = b.view(buildDot(b, x, packed, /*batch=*/0, cpu), sizes);
   OpFoldResult columns = b.sizes(weights)[axis];
   if (std::exchange(sizes.back(), columns) == columns)
     return sums;
@@ -89,8 +92,8 @@ static bool isWorthCopying(MatmulOp op) {
          !(op.getTransposeLhs() && left.getElementType().isBF16());
 }
 
-static void generate(RewriterBase &rewriter, Constants &constants,
-                     MatmulOp op) {
+static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
+                     Cpu cpu) {
   int64_t axis = op.getTransposeRhs() ? 0 : 1, rank = getRank(op.getRhs());
   bool hasWeights = rank == 2 && isWorthPacking(constants, op.getRhs(), axis);
   if ((!hasWeights && !isWorthCopying(op)) || constants.contains(op.getLhs()))
@@ -100,11 +103,11 @@ static void generate(RewriterBase &rewriter, Constants &constants,
     return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
   };
   Value lhs = orient(op.getLhs(), op.getTransposeLhs());
-  Value sums = hasWeights ? applyWeights(b, lhs, op.getRhs(), axis)
+  Value sums = hasWeights ? applyWeights(b, lhs, op.getRhs(), axis, cpu)
                           : buildDot(b, lhs,
                                      b.create<MaterializeOp>(orient(
                                          op.getRhs(), op.getTransposeRhs())),
-                                     rank - 2);
+                                     rank - 2, cpu);
   Value result = buildEpilogue(
       b, sums, op.getBias(), orient(op.getResidual(), op.getTransposeResult()),
       op.getActivation(), op.getType().getElementType());
@@ -112,7 +115,7 @@ static void generate(RewriterBase &rewriter, Constants &constants,
 }
 
 /// With channels innermost, a 1 x 1 convolution is a matmul on the pixels.
-static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x) {
+static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x, Cpu cpu) {
   ArrayRef<int64_t> kernel = op.getWeight().getType().getShape();
   int64_t rank = std::ssize(kernel);
   if (llvm::any_of(op.getStride(), [](int64_t step) { return step != 1; })) {
@@ -121,8 +124,8 @@ static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x) {
     x = b.view(x, ArrayRef(b.sizes(x)).take_front(rank));
   }
   return applyWeights(
-      b, x, b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])}),
-      0);
+      b, x, b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])}), 0,
+      cpu);
 }
 
 /// A depthwise one is a short dot for each element, which is written out.
@@ -144,7 +147,8 @@ static Value convolveChannels(PrimBuilder &b, ConvOp op, Value x) {
   return b.create<DotOp>(weights, b.cast(b.view(x, sizes), weights.getType()));
 }
 
-static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
+static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op,
+                     Cpu cpu) {
   RankedTensorType type = op.getWeight().getType();
   if (!op.getChannelsLast() || op.getTransposed() ||
       !nvtensor::isLibraryType(type.getElementType()) ||
@@ -165,8 +169,9 @@ static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
   int64_t rank = type.getRank();
   SmallVector<int64_t> last = getOtherAxes(1, rank);
   last.push_back(1);
-  Value sums = (isDepthwise ? convolveChannels : convolvePixels)(
-      b, op, b.transpose(op.getInput(), last));
+  Value x = b.transpose(op.getInput(), last);
+  Value sums =
+      isDepthwise ? convolveChannels(b, op, x) : convolvePixels(b, op, x, cpu);
   Value result = buildEpilogue(
       b, sums, op.getBias(),
       op.getResidual() ? b.transpose(op.getResidual(), last) : Value(),
@@ -181,15 +186,18 @@ static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op) {
 namespace {
 struct GenerateMatmuls
     : nvprims::impl::GenerateMatmulsPassBase<GenerateMatmuls> {
+  using Base::Base;
+
   void runOnOperation() override {
+    Cpu cpu{vectorBits, bf16Pairs};
     Constants constants;
     IRRewriter rewriter(&getContext(), &constants);
     getOperation()->walk([&](Operation *op) {
       rewriter.setInsertionPoint(op);
       if (auto matmul = dyn_cast<MatmulOp>(op))
-        generate(rewriter, constants, matmul);
+        generate(rewriter, constants, matmul, cpu);
       else if (auto conv = dyn_cast<ConvOp>(op))
-        generate(rewriter, constants, conv);
+        generate(rewriter, constants, conv, cpu);
     });
     getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
         [](Operation *op) {

@@ -13,6 +13,9 @@ using Sizes = PrimBuilder::Sizes;
 
 /// Four registers of AVX-512. Narrower panels load more for each product.
 constexpr int64_t kMaxPanel = 64, kPanelUnit = 16;
+/// A tile on AVX2 has 16 columns. Where it read only a part of each row of a
+/// wider panel, up to four rows took twice as long. Bytes fill half a line.
+constexpr int64_t kNarrowPanel = 16, kNarrowPanelOfBytes = 32;
 /// With fewer panels, an odd one leaves one of two threads noticeably idle.
 constexpr int64_t kManyPanels = 16;
 /// Bounds the formula that expands quantised weights.
@@ -47,7 +50,7 @@ bool Constants::contains(Value value) {
   return known.at(value);
 }
 
-static int64_t choosePanelWidth(int64_t columns) {
+static int64_t chooseWidePanelWidth(int64_t columns) {
   if (columns <= kMaxPanel)
     return columns;
   for (bool isEven : {true, false})
@@ -59,20 +62,21 @@ static int64_t choosePanelWidth(int64_t columns) {
   return columns % (2 * kPanelUnit) == 0 ? 2 * kPanelUnit : kMaxPanel;
 }
 
-/// Whether `value` is computed from as many elements that are narrower
-/// integers.
-static bool expandsIntegers(Value value, unsigned depth) {
+/// Returns the first of the tensors of as many bytes that `value` is computed
+/// from, or null.
+static Value findExpandedBytes(Value value, unsigned depth = 0) {
   Operation *op = value.getDefiningOp();
   if (!op || depth == kMaxDepth ||
       !(op->hasTrait<Pointwise>() || isa<ViewOp, TransposeOp>(op)))
-    return false;
+    return {};
   Type from = getElementTypeOrSelf(op->getOperand(0));
   if (isa<ConvertElementTypeOp>(op) && from.isInteger(8) &&
       getByteWidth(getElementTypeOrSelf(value)) > 1)
-    return true;
-  return llvm::any_of(op->getOperands(), [&](Value operand) {
-    return expandsIntegers(operand, depth + 1);
-  });
+    return op->getOperand(0);
+  for (Value operand : op->getOperands())
+    if (Value bytes = findExpandedBytes(operand, depth + 1))
+      return bytes;
+  return {};
 }
 
 /// Whether `value` is bytes that are clamped to four bits.
@@ -87,6 +91,13 @@ static bool fitsInNibbles(Value value) {
   auto lower = upper ? upper.getLhs().getDefiningOp<MaximumOp>() : nullptr;
   return lower && getElementTypeOrSelf(value).isSignlessInteger(8) &&
          isNibble(lower.getRhs()) && isNibble(upper.getRhs());
+}
+
+static int64_t chooseNarrowPanelWidth(Value weights, int64_t columns) {
+  Value bytes = findExpandedBytes(weights);
+  int64_t width =
+      bytes && !fitsInNibbles(bytes) ? kNarrowPanelOfBytes : kNarrowPanel;
+  return columns <= kMaxPanel && columns % width != 0 ? columns : width;
 }
 
 /// Stores `nibbles[panel, row, 8, column]` with each eight in one word, and
@@ -112,9 +123,9 @@ namespace {
 /// Rebuilds a tensor as [panel, its other axes..., column].
 class Packer {
 public:
-  Packer(PrimBuilder &b, int64_t columns)
-      : b(b), columns(columns), width(choosePanelWidth(columns)),
-        panels(llvm::divideCeilSigned(columns, width)) {}
+  Packer(PrimBuilder &b, int64_t columns, int64_t width, bool bf16Pairs)
+      : b(b), columns(columns), width(width),
+        panels(llvm::divideCeilSigned(columns, width)), bf16Pairs(bf16Pairs) {}
 
   Value pack(Value value, int64_t axis, unsigned depth = 0) {
     Operation *op = value.getDefiningOp();
@@ -124,7 +135,7 @@ public:
     if (auto broadcast = dyn_cast_or_null<BroadcastInDimOp>(op);
         broadcast && depth > 0)
       return packBroadcast(broadcast, axis, depth);
-    if (!expandsIntegers(value, depth))
+    if (!findExpandedBytes(value, depth))
       return store(value, axis, /*inPairs=*/depth == 0);
 
     if (op->hasTrait<Pointwise>()) {
@@ -195,7 +206,7 @@ private:
                     panels * width - columns);
     int64_t rows = getTensorType(value).getNumElements() / (panels * width);
     isNibbles &= rows % kNibblesInWord == 0;
-    inPairs &= element.isBF16() && rows % 2 == 0;
+    inPairs &= bf16Pairs && element.isBF16() && rows % 2 == 0;
     int64_t group = isNibbles ? kNibblesInWord : inPairs ? 2 : 1;
     value = b.view(value, {b.index(rows / group), b.index(group),
                            b.index(panels), b.index(width)});
@@ -207,9 +218,15 @@ private:
 
   PrimBuilder &b;
   int64_t columns, width, panels;
+  bool bf16Pairs;
 };
 } // namespace
 
-Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis) {
-  return Packer(b, getTensorType(weights).getDimSize(axis)).pack(weights, axis);
+Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis,
+                           GenerateMatmulsPassOptions cpu) {
+  int64_t columns = getTensorType(weights).getDimSize(axis);
+  int64_t width = cpu.vectorBits == 512
+                      ? chooseWidePanelWidth(columns)
+                      : chooseNarrowPanelWidth(weights, columns);
+  return Packer(b, columns, width, cpu.bf16Pairs).pack(weights, axis);
 }

@@ -5,6 +5,7 @@
 
 #include "Dialect/NVPrims/IR/PrimBuilder.h"
 #include "mlir/IR/PatternMatch.h"
+#include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 
 namespace mlir::nvprims {
 
@@ -27,7 +28,8 @@ private:
 /// `[panel, row, column]`. Each panel is stored in one piece, and the last may
 /// be padded. Quantised weights are stored as they are, or in nibbles where
 /// they are clamped to those, and the result expands them.
-Value packWeights(PrimBuilder &b, Value weights, int64_t axis);
+Value packWeights(PrimBuilder &b, Value weights, int64_t axis,
+                  GenerateMatmulsPassOptions cpu);
 
 } // namespace mlir::nvprims
 

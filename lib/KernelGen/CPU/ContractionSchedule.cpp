@@ -42,8 +42,9 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   int64_t needed = llvm::divideCeilSigned(
       std::max<int64_t>(columns.value_or(kMaxTileColumns), 1), registerLanes);
   int64_t registers = std::min(needed, widest);
+  // Without AVX-512, a masked load of narrow elements is very slow.
   while (needed <= 2 * kMaxRegisters && needed % registers != 0 &&
-         registers > 3)
+         registers > (vectorBits < 512 && needed % 2 == 0 ? 2 : 3))
     --registers;
   fill(tileColumns,
        llvm::alignTo(registers * registerLanes, std::max<int64_t>(lanes, 1)));

@@ -36,6 +36,29 @@ static int64_t countWrittenOut(const Kernel &kernel, const Product &product) {
   return reduced.size() > 1 && steps <= kMaxWrittenOut && !loads ? steps : 0;
 }
 
+/// Returns the product in f32(bytes * scale), where both factors are bf16 and
+/// many steps share the scale: the form of quantised weights.
+static ApplyOp matchScaledBytes(const Kernel &kernel, Value factor) {
+  ApplyOp wide = matchApply<ConvertElementTypeOp>(factor);
+  ApplyOp scaled = wide && wide.getType().isF32()
+                       ? matchApply<MulOp>(wide.getInputs()[0])
+                       : nullptr;
+  unsigned step = kernel.getAxes(/*reduced=*/true).back();
+  return scaled && scaled.getType().isBF16() &&
+                 hasEightBits(scaled.getInputs()[0]) &&
+                 (kernel.getAxesOf(scaled.getInputs()[1]) >> step & 1) == 0
+             ? scaled
+             : nullptr;
+}
+
+/// Rounds bytes * scale to bf16 in two instructions, where integer ops take
+/// six. The product p has at most 16 bits, so adding 2^16 p to it in f32 keeps
+/// eight of them, with ties to even. Where that could overflow, all stay.
+static Value roundScaledBytes(Lanes bytes, Lanes scale) {
+  Lanes shifted = select(scale.abs() < 0x1p103, scale * -0x1p16, 0);
+  return bytes.fma(shifted, bytes * (scale - shifted));
+}
+
 namespace mlir::nvprims {
 
 /// Emits the sums of one product for one item.
@@ -136,6 +159,11 @@ void ProductEmitter::bindRegister(int64_t number) {
 /// Returns a vector of the factor at this step, or of the words that hold it at
 /// this step and the next.
 Value ProductEmitter::emitFactor(Value factor) {
+  if (ApplyOp scaled = matchScaledBytes(kernel, factor)) {
+    Lanes bytes(b, e.emitLanes(scaled.getInputs()[0]));
+    return roundScaledBytes(bytes,
+                            bytes.wrap(e.emitLanes(scaled.getInputs()[1])));
+  }
   if (!product.inPairs)
     return e.emitLanes(factor);
   auto type = VectorType::get(lanes, word);

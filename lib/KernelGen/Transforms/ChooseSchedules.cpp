@@ -15,14 +15,14 @@ using namespace mlir;
 using namespace mlir::nvkernel;
 using namespace mlir::nvprims;
 
-static unsigned getHostVectorBits() {
-  static const unsigned bits = [] {
+unsigned nvprims::resolveVectorBits(unsigned bits) {
+  static const unsigned host = [] {
     llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
     if (features.lookup("avx512bw"))
       return 512;
     return features.lookup("avx") ? 256 : 128;
   }();
-  return bits;
+  return bits == 0 ? host : bits;
 }
 
 namespace {
@@ -44,7 +44,7 @@ struct ChooseSchedulesPass
   }
 
   void runOnOperation() override {
-    unsigned bits = vectorBits == 0 ? getHostVectorBits() : vectorBits;
+    unsigned bits = resolveVectorBits(vectorBits);
     if (bits != 128 && bits != 256 && bits != 512) {
       getOperation().emitError("vector-bits must be 128, 256 or 512, not ")
           << bits;

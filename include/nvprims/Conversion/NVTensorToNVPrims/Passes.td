@@ -28,5 +28,11 @@ def UnfoldConvsPass : Pass<"nvprims-unfold-convs"> {
 
 def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
   let summary = "Write as dots the matmuls and convolutions that a CPU kernel does best";
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "512",
+           "The width of the CPU's vector registers">,
+    Option<"bf16Pairs", "bf16-pairs", "bool", "true",
+           "Whether the CPU multiplies pairs of bf16 in one instruction">
+  ];
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }
