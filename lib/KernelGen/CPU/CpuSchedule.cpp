@@ -280,7 +280,8 @@ bool CpuSchedule::findCarried(const Kernel &kernel) {
 }
 
 /// A block ends where its run does, so short runs make many of them.
-static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
+static bool sumsManyBlocks(const Kernel &kernel, int64_t block,
+                           int64_t segments) {
   bool rounds = false;
   for (unsigned stage : llvm::seq(kernel.getNumStages()))
     for (CombiningOpInterface reduce : kernel.getReductions(stage))
@@ -290,7 +291,8 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block) {
   double run = kernel.axes[reduced.pop_back_val()].getExtent().estimate();
   Poly runs = kernel.getExtent(reduced);
   double blocks = runs.estimate() * std::ceil(run / static_cast<double>(block));
-  return rounds && (!runs.getConstant() || blocks > kMaxSegments * kBlockSteps);
+  return rounds && (!runs.getConstant() ||
+                    blocks > static_cast<double>(segments * kBlockSteps));
 }
 
 /// Whether most terms are read once, so that the sums of segments take far less
@@ -414,7 +416,8 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
   s.block = kBlockSteps * (s.hasReducedLanes() ? s.lanes : 1);
 
   if (kernel.getAxisSet(/*reduced=*/true) != 0 && !kernel.serial) {
-    s.group = sumsManyBlocks(kernel, s.block) ? kBlockSteps : 0;
+    int64_t segments = s.splits > 1 ? s.splits : kMaxSegments;
+    s.group = sumsManyBlocks(kernel, s.block, segments) ? kBlockSteps : 0;
     bool isWorthCarrying = s.findCarried(kernel);
     if (!given)
       s.choosePasses(kernel, vectorBits, isWorthCarrying);
