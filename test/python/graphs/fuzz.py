@@ -59,7 +59,7 @@ def compare(actual: torch.Tensor, value: Value) -> str:
             )
     if not right.all():
         # Past a step, such as a comparison's, only the samples themselves tell what may come out.
-        for sample in value.samples:
+        for sample in value.samples + value.followed:
             right |= (actual == sample) | (actual.isnan() & sample.isnan())
     if expected.is_floating_point() and not value.samples:
         right &= expected.isnan() | (actual.signbit() == expected.signbit())
@@ -100,8 +100,8 @@ def compile_graph(graph: Graph, text: str, target: str) -> Module | LaunchedModu
     return Module(text, target, choose_chip(graph) if target == "cpu" else None)
 
 
-def run(graph: Graph, target: str) -> str:
-    """Returns what went wrong, if anything."""
+def execute(graph: Graph, target: str) -> Iterator[list[tuple[torch.Tensor, Value]]]:
+    """For each call, gives the results and the arguments that must stay, with their values."""
     text, indices = graph.render()
     module = compile_graph(graph, text, target)
     # Only the CPU's kernels need a guard on each side. The simulator checks every access itself,
@@ -124,9 +124,27 @@ def run(graph: Graph, target: str) -> str:
         module.run([*memory.values(), *map(torch.tensor, indices)], results, host=host)
         checks = [(y, output.value) for y, output in zip(results, graph.outputs, strict=True)]
         written = {output.overwrites for output in graph.outputs}
-        checks += [(actual, x) for x, actual in memory.items() if x not in written]
+        yield checks + [(actual, x) for x, actual in memory.items() if x not in written]
+
+
+def follow_kernels(graph: Graph, target: str) -> None:
+    """Finds what follows from each intermediate result that is right."""
+    inexact = [y for node in graph.nodes if node.sample for y in node.results]
+    computed: dict[Value, torch.Tensor] = {}
+    for actual, y in next(execute(graph.pruned(list(map(Output, inexact))), target)):
+        y.followed = []
+        if y.samples and not compare(actual, y):
+            computed[y] = actual.clone()
+    graph.follow(computed)
+
+
+def run(graph: Graph, target: str) -> str:
+    """Returns what went wrong, if anything."""
+    for checks in execute(graph, target):
         if any(itertools.starmap(compare, checks)):
             graph.sample_thoroughly()
+        if any(y.samples and compare(actual, y) for actual, y in checks):
+            follow_kernels(graph, target)
         if problem := next(filter(None, itertools.starmap(compare, checks)), ""):
             return problem
     return ""

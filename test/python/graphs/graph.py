@@ -7,7 +7,7 @@ tolerance, so whatever depends on exact ops alone must match bit for bit.
 
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,6 +45,8 @@ class Value:
     name: str
     data: torch.Tensor
     samples: list[torch.Tensor] = field(default_factory=list)
+    # What eager's op gives for the kernels' own operands. These are no part of the drift.
+    followed: list[torch.Tensor] = field(default_factory=list)
     # These concern an argument: its attributes, and its memory if that is not row-major.
     attributes: str = ""
     memory: torch.Tensor | None = None
@@ -216,6 +218,21 @@ class Graph:
         for node in self.nodes:
             while node.sample and len(node.results[0].samples) < THOROUGH_SAMPLES:
                 node.sample(node.operands, node.results)
+
+    def follow(self, computed: Mapping[Value, torch.Tensor]) -> None:
+        """Evaluates each inexact op on the operands that are given here.
+
+        No set of samples holds every way in which the 16-bit elements of a row may round.
+        """
+        for node in self.nodes:
+            operands = [
+                Value(x.name, x.data, [computed[x]] if x in computed else []) for x in node.operands
+            ]
+            results = [Value(y.name, y.data) for y in node.results]
+            while node.sample and len(results[0].samples) < SAMPLES:
+                node.sample(operands, results)
+            for y, result in zip(node.results, results):
+                y.followed = result.samples
 
     def pruned(self, outputs: Sequence[Output], cut: Sequence[Node] = ()) -> "Graph":
         """Keeps what `outputs` need, with the results of the nodes in `cut` as arguments."""
