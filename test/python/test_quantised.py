@@ -58,7 +58,7 @@ def test_expanded_weights_are_rounded_as_in_eager():
         model = ScaledBytes(exponent, zero)
         assert torch.equal(compiled(model, x), model(x))
     huge = ScaledBytes(115, 127)
-    assert relative_error(compiled(huge, x).double(), huge(x).double()) < 2**-8
+    assert relative_error(compiled(huge, x), huge(x)) < 2**-8
 
 
 @pytest.mark.parametrize("config", [int4(), quantization.Int8WeightOnlyConfig()])
