@@ -72,6 +72,7 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
   if (level != llvm::CodeGenOptLevel::None) {
     useX86Instructions(module, *machine);
     optimize(module, *machine);
+    useX86Extrema(module);
   }
   avoidX86Faults(module, *machine);
   if (!dumpStem.empty())

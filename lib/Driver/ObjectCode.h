@@ -31,6 +31,10 @@ std::string emitObject(llvm::Module &module, const Target &target,
 void useX86Instructions(llvm::Module &module,
                         const llvm::TargetMachine &machine);
 
+/// The optimizer joins the two selections of a maximum or minimum that passes
+/// NaN on. This parts them again, so that the inner one is one instruction.
+void useX86Extrema(llvm::Module &module);
+
 /// Works around faults in LLVM's x86 backend. No optimisation may follow.
 void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
 

@@ -133,3 +133,20 @@ void mlir::nvprims::useX86Instructions(Module &module,
     }
   }
 }
+
+static void useExtremum(Instruction &result) {
+  Value *x, *y, *isNan, *isBeyond;
+  if (!match(&result, m_Select(m_LogicalOr(m_Value(isNan), m_Value(isBeyond)),
+                               m_Value(y), m_Value(x))) ||
+      !match(isBeyond, m_FCmp(m_Specific(y), m_Specific(x))))
+    return;
+  IRBuilder<> b(&result);
+  result.replaceAllUsesWith(
+      b.CreateSelect(isNan, y, b.CreateSelect(isBeyond, y, x)));
+}
+
+void mlir::nvprims::useX86Extrema(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      useExtremum(instruction);
+}
