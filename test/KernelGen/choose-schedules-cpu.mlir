@@ -190,3 +190,22 @@ func.func @bf16_is_converted_in_pairs(%a: tensor<4096xbf16>) -> tensor<4096xbf16
   %0 = nvprims.mul %a, %a : tensor<4096xbf16>
   return %0 : tensor<4096xbf16>
 }
+
+// -----
+
+// CHECK: #nvprims.schedule<pointwise, lanes = 64
+func.func @costly_math_takes_eight_registers(%a: tensor<4096xf32>) -> tensor<4096xf32> {
+  %0 = nvprims.exp %a : tensor<4096xf32>
+  return %0 : tensor<4096xf32>
+}
+
+// -----
+
+// CHECK: #nvprims.schedule<pointwise, lanes = 32
+func.func @many_tensors_take_fewer(%a: tensor<4096xf32>, %b: tensor<4096xf32>, %c: tensor<4096xf32>)
+    -> tensor<4096xf32> {
+  %0 = nvprims.add %a, %b : tensor<4096xf32>
+  %1 = nvprims.add %0, %c : tensor<4096xf32>
+  %2 = nvprims.exp %1 : tensor<4096xf32>
+  return %2 : tensor<4096xf32>
+}

@@ -27,13 +27,11 @@ func.func @fits_in_the_cache(%a: tensor<1048576xf32>) -> tensor<1048576xf32> {
 // -----
 
 // CHECK-LABEL: llvm.func @nvprims_kernel_0_neg_abs_floor
-// CHECK-NOT: scf.if %false
-// CHECK: nontemporal
-// CHECK-NOT: scf.if %false
-// CHECK: nontemporal
-// CHECK: scf.if %false
+// CHECK-COUNT-2: scf.if %false
 // CHECK-NEXT: nontemporal
-func.func @third_result_goes_to_the_cache(%a: tensor<1572864xf32>)
+// CHECK-NOT: scf.if %false
+// CHECK: nontemporal
+func.func @earlier_results_go_to_the_cache(%a: tensor<1572864xf32>)
     -> (tensor<1572864xf32>, tensor<1572864xf32>, tensor<1572864xf32>) {
   %0 = nvprims.neg %a : tensor<1572864xf32>
   %1 = nvprims.abs %a : tensor<1572864xf32>

@@ -22,9 +22,10 @@ constexpr int64_t kTransposeColumns = 1024;
 constexpr int64_t kBlockSteps = 128;
 /// A body has about one live value for each so many of its instructions.
 constexpr int64_t kCostPerLiveValue = 16;
-/// A kernel of such a cost waits on the latency of its math, and rows
-/// of this length repay more code.
-constexpr int64_t kLeastChainCost = 16, kMaxChainCost = 100;
+/// A kernel of such a cost waits on the latency of its math, and rows of this
+/// length repay more code. With less for each buffer it waits on memory, and
+/// spills took a quarter of the time of an optimizer's step.
+constexpr int64_t kLeastChainCostPerBuffer = 8, kMaxChainCost = 100;
 constexpr int64_t kLeastChainRow = 512;
 /// A reduction with fewer items than this and more elements than the next is
 /// split, so that each segment is a task.
@@ -163,6 +164,14 @@ static int64_t countScanLanes(const Kernel &kernel, unsigned vectorBits) {
              : 1;
 }
 
+/// Counts the buffers that hold an element for each of the kernel's.
+static int64_t countStreams(const Kernel &kernel) {
+  double elements = (kernel.getNumRows() * kernel.getRowLength()).estimate();
+  return llvm::count_if(kernel.buffers, [&](const KernelBuffer &buffer) {
+    return 2 * buffer.span.estimate() >= elements;
+  });
+}
+
 void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   int64_t scanLanes =
       shortRow == 0 && kernel.axes.back().reduced && isSingleScan(kernel)
@@ -195,7 +204,8 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   // they spill. With eight of AVX2's registers, mish and SiLU took a fifth
   // less.
   if (vectorBits == 256 && !kernel.has<RandomOp>() &&
-      kernel.getCost() >= kLeastChainCost &&
+      kernel.getCost() >= kLeastChainCostPerBuffer *
+                              std::max<int64_t>(countStreams(kernel), 2) &&
       kernel.getCost() <= kMaxChainCost &&
       kernel.axes.back().getExtent().estimate() >= kLeastChainRow)
     registers = kind == ScheduleKind::Pointwise ? 8 : 4;
@@ -295,15 +305,6 @@ static bool sumsManyBlocks(const Kernel &kernel, int64_t block,
                     blocks > static_cast<double>(segments * kBlockSteps));
 }
 
-/// Whether most terms are read once, so that the sums of segments take far less
-/// memory than an operand does.
-static bool walksMatrix(const Kernel &kernel) {
-  double terms = (kernel.getNumRows() * kernel.getRowLength()).estimate();
-  return llvm::any_of(kernel.buffers, [&](const KernelBuffer &buffer) {
-    return 2 * buffer.span.estimate() >= terms;
-  });
-}
-
 void CpuSchedule::choosePasses(const Kernel &kernel, unsigned vectorBits,
                                bool isWorthCarrying) {
   Poly row = kernel.getRowLength();
@@ -314,7 +315,10 @@ void CpuSchedule::choosePasses(const Kernel &kernel, unsigned vectorBits,
       hasReducedLanes() ? kLeastOnlineRow : kLeastOnlineColumns / lanes;
   online = !isWorthCarrying && (areTall || row.getConstant() >= least) &&
            canMakeOnline(kernel);
-  areTall &= walksMatrix(kernel) && kernel.getNumStages() == (online ? 2 : 1);
+  // Where most terms are read once, the sums of segments take far less memory
+  // than an operand does.
+  areTall &=
+      countStreams(kernel) > 0 && kernel.getNumStages() == (online ? 2 : 1);
 
   double rows = kernel.getNumRows().estimate();
   bool isLarge =

@@ -31,8 +31,9 @@ constexpr double kMaxRowBytesInL2 = 256 << 10;
 /// of the last cache. Streaming them spares the read before each write, which
 /// made kernels of 17 to 28 MB up to twice as fast beside a cache of 32 MB.
 constexpr int64_t kLeastStreamingBytes = 16 << 20;
-/// Up to this size the cache still has room for every third result. Writing to
-/// it and to memory at once was a sixth faster than to either alone.
+/// Up to this size only the last result is streamed, as the cache has room for
+/// the others. Writes to memory are slow: streaming two of three results took
+/// half as long again as streaming one.
 constexpr int64_t kLeastBytesToStreamAll = 32 << 20;
 
 static Poly getBytes(const KernelBuffer &buffer) {
@@ -201,6 +202,9 @@ void KernelEmitter::findStreamedResults() {
       bytes.getConstant().value_or(INT64_MAX) < kLeastStreamingBytes)
     return;
   Value moved = integers.evaluate(bytes, symbols);
+  unsigned last = 0;
+  for (StoreOp store : kernel.getStores(Per::Element))
+    last = getBufferNumber(store);
   // A kernel that works in place has the line already. Streaming it took up to
   // three times as long.
   for (StoreOp store : kernel.getOps<StoreOp>()) {
@@ -208,8 +212,8 @@ void KernelEmitter::findStreamedResults() {
       continue;
     unsigned result = getBufferNumber(store);
     Value &streams = streamsResult[result];
-    int64_t least = streamsResult.size() % 3 == 0 ? kLeastBytesToStreamAll
-                                                  : kLeastStreamingBytes;
+    int64_t least =
+        result == last ? kLeastStreamingBytes : kLeastBytesToStreamAll;
     if (!streams)
       streams = integers.less(least - 1, moved);
     for (LoadOp load : kernel.getOps<LoadOp>())
