@@ -228,8 +228,7 @@ void nvprims::buildAutotuning(OpPassManager &pm, const Target &target) {
     return;
   KernelPipelineOptions options;
   options.target = isCpu ? "cpu" : "cuda";
-  options.vectorBits = target.vectorBits;
-  options.bf16Pairs = target.bf16Pairs;
+  target.describeCpu(options);
   if (auto chip = llvm::expectedToOptional(Chip::parse(target.gpu));
       chip && target.kind == Target::Kind::Cuda)
     options.sm = chip->getNumber();

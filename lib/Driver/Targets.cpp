@@ -66,6 +66,7 @@ llvm::Expected<Target> Target::get(StringRef name, StringRef chip) {
                       : cpu.checkFeatures("+avx")    ? 256
                                                      : 128;
   target.bf16Pairs = cpu.checkFeatures("+avx512bf16");
+  target.bf16Tiles = cpu.checkFeatures("+amx-bf16");
   return target;
 }
 
@@ -81,8 +82,7 @@ void Target::buildPipeline(OpPassManager &pm) const {
     return buildCudaPipeline(pm, options);
   }
   CpuPipelineOptions options;
-  options.vectorBits = vectorBits;
-  options.bf16Pairs = bf16Pairs;
+  describeCpu(options);
   buildCpuPipeline(pm, options);
 }
 

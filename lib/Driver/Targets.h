@@ -29,6 +29,13 @@ struct Target {
   /// Adds the passes that end in the LLVM dialect.
   void buildPipeline(OpPassManager &pm) const;
 
+  /// Tells the options of a pipeline about the CPU.
+  void describeCpu(auto &options) const {
+    options.vectorBits = vectorBits;
+    options.bf16Pairs = bf16Pairs;
+    options.bf16Tiles = bf16Tiles;
+  }
+
   std::unique_ptr<llvm::TargetMachine>
   createMachine(llvm::CodeGenOptLevel level) const;
 
@@ -38,7 +45,7 @@ struct Target {
   /// LLVM's name and features for the CPU, which runs host functions too.
   std::string cpu, features;
   unsigned vectorBits = 0;
-  bool bf16Pairs = false;
+  bool bf16Pairs = false, bf16Tiles = false;
 };
 
 } // namespace nvprims

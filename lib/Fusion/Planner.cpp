@@ -111,7 +111,7 @@ private:
                        const std::optional<ReductionShape> &shape);
   bool suitsTiles(DotOp dot, const Group &group, bool isPerRow);
   StringRef tryMerge(unsigned lhs, unsigned rhs);
-  void mergeEdges(bool fromColumns);
+  void mergeEdges(bool isLate);
   void mergeSiblings();
   StringRef tryInline(unsigned node);
 
@@ -439,19 +439,21 @@ StringRef Planner::tryMerge(unsigned lhs, unsigned rhs) {
   return "";
 }
 
-/// Merges along edges, those that save the most bytes first. A sum over the
-/// leading axes takes in its users only with `fromColumns`, because that keeps
-/// it from joining a kernel that reduces the rows.
-void Planner::mergeEdges(bool fromColumns) {
+/// Merges along edges, those that save the most bytes first. Two kinds of edge
+/// wait until it `isLate`. A sum over the leading axes that took in its users
+/// could no longer join a kernel that reduces the rows. A dot that took in one
+/// of several users of a value might have to store both.
+void Planner::mergeEdges(bool isLate) {
   SmallVector<std::pair<double, unsigned>> queue;
+  DenseMap<Value, unsigned> uses;
   for (auto [number, edge] : llvm::enumerate(edges)) {
+    ++uses[edge.source];
     std::optional<unsigned> producer = getNode(edge.source);
     if (!producer || !groups[*producer].isFusible)
       continue;
     Operation *op = edge.source.getDefiningOp();
     auto shape = isa<SumOp>(op) ? getReductionShape(op, sizes) : std::nullopt;
-    if (!fromColumns && shape && shape->runs.size() == 2 &&
-        shape->runs[0].reduced)
+    if (!isLate && shape && shape->runs.size() == 2 && shape->runs[0].reduced)
       continue;
     auto width = getByteWidth(getElementTypeOrSelf(edge.source));
     queue.emplace_back(-sizes.getNumElements(edge.source).estimate() *
@@ -467,7 +469,7 @@ void Planner::mergeEdges(bool fromColumns) {
       Edge &edge = edges[number];
       unsigned from = graph.find(nodes.at(edge.source.getDefiningOp()));
       unsigned to = graph.find(nodes.at(edge.user));
-      if (from == to)
+      if (from == to || (!isLate && groups[from].dot && uses[edge.source] > 1))
         continue;
       edge.refusal = tryMerge(from, to);
       merged |= edge.refusal.empty();
@@ -559,8 +561,8 @@ StringRef Planner::tryInline(unsigned node) {
 FusionPlan Planner::run() {
   for (Operation &op : block)
     addOp(&op);
-  for (bool fromColumns : {false, true}) {
-    mergeEdges(fromColumns);
+  for (bool isLate : {false, true}) {
+    mergeEdges(isLate);
     mergeSiblings();
   }
 

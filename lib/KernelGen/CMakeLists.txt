@@ -15,6 +15,8 @@ nvprims_library(NVPrimsKernelGen
   CPU/Interleaving.cpp
   CPU/KernelEmitter.cpp
   CPU/MemoryHints.cpp
+  CPU/ProductFactors.cpp
+  CPU/ProductHints.cpp
   CPU/Products.cpp
   CPU/Reductions.cpp
   CPU/WorkShares.cpp

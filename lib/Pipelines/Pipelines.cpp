@@ -24,6 +24,11 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
+static GenerateMatmulsPassOptions describeCpu(const auto &options) {
+  return {resolveVectorBits(options.vectorBits), options.bf16Pairs,
+          options.bf16Tiles};
+}
+
 static void addImports(OpPassManager &pm) {
   pm.addPass(createConvertStableHLOToNVPrimsPass());
   pm.addPass(createConvertUpstreamToNVPrimsPass());
@@ -103,10 +108,10 @@ static void addScheduling(OpPassManager &pm, StringRef target,
 
 void nvprims::buildKernelPipeline(OpPassManager &pm,
                                   const KernelPipelineOptions &options) {
-  buildGraphPipeline(
-      pm,
-      options.target == "cuda" ? Epilogues::InKernels : Epilogues::InLibraries,
-      {resolveVectorBits(options.vectorBits), options.bf16Pairs});
+  buildGraphPipeline(pm,
+                     options.target == "cuda" ? Epilogues::InKernels
+                                              : Epilogues::InLibraries,
+                     describeCpu(options));
   addScheduling(pm, options.target, {options.vectorBits, options.sm});
 }
 
@@ -130,9 +135,7 @@ void nvprims::buildGpuLaunchPipeline(OpPassManager &pm) {
 
 void nvprims::buildCpuPipeline(OpPassManager &pm,
                                const CpuPipelineOptions &options) {
-  buildGraphPipeline(
-      pm, Epilogues::InLibraries,
-      {resolveVectorBits(options.vectorBits), options.bf16Pairs});
+  buildGraphPipeline(pm, Epilogues::InLibraries, describeCpu(options));
   buildCodeGeneration(pm, "cpu", {options.vectorBits});
   pm.addPass(createExpandMathPass());
   pm.addPass(createLowerToLLVMPass());

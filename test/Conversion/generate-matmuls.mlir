@@ -1,7 +1,9 @@
 // RUN: nvprims-opt %s --nvprims-generate-matmuls --canonicalize | FileCheck %s
 // RUN: nvprims-opt %s --nvprims-generate-matmuls="vector-bits=256 bf16-pairs=false" --canonicalize | FileCheck %s --check-prefix=AVX2
+// RUN: nvprims-opt %s --nvprims-generate-matmuls=bf16-tiles | FileCheck %s --check-prefix=TILES
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | FileCheck %s --check-prefix=KERNELS
 // RUN: nvprims-run %s --check --dynamic-size=23
+// RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | nvprims-run --check-against=%s --dynamic-size=23
 // RUN: nvprims-run %s --check --dynamic-size=23 --chip=x86-64-v2
 
 // CHECK-LABEL: func @frozen_weights
@@ -118,11 +120,49 @@ func.func @depthwise_and_pointwise_convolutions(%x: tensor<2x16x9x9xf32>, %d: te
   return %1 : tensor<2x24x3x3xf32>
 }
 
-// CHECK-LABEL: func @keeps_weights_that_change
+// CHECK-LABEL: func @weights_that_change_stay_where_they_are
+// CHECK-NOT: nvprims.materialize
+// CHECK-COUNT-2: nvprims.dot
+// KERNELS-LABEL: host @weights_that_change_stay_where_they_are(
+// KERNELS-COUNT-2: nvkernel.launch @dot
+// KERNELS-NOT: nvkernel.launch
+// KERNELS: nvkernel.return
+func.func @weights_that_change_stay_where_they_are(%x: tensor<?x301xf32>, %v: tensor<301x75xf32>,
+                                                   %w: tensor<35x75xf32>) -> tensor<?x35xf32> {
+  %y = nvtensor.matmul %x, %v : tensor<?x301xf32>, tensor<301x75xf32> -> tensor<?x75xf32>
+  %z = nvtensor.matmul %y, %w transpose_rhs : tensor<?x75xf32>, tensor<35x75xf32> -> tensor<?x35xf32>
+  return %z : tensor<?x35xf32>
+}
+
+// CHECK-LABEL: func @few_rows_and_weights_that_change
+// CHECK: nvprims.dot
+// TILES-LABEL: func @few_rows_and_weights_that_change
+// TILES: nvtensor.matmul
+func.func @few_rows_and_weights_that_change(%x: tensor<3x618xbf16>, %w: tensor<41x618xbf16>) -> tensor<3x41xbf16> {
+  %y = nvtensor.matmul %x, %w transpose_rhs : tensor<3x618xbf16>, tensor<41x618xbf16> -> tensor<3x41xbf16>
+  return %y : tensor<3x41xbf16>
+}
+
+// CHECK-LABEL: func @long_rows_are_shared_by_strips
+// CHECK: nvprims.dot
+func.func @long_rows_are_shared_by_strips(%x: tensor<70x1100xbf16>, %q: tensor<150x1100xi8>) -> tensor<70x150xbf16> {
+  %w = nvprims.convert_element_type %q : tensor<150x1100xi8> -> tensor<150x1100xbf16>
+  %y = nvtensor.matmul %x, %w transpose_rhs : tensor<70x1100xbf16>, tensor<150x1100xbf16> -> tensor<70x150xbf16>
+  return %y : tensor<70x150xbf16>
+}
+
+// CHECK-LABEL: func @few_columns_are_sums
+// CHECK: nvprims.sum {{.*}} dims [2] : tensor<?x2x96xf32>
+func.func @few_columns_are_sums(%x: tensor<?x96xf16>, %w: tensor<96x2xf16>) -> tensor<?x2xf16> {
+  %y = nvtensor.matmul %x, %w : tensor<?x96xf16>, tensor<96x2xf16> -> tensor<?x2xf16>
+  return %y : tensor<?x2xf16>
+}
+
+// CHECK-LABEL: func @keeps_the_gradient_of_weights
 // CHECK: nvtensor.matmul
-func.func @keeps_weights_that_change(%x: tensor<20x32xf32>, %w: tensor<32x64xf32>) -> tensor<20x64xf32> {
-  %y = nvtensor.matmul %x, %w : tensor<20x32xf32>, tensor<32x64xf32> -> tensor<20x64xf32>
-  return %y : tensor<20x64xf32>
+func.func @keeps_the_gradient_of_weights(%x: tensor<20x32xf32>, %g: tensor<20x64xf32>) -> tensor<32x64xf32> {
+  %y = nvtensor.matmul %x, %g transpose_lhs : tensor<20x32xf32>, tensor<20x64xf32> -> tensor<32x64xf32>
+  return %y : tensor<32x64xf32>
 }
 
 // CHECK-LABEL: func @keeps_a_full_convolution

@@ -17,12 +17,12 @@
 #second = loc(fused<"layers.1">["model.py":3:0])
 #third = loc(fused<"layers.2">["model.py":3:0])
 func.func @main(%x: !m, %w: !m) -> !m {
-  %0 = nvtensor.matmul %x, %w : !m, !m -> !m loc(#first)
+  %0 = nvtensor.matmul %x, %w transpose_lhs : !m, !m -> !m loc(#first)
   %1 = nvprims.exp %0 : !m loc(#first)
-  %2 = nvtensor.matmul %1, %w : !m, !m -> !m loc(#second)
+  %2 = nvtensor.matmul %1, %w transpose_lhs : !m, !m -> !m loc(#second)
   %3 = nvprims.exp %2 : !m loc(#second)
-  %4 = nvtensor.matmul %3, %w : !m, !m -> !m loc(#third)
+  %4 = nvtensor.matmul %3, %w transpose_lhs : !m, !m -> !m loc(#third)
   %5 = nvprims.exp %4 : !m loc(#third)
-  %r = nvtensor.matmul %w, %5 : !m, !m -> !m
+  %r = nvtensor.matmul %w, %5 transpose_lhs : !m, !m -> !m
   return %r : !m
 }

@@ -28,7 +28,7 @@
 // ERROR: the reference target has no kernels to explain
 func.func @main(%a: tensor<64x64xf32>, %b: tensor<64x64xf32>) -> tensor<64xf32> {
   %t = nvprims.transpose %b [1, 0] : tensor<64x64xf32> -> tensor<64x64xf32>
-  %p = nvtensor.matmul %a, %t : tensor<64x64xf32>, tensor<64x64xf32> -> tensor<64x64xf32>
+  %p = nvtensor.matmul %t, %a : tensor<64x64xf32>, tensor<64x64xf32> -> tensor<64x64xf32>
   %s = nvtensor.softmax %p dim 1 : tensor<64x64xf32>
   %r = nvprims.amax %s dims [0] : tensor<64x64xf32> -> tensor<64xf32>
   return %r : tensor<64xf32>

@@ -18,7 +18,7 @@
 // ERROR: --profile takes neither --benchmark
 !m = tensor<64x64xf32>
 func.func @main(%a: !m, %b: !m) -> (!m, !m) {
-  %p = nvtensor.matmul %a, %b : !m, !m -> !m
+  %p = nvtensor.matmul %a, %b transpose_lhs : !m, !m -> !m
   %r = nvprims.exp %p : !m
   return %r, %a : !m, !m
 }

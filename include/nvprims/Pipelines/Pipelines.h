@@ -13,15 +13,26 @@ namespace mlir::nvprims {
 /// What applies the residual and the activation after a matmul or convolution.
 enum class Epilogues { InLibraries, InKernels };
 
-struct CpuPipelineOptions : PassPipelineOptions<CpuPipelineOptions> {
+/// What a pipeline is told of the CPU.
+template <typename Self>
+struct CpuOptions : PassPipelineOptions<Self> {
+  template <typename T>
+  using Option = mlir::detail::PassOptions::Option<T>;
+
   Option<unsigned> vectorBits{
       *this, "vector-bits",
-      llvm::cl::desc("The width of a vector register, or 0 for the host's"),
+      llvm::cl::desc(
+          "The width of a CPU's vector register, or 0 for the host's"),
       llvm::cl::init(0)};
   Option<bool> bf16Pairs{*this, "bf16-pairs",
                          llvm::cl::desc("As for --nvprims-generate-matmuls"),
                          llvm::cl::init(true)};
+  Option<bool> bf16Tiles{*this, "bf16-tiles",
+                         llvm::cl::desc("As for --nvprims-generate-matmuls"),
+                         llvm::cl::init(false)};
 };
+
+struct CpuPipelineOptions : CpuOptions<CpuPipelineOptions> {};
 
 struct GraphPipelineOptions : PassPipelineOptions<GraphPipelineOptions> {
   Option<Epilogues> epilogues{
@@ -39,17 +50,9 @@ struct PartitionPipelineOptions
                               llvm::cl::init(1)};
 };
 
-struct KernelPipelineOptions : PassPipelineOptions<KernelPipelineOptions> {
+struct KernelPipelineOptions : CpuOptions<KernelPipelineOptions> {
   Option<std::string> target{*this, "target", llvm::cl::desc("cpu or cuda"),
                              llvm::cl::init("cpu")};
-  Option<unsigned> vectorBits{
-      *this, "vector-bits",
-      llvm::cl::desc(
-          "The width of a CPU's vector register, or 0 for the host's"),
-      llvm::cl::init(0)};
-  Option<bool> bf16Pairs{*this, "bf16-pairs",
-                         llvm::cl::desc("As for --nvprims-generate-matmuls"),
-                         llvm::cl::init(true)};
   Option<unsigned> sm{
       *this, "sm",
       llvm::cl::desc(

@@ -92,22 +92,50 @@ static bool isWorthCopying(MatmulOp op) {
          !(op.getTransposeLhs() && left.getElementType().isBF16());
 }
 
+/// Whether `op` applies one matrix to rows. A transposed left operand rather
+/// makes it a sum over a batch, as is the gradient of a layer's weights.
+static bool isLayer(MatmulOp op, Cpu cpu) {
+  RankedTensorType right = op.getRhs().getType();
+  Type element = right.getElementType();
+  return right.getRank() == 2 && right.hasStaticShape() &&
+         right.getNumElements() > 0 && nvtensor::isLibraryType(element) &&
+         !op.getTransposeLhs() && !(element.isBF16() && cpu.bf16Tiles);
+}
+
+/// Returns `x[rows..., k]` times `matrix[k, n]`, where it lies. With a few
+/// columns, each result is a reduction of its own.
+static Value applyMatrix(PrimBuilder &b, Value x, Value matrix, Cpu cpu) {
+  RankedTensorType type = getTensorType(matrix);
+  if (type.getDimSize(1) >= kMinColumns || type.getDimSize(0) < kMinDepth)
+    return buildDot(b, x, matrix, /*batch=*/0, cpu);
+  Sizes sizes = b.sizes(x);
+  int64_t rank = std::ssize(sizes);
+  sizes.insert(sizes.end() - 1, b.index(type.getDimSize(1)));
+  Value columns = b.create<MaterializeOp>(b.transposeMatrix(matrix));
+  x = b.broadcast(b.widen(x), getOtherAxes(rank - 1, rank + 1), sizes);
+  Value terms = b.mul(x, b.broadcastLike(columns, {rank - 1, rank}, x));
+  terms.getDefiningOp()->setDiscardableAttr(kApproximateAttrName,
+                                            b.builder.getUnitAttr());
+  return b.create<SumOp>(terms, rank);
+}
+
 static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
                      Cpu cpu) {
   int64_t axis = op.getTransposeRhs() ? 0 : 1, rank = getRank(op.getRhs());
   bool hasWeights = rank == 2 && isWorthPacking(constants, op.getRhs(), axis);
-  if ((!hasWeights && !isWorthCopying(op)) || constants.contains(op.getLhs()))
+  if ((!hasWeights && !isLayer(op, cpu) && !isWorthCopying(op)) ||
+      constants.contains(op.getLhs()))
     return;
   PrimBuilder b(rewriter, op.getLoc());
   auto orient = [&](Value matrices, bool transposed) {
     return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
   };
   Value lhs = orient(op.getLhs(), op.getTransposeLhs());
-  Value sums = hasWeights ? applyWeights(b, lhs, op.getRhs(), axis, cpu)
-                          : buildDot(b, lhs,
-                                     b.create<MaterializeOp>(orient(
-                                         op.getRhs(), op.getTransposeRhs())),
-                                     rank - 2, cpu);
+  Value rhs = orient(op.getRhs(), op.getTransposeRhs());
+  Value sums = hasWeights  ? applyWeights(b, lhs, op.getRhs(), axis, cpu)
+               : rank == 2 ? applyMatrix(b, lhs, rhs, cpu)
+                           : buildDot(b, lhs, b.create<MaterializeOp>(rhs),
+                                      rank - 2, cpu);
   Value result = buildEpilogue(
       b, sums, op.getBias(), orient(op.getResidual(), op.getTransposeResult()),
       op.getActivation(), op.getType().getElementType());
@@ -189,7 +217,7 @@ struct GenerateMatmuls
   using Base::Base;
 
   void runOnOperation() override {
-    Cpu cpu{vectorBits, bf16Pairs};
+    Cpu cpu{vectorBits, bf16Pairs, bf16Tiles};
     Constants constants;
     IRRewriter rewriter(&getContext(), &constants);
     getOperation()->walk([&](Operation *op) {

@@ -3,7 +3,6 @@
 #include "KernelGen/CPU/Contraction.h"
 
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -11,12 +10,9 @@ using namespace mlir::nvkernel;
 
 SmallVector<LoadOp> nvprims::getLoads(const Kernel &kernel, Value value) {
   SmallVector<LoadOp> loads;
-  llvm::SetVector<Value> needed(llvm::from_range, ValueRange(value));
-  for (size_t i = 0; i < needed.size(); ++i) {
-    if (auto load = needed[i].getDefiningOp<LoadOp>())
+  for (Value needed : kernel.getNeeded(value, [](Value) { return false; }))
+    if (auto load = needed.getDefiningOp<LoadOp>())
       loads.push_back(load);
-    needed.insert_range(kernel.getInputs(needed[i]));
-  }
   return loads;
 }
 
@@ -44,7 +40,8 @@ static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
     return (kernel.getAxesOf(value) >> laneAxis & 1) != 0;
   };
   Product product{sum, term.getInputs()[0], term.getInputs()[1], false};
-  if (hasLanes(product.row))
+  bool isSwapped = hasLanes(product.row);
+  if (isSwapped)
     std::swap(product.row, product.column);
   if (hasLanes(product.row) || !hasLanes(product.column))
     return std::nullopt;
@@ -61,38 +58,55 @@ static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
     if (getPairLoad(kernel, column, laneAxis))
       return product;
   }
-  for (LoadOp load : getLoads(kernel, product.column))
-    if (hasLanes(load) &&
-        kernel.getStride(kernel.getIndex(load), laneAxis) != 1)
-      return std::nullopt;
+  product.isCrossed =
+      llvm::any_of(getLoads(kernel, product.column), [&](LoadOp load) {
+        return hasLanes(load) &&
+               kernel.getStride(kernel.getIndex(load), laneAxis) != 1;
+      });
+  if (product.isCrossed && (isSwapped || !sum.getDot()))
+    return std::nullopt;
   return product;
+}
+
+static std::optional<Contraction> findAlong(const Kernel &kernel,
+                                            unsigned laneAxis) {
+  Contraction found{{}, laneAxis, std::nullopt};
+  AxisSet columns = 0;
+  for (ReductionOp sum : kernel.getOps<ReductionOp>()) {
+    std::optional<Product> product = findProduct(kernel, sum, laneAxis);
+    if (!product)
+      return std::nullopt;
+    found.products.push_back(*product);
+    columns |= kernel.getAxesOf(product->column);
+  }
+  double most = 1;
+  for (unsigned axis : kernel.getAxes(/*reduced=*/false)) {
+    double rows = kernel.axes[axis].getExtent().estimate();
+    if ((columns >> axis & 1) == 0 && rows >= most) {
+      found.rowAxis = axis;
+      most = rows;
+    }
+  }
+  return found;
+}
+
+bool Contraction::isCrossed() const {
+  return llvm::any_of(products, std::mem_fn(&Product::isCrossed));
 }
 
 std::optional<Contraction> Contraction::find(const Kernel &kernel) {
   if (kernel.getNumStages() != 1 || !kernel.getColumnReductions().empty() ||
       !kernel.getStores(Per::Element).empty())
     return std::nullopt;
-  SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
-  for (unsigned laneAxis : llvm::reverse(parallel)) {
-    Contraction found{{}, laneAxis, std::nullopt};
-    AxisSet columns = 0;
-    for (ReductionOp sum : kernel.getOps<ReductionOp>()) {
-      if (std::optional<Product> product = findProduct(kernel, sum, laneAxis)) {
-        found.products.push_back(*product);
-        columns |= kernel.getAxesOf(product->column);
-      }
-    }
-    if (found.products.size() != kernel.getReductions(0).size())
-      continue;
-    double most = 1;
-    for (unsigned axis : parallel) {
-      double rows = kernel.axes[axis].getExtent().estimate();
-      if ((columns >> axis & 1) == 0 && rows >= most) {
-        found.rowAxis = axis;
-        most = rows;
-      }
-    }
-    return found;
-  }
-  return std::nullopt;
+  auto getMerit = [&](const Contraction &found) {
+    return std::pair(kernel.axes[found.laneAxis].getExtent().estimate() >=
+                         kLeastContractionColumns,
+                     !found.isCrossed());
+  };
+  std::optional<Contraction> best;
+  for (unsigned laneAxis : kernel.getAxes(/*reduced=*/false))
+    if (std::optional<Contraction> found = findAlong(kernel, laneAxis);
+        found && (!best || getMerit(*found) >= getMerit(*best)))
+      best = found;
+  return best;
 }

@@ -7,6 +7,9 @@
 
 namespace mlir::nvprims {
 
+/// Fewer columns would leave most lanes of a contraction idle.
+inline constexpr double kLeastContractionColumns = 8;
+
 /// A sum of products, of which only the factor `column` changes along the
 /// lanes.
 struct Product {
@@ -15,12 +18,15 @@ struct Product {
   /// Whether both are bf16, and two steps are taken at once. Then `row` and
   /// `column` are the values before they are widened.
   bool inPairs;
+  /// Whether the lanes of `column` do not lie one after another in memory.
+  bool isCrossed = false;
 };
 
 /// A kernel whose reductions are all such products, and which stores only what
 /// follows from them.
 struct Contraction {
   static std::optional<Contraction> find(const Kernel &kernel);
+  bool isCrossed() const;
 
   SmallVector<Product, 2> products;
   unsigned laneAxis;

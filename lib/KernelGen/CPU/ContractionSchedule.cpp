@@ -8,18 +8,28 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 
-/// The rows that use each block of columns while it is in the cache.
+/// The rows that use each block of columns while it is in the cache. Twice as
+/// many share columns that must be gathered.
 constexpr int64_t kBlockRows = 72;
 /// The terms of a block. Its columns then take up to 32 KiB, and stay in L1.
 constexpr int64_t kBlockTerms = 128;
 /// A tile this narrow takes blocks of twice the rows and terms, which made long
 /// sums a tenth faster on AVX2.
 constexpr int64_t kMaxNarrowTile = 16;
+/// Larger rows of an item leave the L2 cache before the next strip needs them.
+/// Strips of this many columns in all then share each block of them.
+constexpr double kMaxRowBlockBytes = 256 << 10;
+constexpr int64_t kGroupColumns = 128;
 constexpr double kManyItems = 16;
 /// More rows in a tile need more address registers than there are.
 constexpr int64_t kMaxTileRows = 12;
 /// Eight independent sums hide the latency of a multiply-add.
 constexpr int64_t kMaxRegisters = 8;
+/// Beside the sums of more rows, a square no longer fits in the registers.
+constexpr int64_t kMaxUnstagedRows = 4;
+/// Each column that is transposed is a stream of its own. Twice as many were up
+/// to a quarter slower.
+constexpr int64_t kUnstagedColumns = 16;
 constexpr int64_t kMaxTileColumns = 256, kMaxStagedTerms = 1024;
 
 void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
@@ -37,7 +47,9 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   bool inPairs = contraction->products[0].inPairs;
   int64_t available = vectorBits == 512 ? 28 : (inPairs ? 12 : 15);
   int64_t widest = vectorBits == 512 ? 4 : 2;
-  if (rows && *rows > 0)
+  if (contraction->isCrossed() && rows && *rows <= kMaxUnstagedRows)
+    widest = std::max<int64_t>(kUnstagedColumns / registerLanes, 1);
+  else if (rows && *rows > 0)
     widest = std::clamp(available / (*rows + 1), widest, kMaxRegisters);
   int64_t needed = llvm::divideCeilSigned(
       std::max<int64_t>(columns.value_or(kMaxTileColumns), 1), registerLanes);
@@ -57,8 +69,17 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
         llvm::divideCeilSigned(*rows, llvm::divideCeilSigned(*rows, height));
   fill(tileRows, height);
 
+  // Columns that are computed, or lie far apart, are gathered once for all
+  // tiles.
+  bool liesReady =
+      llvm::all_of(contraction->products, [&](const Product &product) {
+        auto load = product.column.getDefiningOp<LoadOp>();
+        return load && !product.isCrossed && columns == tileColumns &&
+               (!product.inPairs || getPairLoad(kernel, load, laneAxis));
+      });
   int64_t scale = tileColumns <= kMaxNarrowTile ? 2 : 1;
-  int64_t tiles = std::max<int64_t>(scale * kBlockRows / tileRows, 1);
+  int64_t tiles =
+      std::max<int64_t>((liesReady ? 1 : 2) * scale * kBlockRows / tileRows, 1);
   if (rows && *rows > 0) {
     int64_t all = llvm::divideCeilSigned(*rows, tileRows);
     int64_t blocks = llvm::divideCeilSigned(all, tiles);
@@ -90,16 +111,10 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   if (llvm::all_of(contraction->products, std::mem_fn(&Product::inPairs)))
     blockSteps /= 2;
 
-  // Columns that are computed, or lie far apart, are gathered once for all
-  // tiles.
-  auto liesReady = [&](const Product &product) {
-    auto load = product.column.getDefiningOp<LoadOp>();
-    return load && columns == tileColumns &&
-           (!product.inPairs || getPairLoad(kernel, load, laneAxis));
-  };
   if (isFree)
-    cached = blockRows > tileRows && blockSteps <= kMaxStagedTerms &&
-             !llvm::all_of(contraction->products, liesReady);
+    cached = (blockRows > tileRows ||
+              (contraction->isCrossed() && tileRows > kMaxUnstagedRows)) &&
+             blockSteps <= kMaxStagedTerms && !liesReady;
 
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
   for (unsigned axis : parallel)
@@ -113,7 +128,12 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   for (unsigned axis : parallel)
     if ((across & ~kernel.getAxesOf(contraction->products[0].row)) >> axis & 1)
       width *= kernel.axes[axis].getExtent().estimate();
-  if (contraction->rowAxis &&
+  double bytes = static_cast<double>(blockRows) *
+                 kernel.getRowLength().estimate() * (inPairs ? 2 : 4);
+  if (bytes > kMaxRowBlockBytes && 2 * blockRows >= kBlockRows)
+    strips = std::max<int64_t>(
+        kGroupColumns / tileColumns / std::ssize(contraction->products), 1);
+  if (strips == 1 && contraction->rowAxis &&
       kernel.axes[*contraction->rowAxis].getExtent().estimate() <= width)
     innermost = llvm::find(parallel, *contraction->rowAxis) - parallel.begin();
 }

@@ -53,8 +53,6 @@ constexpr int64_t kMaxShortRow = 7, kMaxShortReduction = 16, kMaxShortScan = 32;
 constexpr int64_t kMaxInterleaved = 512;
 /// A pointwise kernel has a copy of its body for each element of a short row.
 constexpr int64_t kMaxUnrolledCost = 400;
-/// Fewer columns would leave most lanes of a contraction idle.
-constexpr double kLeastContractionColumns = 8;
 /// The steps that a scan which rounds takes at once. The product of this many
 /// f32 values lies within the range of f64.
 constexpr int64_t kScanLanes = 4;

@@ -46,9 +46,10 @@ struct CpuSchedule : Schedule {
 
   /// For a contraction, `block` counts along the outermost reduced axis, and
   /// has `blockSteps` in all. An item's `blockRows` are covered by tiles of
-  /// each of `heights` in turn.
+  /// each of `heights` in turn. Up to `strips` neighbouring items take each
+  /// block one after another, while its rows are in the cache.
   std::optional<Contraction> contraction;
-  int64_t blockSteps = 0, blockRows = 0;
+  int64_t blockSteps = 0, blockRows = 0, strips = 1;
   SmallVector<int64_t> heights;
 
 private:

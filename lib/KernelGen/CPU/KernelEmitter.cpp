@@ -209,18 +209,31 @@ void KernelEmitter::emitPointwise(Value item) {
     forEachRow([&] { forEachVector(emitVector); });
 }
 
-/// Transposes a square of vectors. Each round interleaves the two halves.
-static void transposeVectors(ImplicitLocOpBuilder &b,
-                             SmallVector<Value> &rows) {
-  auto side = static_cast<int64_t>(rows.size());
-  for (int64_t round = side; round > 1; round /= 2) {
-    SmallVector<Value> next;
+/// The first rounds exchange whole blocks of four lanes, and the last two
+/// interleave within each block. On x86 each shuffle is then one instruction.
+void KernelEmitter::transposeVectors(Values &rows) {
+  int64_t side = std::ssize(rows), block = std::min<int64_t>(side, 4);
+  for (int64_t apart = side / 2; apart >= block; apart /= 2) {
+    Values next;
     for (int64_t i : llvm::seq(side)) {
       auto mask = llvm::map_to_vector(llvm::seq(side), [&](int64_t lane) {
-        return i % 2 * (side / 2) + lane / 2 + lane % 2 * side;
+        return (lane & ~apart) + (i & apart) + (lane & apart ? side : 0);
       });
-      next.push_back(vector::ShuffleOp::create(b, rows[i / 2],
-                                               rows[i / 2 + side / 2], mask));
+      next.push_back(vector::ShuffleOp::create(b, rows[i & ~apart],
+                                               rows[i | apart], mask));
+    }
+    rows = next;
+  }
+  for (int64_t round = block; round > 1; round /= 2) {
+    Values next;
+    for (int64_t i : llvm::seq(side)) {
+      auto mask = llvm::map_to_vector(llvm::seq(side), [&](int64_t lane) {
+        return lane - lane % block + i % 2 * (block / 2) + lane % block / 2 +
+               lane % 2 * side;
+      });
+      int64_t first = i - i % block + i % block / 2;
+      next.push_back(vector::ShuffleOp::create(b, rows[first],
+                                               rows[first + block / 2], mask));
     }
     rows = next;
   }
@@ -284,7 +297,7 @@ void KernelEmitter::fillTile(Value load, Value tile, Range rows,
   emitLoop(columns, side, [&](Value column) {
     emitLoop(rows, side, [&](Value row) {
       Values square = loadWholeOrEdge(load, row, column);
-      transposeVectors(b, square);
+      transposeVectors(square);
       Value corner =
           integers.add(integers.mul(integers.sub(row, rows.first), width),
                        integers.sub(column, columns.first));

@@ -71,6 +71,8 @@ private:
 
   void emitPointwise(Value item);
   void emitTranspose(Value item, const DenseMap<Value, Value> &tiles);
+  /// Transposes a square, whose side is a power of two.
+  void transposeVectors(Values &rows);
   Values loadSquare(Value load, Value row, Value column, bool isAtEdge);
   Values loadWholeOrEdge(Value load, Value row, Value column);
   void fillTile(Value load, Value tile, Range rows, Range columns);
@@ -106,12 +108,20 @@ private:
   void emitRowTasks(Range tasks);
   void emitColumnTotals(Value block);
 
+  /// An item of a contraction, and those that take each block of steps with it.
+  struct ProductItem {
+    Value number;
+    Range group, rows, columns;
+  };
+  Value getSums(const Product &product, const ProductItem &item);
+  void emitEpilogue(const ProductItem &item);
   void emitContraction(Range tasks);
 
   enum class Prefetch { IntoL1, IntoL2, ForWriting };
   /// Fetches `count` elements from `index` on, which may lie past the buffer.
   void prefetch(unsigned buffer, const Poly &index, int64_t count,
                 Prefetch kind);
+  void prefetch(unsigned buffer, Value first, int64_t count, Prefetch kind);
   /// Returns the loads of consecutive lanes that the pass `stage` makes.
   SmallVector<nvkernel::LoadOp> getStreamedLoads(unsigned stage);
   void prefetchAhead(unsigned buffer, const Poly &index, int64_t count);

@@ -47,8 +47,12 @@ static bool isSmall(const KernelBuffer &buffer) {
 
 void KernelEmitter::prefetch(unsigned buffer, const Poly &index, int64_t count,
                              Prefetch kind) {
+  prefetch(buffer, emitIndex(index), count, kind);
+}
+
+void KernelEmitter::prefetch(unsigned buffer, Value first, int64_t count,
+                             Prefetch kind) {
   Type type = kernel.buffers[buffer].elementType;
-  Value first = emitIndex(index);
   for (int64_t i = 0; i < count; i += kCacheLineBytes / getByteWidth(type))
     LLVM::Prefetch::create(
         b, getAddress(buffers[buffer], type, integers.add(first, i)),

@@ -235,12 +235,15 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
           .Case([&](ReduceOp) { return buildReduce(result, points, guard); })
           .Case([&](SumOp) { return sum(); })
           .Case([&](DotOp dot) {
-            return sum([&](Value x, const Index &point) {
+            Value total = sum([&](Value x, const Index &point) {
               Value y = convert(get(dot.getRhs(), point, guard), type);
               return apply(MulOp::getOperationName(), {x, y}, type,
                            /*checked=*/false, /*guard=*/{},
                            /*approximate=*/true);
             });
+            if (!unrolled)
+              total.getDefiningOp<ReductionOp>().setDot(true);
+            return total;
           })
           .Case([&](ProdOp) { return reduce(MulOp::getOperationName()); })
           .Case([&](AmaxOp) { return reduce(max); })

@@ -125,10 +125,12 @@ static SmallVector<const Poly *> getAccesses(const Kernel &kernel) {
 
 static SmallVector<unsigned> sortAxes(const Kernel &kernel) {
   SmallVector<const Poly *> accesses = getAccesses(kernel);
+  bool isOrdered =
+      kernel.serial || llvm::any_of(kernel.getOps<ReductionOp>(),
+                                    [](ReductionOp op) { return op.getDot(); });
   // Whether `inner` is rightly inside `outer`, by the first access that tells.
   auto isInside = [&](unsigned inner, unsigned outer) -> std::optional<bool> {
-    if (kernel.serial && kernel.axes[inner].reduced &&
-        kernel.axes[outer].reduced)
+    if (isOrdered && kernel.axes[inner].reduced && kernel.axes[outer].reduced)
       return true;
     for (const Poly *index : accesses) {
       double a = kernel.getStride(*index, inner).value_or(0).estimate();

@@ -32,7 +32,9 @@ def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
     Option<"vectorBits", "vector-bits", "unsigned", "512",
            "The width of the CPU's vector registers">,
     Option<"bf16Pairs", "bf16-pairs", "bool", "true",
-           "Whether the CPU multiplies pairs of bf16 in one instruction">
+           "Whether the CPU multiplies pairs of bf16 in one instruction">,
+    Option<"bf16Tiles", "bf16-tiles", "bool", "false",
+           "Whether the CPU multiplies whole tiles of bf16, which only the library does">
   ];
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }

@@ -184,13 +184,13 @@ def NVKernel_RandomOp : NVKernel_IndexedOp<"random", [Pure],
                        "`offset` $offset attr-dict `:` type($result)");
 }
 
-class NVKernel_CombiningOp<string mnemonic> : NVKernel_Op<mnemonic,
+class NVKernel_CombiningOp<string mnemonic, dag more = (ins)> : NVKernel_Op<mnemonic,
     [AttrSizedOperandSegments, HasParent<"KernelOp">, IsolatedFromAbove,
      NoMemoryEffect, NVKernel_CombiningOpInterface, SingleBlock,
      RangedTypesMatchWith<"there is an input for each result", "results",
                           "inputs", "$_self">]> {
-  let arguments = (ins Variadic<NVKernel_Scalar>:$inputs,
-                       Variadic<Index>:$axes, ArrayAttr:$identity);
+  let arguments = !con((ins Variadic<NVKernel_Scalar>:$inputs,
+                            Variadic<Index>:$axes, ArrayAttr:$identity), more);
   let results = (outs Variadic<NVKernel_Scalar>:$results);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
@@ -199,7 +199,7 @@ class NVKernel_CombiningOp<string mnemonic> : NVKernel_Op<mnemonic,
   }];
 }
 
-def NVKernel_ReductionOp : NVKernel_CombiningOp<"reduce"> {
+def NVKernel_ReductionOp : NVKernel_CombiningOp<"reduce", (ins UnitAttr:$dot)> {
   let summary = "Combines a tuple over all points of some axes";
   let description = [{
     The region takes two tuples and yields one, with `apply` and `constant` ops.
@@ -209,6 +209,9 @@ def NVKernel_ReductionOp : NVKernel_CombiningOp<"reduce"> {
 
     The emitters take reductions over all reduced axes, and reductions over all
     parallel axes whose results are only stored, per column.
+
+    A `dot` comes from an `nvprims.dot`. Its axes keep their order, and a CPU
+    makes it a contraction however its operands lie.
   }];
 }
 

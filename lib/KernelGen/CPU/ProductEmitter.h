@@ -1,0 +1,90 @@
+//===- ProductEmitter.h - The sums of a contraction -----------------------===//
+//
+// An item is a block of rows times a strip of columns. Its sums wait in an
+// array on the stack. For each block of steps, a *tile* of a few rows takes its
+// sums into registers and adds the products to them. Each sum thus takes its
+// terms one after another, whatever the number of rows or threads, and however
+// the operands lie.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NVPRIMS_LIB_KERNELGEN_CPU_PRODUCTEMITTER_H
+#define NVPRIMS_LIB_KERNELGEN_CPU_PRODUCTEMITTER_H
+
+#include "KernelGen/CPU/KernelEmitter.h"
+
+namespace mlir::nvprims {
+
+/// Emits the sums of one product for one item.
+class ProductEmitter {
+public:
+  using Range = KernelEmitter::Range;
+  using Values = KernelEmitter::Values;
+
+  ProductEmitter(KernelEmitter &e, const Product &product,
+                 const KernelEmitter::ProductItem &item);
+
+  void clear();
+  /// Adds the products of `block`, which is a range of the outermost reduced
+  /// axis. If it `isAll` of that, the sums need not have been cleared.
+  void add(Range block, bool isAll);
+
+private:
+  static constexpr int64_t kHighHalf = 0xffff0000;
+
+  // Products.cpp: the loops. Steps are numbered within their block.
+  using Run =
+      function_ref<Values(Range run, Value firstStep, ValueRange carried)>;
+  using Step = function_ref<Values(Value step, ValueRange carried)>;
+  /// Visits each run along the innermost reduced axis in `block`.
+  Values emitRuns(Range block, ValueRange initial, Run body, size_t level = 0,
+                  Value number = {});
+  Values emitSteps(Range run, Value firstStep, ValueRange initial, Step body);
+  /// Returns the part of `run` that squares cover, and leaves it the rest.
+  Range takeSquares(Range &run, Value &firstStep);
+  void stage(Range block);
+  Value multiplyAdd(Value row, Value column, Value sum);
+  Values addSquares(Range squares, Value row, ValueRange initial);
+  void emitTile(Range block, Value row, int64_t height, bool isFirst);
+  Value getSumIndex(Value row, int64_t number);
+  Value getStagedIndex(Value step, Integers::Operand column);
+
+  // ProductFactors.cpp. Each vector holds a factor at one step or, in pairs,
+  // the words that hold it at two.
+  Value emitFactor(Value factor);
+  Value emitRow(Value row);
+  Value emitColumns(int64_t number);
+  /// Returns the columns from `offset` on, for each step of the square at
+  /// `position`. It computes each column along its steps, and transposes them.
+  Values emitSquare(Value offset, Value position);
+  int64_t getSquareLength() const;
+
+  // ProductHints.cpp.
+  /// Whether the columns of a block lie in many pieces, and enough tiles share
+  /// the fetching of the next.
+  bool fetchesBetweenTiles() const;
+  void prefetchStep(Value tile);
+  void prefetchSquare(Value column, Value position);
+  void prefetchNextBlock(Range block, Value tile);
+  void prefetchResults(Value row);
+
+  KernelEmitter &e;
+  ImplicitLocOpBuilder &b;
+  const Kernel &kernel;
+  const CpuSchedule &schedule;
+  const Integers &integers;
+  Product product;
+  KernelEmitter::ProductItem item;
+  Range rows = item.rows;
+  Value firstColumn = item.columns.first, sums;
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  int64_t lanes = schedule.registerLanes;
+  int64_t registers = schedule.tileColumns / lanes;
+  int64_t terms = product.inPairs ? 2 : 1;
+  /// The steps of the innermost axis, if it is no loop, or else 0.
+  int64_t writtenOut;
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_KERNELGEN_CPU_PRODUCTEMITTER_H

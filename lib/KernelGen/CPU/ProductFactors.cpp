@@ -1,0 +1,151 @@
+//===- ProductFactors.cpp - The operands of a contraction -----------------===//
+
+#include "KernelGen/CPU/ProductEmitter.h"
+
+#include "Conversion/Elementwise/Lanes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
+
+using namespace mlir;
+using namespace mlir::nvprims;
+using namespace mlir::nvkernel;
+
+/// Returns the product in f32(bytes * scale), where both factors are bf16 and
+/// many steps share the scale: the form of quantised weights.
+static ApplyOp matchScaledBytes(const Kernel &kernel, Value factor) {
+  ApplyOp wide = matchApply<ConvertElementTypeOp>(factor);
+  ApplyOp scaled = wide && wide.getType().isF32()
+                       ? matchApply<MulOp>(wide.getInputs()[0])
+                       : nullptr;
+  unsigned step = kernel.getAxes(/*reduced=*/true).back();
+  return scaled && scaled.getType().isBF16() &&
+                 hasEightBits(scaled.getInputs()[0]) &&
+                 (kernel.getAxesOf(scaled.getInputs()[1]) >> step & 1) == 0
+             ? scaled
+             : nullptr;
+}
+
+/// Rounds bytes * scale to bf16 in two instructions, where integer ops take
+/// six. The product p has at most 16 bits, so adding 2^16 p to it in f32 keeps
+/// eight of them, with ties to even. Where that could overflow, all stay.
+static Value roundScaledBytes(Lanes bytes, Lanes scale) {
+  Lanes shifted = select(scale.abs() < 0x1p103, scale * -0x1p16, 0);
+  return bytes.fma(shifted, bytes * (scale - shifted));
+}
+
+Value ProductEmitter::emitFactor(Value factor) {
+  if (ApplyOp scaled = matchScaledBytes(kernel, factor)) {
+    Lanes bytes(b, e.emitLanes(scaled.getInputs()[0]));
+    return roundScaledBytes(bytes,
+                            bytes.wrap(e.emitLanes(scaled.getInputs()[1])));
+  }
+  if (!product.inPairs)
+    return e.emitLanes(factor);
+  Type word = b.getI32Type();
+  auto type = VectorType::get(lanes, word);
+  if (LoadOp load = getPairLoad(kernel, factor, schedule.laneAxis)) {
+    Value address =
+        e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
+                     e.emitIndex(kernel.getIndex(load)));
+    if (factor == product.row)
+      return vector::BroadcastOp::create(
+          b, type, LLVM::LoadOp::create(b, word, address, /*alignment=*/2));
+    if (Value mask = e.getState().mask)
+      return LLVM::MaskedLoadOp::create(b, type, address, mask,
+                                        Integers(b, type).get(0), 2);
+    return LLVM::LoadOp::create(b, type, address, /*alignment=*/2);
+  }
+  Value step = e.getState().positions[reduced.back()];
+  auto emitBits = [&](int64_t later) {
+    BodyEmitter::Scope scope(e);
+    e.bindAxis(reduced.back(), integers.add(step, later));
+    return Lanes(b, e.emitLanes(factor)).asInteger();
+  };
+  Lanes low = emitBits(0) >> 16;
+  return low | (emitBits(1) & kHighHalf);
+}
+
+Value ProductEmitter::emitRow(Value row) {
+  BodyEmitter::Scope scope(e);
+  if (std::optional<unsigned> axis = schedule.contraction->rowAxis)
+    e.bindAxis(*axis, row);
+  e.bindLanes(schedule.laneAxis, firstColumn, lanes);
+  return emitFactor(product.row);
+}
+
+Value ProductEmitter::emitColumns(int64_t number) {
+  BodyEmitter::Scope scope(e);
+  const Poly &extent = kernel.axes[schedule.laneAxis].getExtent();
+  int64_t end = (number + 1) * lanes, known = extent.getConstant().value_or(1);
+  bool fits = extent.divideExactly(schedule.tileColumns) ||
+              (extent.getConstant() && end <= known % schedule.tileColumns);
+  Value first = integers.add(firstColumn, number * lanes);
+  e.bindLanes(schedule.laneAxis, first, lanes,
+              fits
+                  ? Value()
+                  : e.createMask(first, e.getExtent(schedule.laneAxis), lanes));
+  return emitFactor(product.column);
+}
+
+/// Returns the load that `factor` is or widens, if it is of consecutive bf16.
+static LoadOp getWordLoad(const Kernel &kernel, Value factor) {
+  if (ApplyOp wide = matchApply<ConvertElementTypeOp>(factor))
+    factor = wide.getInputs()[0];
+  auto load = factor.getDefiningOp<LoadOp>();
+  unsigned step = kernel.getAxes(/*reduced=*/true).back();
+  return load && load.getType().isBF16() && !load.getGuard() &&
+                 kernel.getInputs(load).empty() &&
+                 kernel.getStride(kernel.getIndex(load), step) == 1
+             ? load
+             : nullptr;
+}
+
+int64_t ProductEmitter::getSquareLength() const {
+  return lanes * (getWordLoad(kernel, product.column) ? 2 : terms);
+}
+
+ProductEmitter::Values ProductEmitter::emitSquare(Value offset,
+                                                  Value position) {
+  LoadOp words = getWordLoad(kernel, product.column);
+  // Columns past the end repeat earlier ones, and their sums are not used.
+  const Poly &extent = kernel.axes[schedule.laneAxis].getExtent();
+  bool isWhole = extent.divideExactly(lanes).has_value();
+  Value end = e.getExtent(schedule.laneAxis);
+  Value first = integers.add(firstColumn, offset);
+  if (isWhole && !extent.divideExactly(schedule.tileColumns))
+    first = integers.min(first, integers.sub(end, lanes));
+  prefetchSquare(first, position);
+
+  Values square;
+  for (int64_t i : llvm::seq(lanes)) {
+    BodyEmitter::Scope scope(e);
+    Value column = integers.add(first, i);
+    e.bindAxis(schedule.laneAxis,
+               isWhole ? column : integers.min(column, integers.sub(end, 1)));
+    e.bindLanes(reduced.back(), position, getSquareLength());
+    if (words) {
+      square.push_back(LLVM::LoadOp::create(
+          b, VectorType::get(lanes, b.getI32Type()),
+          e.getAddress(e.buffers[getBufferNumber(words)], words.getType(),
+                       e.emitIndex(kernel.getIndex(words))),
+          /*alignment=*/2));
+    } else if (product.inPairs) {
+      auto halves = vector::DeinterleaveOp::create(
+          b, Lanes(b, e.emitLanes(product.column)).asInteger());
+      Lanes low = Lanes(b, halves.getRes1()) >> 16;
+      square.push_back(low | (Lanes(b, halves.getRes2()) & kHighHalf));
+    } else {
+      square.push_back(emitFactor(product.column));
+    }
+  }
+  e.transposeVectors(square);
+  if (!words || product.inPairs)
+    return square;
+  Values widened;
+  for (Value pair : square) {
+    widened.push_back((Lanes(b, pair) << 16).asFloat());
+    widened.push_back((Lanes(b, pair) & kHighHalf).asFloat());
+  }
+  return widened;
+}
