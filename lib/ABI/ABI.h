@@ -23,7 +23,8 @@
 namespace mlir::nvprims::abi {
 
 /// Version 2 added the places of faults, memory that the host shares, names,
-/// state and dynamic shared memory. Code of every version from 1 on still runs.
+/// state, tasks and dynamic shared memory. Code of every version from 1 on
+/// still runs.
 inline constexpr int64_t kVersion = 2;
 
 inline bool isKnownVersion(int64_t version) {
@@ -250,6 +251,11 @@ void nvprimsRtSetStep(NvprimsContext *context, int64_t step);
 /// threads as that is worth.
 void nvprimsRtParallel(NvprimsContext *context, NvprimsCpuKernel kernel,
                        const int64_t *slots, int64_t tasks, int64_t cycles);
+/// Calls `task` for each number below slots[0], on any thread and with a
+/// context for that thread. It gets a copy of the slots, with its number in the
+/// first.
+void nvprimsRtTasks(NvprimsContext *context, NvprimsHostFunction task,
+                    const int64_t *slots, int64_t numSlots);
 /// Launches kernels[kernel] on a one-dimensional grid, which may be empty.
 void nvprimsRtLaunch(NvprimsContext *context, int64_t kernel,
                      const int64_t *slots, int64_t blocks);

@@ -108,6 +108,13 @@ void SizeAnalysis::visit(Operation *op) {
       source = init.getOperandNumber();
     }
   }
+  if (auto loop = dyn_cast<scf::ForallOp>(op)) {
+    for (auto [init, shared, source] : llvm::zip(
+             loop.getOutputsMutable(), loop.getRegionOutArgs(), sources)) {
+      copy(init.get(), shared);
+      source = init.getOperandNumber();
+    }
+  }
   for (Region &region : op->getRegions()) {
     for (Block &block : region) {
       // Tensors come first, so that an index that names one of their sizes is
@@ -115,7 +122,7 @@ void SizeAnalysis::visit(Operation *op) {
       for (bool indices : {false, true})
         for (BlockArgument argument : block.getArguments())
           if (argument.getType().isIndex() == indices &&
-              !keepsItsSizes(argument))
+              !known.contains(argument))
             addLeaves(argument);
       for (Operation &inner : block)
         visit(&inner);
@@ -144,10 +151,11 @@ void SizeAnalysis::visit(Operation *op) {
       else
         addLeaves(result);
     }
-    if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+    auto insert = dyn_cast<OffsetSizeAndStrideOpInterface>(op);
+    if (isa<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>(op))
       for (auto [offset, step, size, whole] : llvm::zip(
                insert.getMixedOffsets(), insert.getMixedStrides(),
-               getSizes(insert.getSource()), getSizes(insert.getDest()))) {
+               getSizes(op->getOperand(0)), getSizes(op->getOperand(1)))) {
         Poly first = getIndex(offset);
         constraints[op].push_back({ConstraintKind::AtMost, 0, first, op,
                                    "has the negative offset {1}"});

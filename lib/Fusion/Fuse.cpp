@@ -86,7 +86,7 @@ struct FusePass : nvprims::impl::FusePassBase<FusePass> {
     SizeAnalysis sizes(function);
     SmallVector<std::pair<Block *, FusionPlan>> plans;
     function->walk([&](Block *block) {
-      if (!isa<FusionOp>(block->getParentOp()) &&
+      if (!isa<FusionOp, scf::InParallelOp>(block->getParentOp()) &&
           !block->getParentOp()->hasTrait<Combines>() &&
           block->getParent()->hasOneBlock() && block->mightHaveTerminator())
         plans.emplace_back(block, planFusion(*block, sizes));

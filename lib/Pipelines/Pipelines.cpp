@@ -15,6 +15,7 @@
 #include "nvprims/GpuLaunch/Passes.h"
 #include "nvprims/KernelGen/Passes.h"
 #include "nvprims/Training/Passes.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -35,10 +36,10 @@ static void addImports(OpPassManager &pm) {
 }
 
 /// The rewrites that are the same for every target, and for a joint function.
-static void addFirstRewrites(OpPassManager &pm) {
+static void addFirstRewrites(OpPassManager &pm, bool bf16Tiles) {
   addImports(pm);
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-  pm.addPass(nvtensor::createChooseFormPass());
+  pm.addPass(nvtensor::createChooseFormPass({bf16Tiles}));
   pm.addPass(nvtensor::createRemoveIdentityPass());
   // Offsets are given out before any dead op goes, so that a program draws the
   // same numbers on every target.
@@ -50,7 +51,8 @@ static void addFirstRewrites(OpPassManager &pm) {
 
 void nvprims::buildPartitionPipeline(OpPassManager &pm,
                                      const PartitionPipelineOptions &options) {
-  addFirstRewrites(pm);
+  // A joint function comes from PyTorch, and so runs on this machine.
+  addFirstRewrites(pm, llvm::sys::getHostCPUFeatures().lookup("amx-bf16"));
   pm.addPass(nvtensor::createChannelsLastPass());
   pm.addPass(createExposeRecomputablePass());
   addCleanup(pm);
@@ -64,7 +66,7 @@ void nvprims::buildPartitionPipeline(OpPassManager &pm,
 
 void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
                                  GenerateMatmulsPassOptions cpu) {
-  addFirstRewrites(pm);
+  addFirstRewrites(pm, cpu.bf16Tiles);
   pm.addPass(createFlattenIndexingPass());
   pm.addPass(createExpandSortsPass({epilogues == Epilogues::InLibraries}));
   pm.addPass(createExpandFloat8Pass());
@@ -74,6 +76,8 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
   else
     pm.addPass(nvtensor::createFuseEpiloguePass());
   pm.addPass(nvtensor::createChannelsLastPass());
+  if (epilogues == Epilogues::InLibraries)
+    pm.addPass(createTileAttentionPass());
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);

@@ -10,6 +10,7 @@
 #include <array>
 #include <chrono>
 #include <memory_resource>
+#include <mutex>
 #include <utility>
 
 using namespace mlir::nvprims;
@@ -330,6 +331,46 @@ NVPRIMS_API void nvprimsRtParallel(NvprimsContext *context,
     int64_t check = fault >> abi::kFaultBits;
     throw describeFault(
         fault, check ? messages[context->call.firstCheck + check - 1] : "");
+  });
+}
+
+namespace {
+/// A task may run on any thread, so it asks the host for nothing.
+struct TaskHost final : Host {
+  void *allocateResult(int64_t, int64_t) override { return nullptr; }
+};
+} // namespace
+
+NVPRIMS_API void nvprimsRtTasks(NvprimsContext *context,
+                                NvprimsHostFunction task, const int64_t *slots,
+                                int64_t numSlots) {
+  context->attemptStep([&] {
+    int64_t count = slots[0], threads = getNumThreads();
+    // Too few tasks run in turn, and their kernels take all the threads.
+    int64_t workers = 2 * count <= threads ? 1 : threads;
+    std::vector<int64_t> copies(workers * numSlots);
+    std::atomic<int64_t> next = 0;
+    std::mutex mutex;
+    Error *error = nullptr;
+    parallelFor(workers, INT64_MAX, [&](int64_t worker, int64_t) {
+      TaskHost host;
+      NvprimsContext own(context->instance, host);
+      int64_t *ownSlots = &copies[worker * numSlots];
+      std::copy_n(slots, numSlots, ownSlots);
+      while (!own.error && (ownSlots[0] = next++) < count)
+        task(&own, ownSlots);
+      for (NvprimsContext::Loan loan : own.loans)
+        own.giveBack(loan);
+      if (!own.error && own.seconds.empty())
+        return;
+      std::lock_guard lock(mutex);
+      for (size_t i = 0;
+           i < std::min(own.seconds.size(), context->seconds.size()); ++i)
+        context->seconds[i] += own.seconds[i] / static_cast<double>(workers);
+      if (own.error)
+        nvprimsErrorDestroy(std::exchange(error, own.error));
+    });
+    context->error = error;
   });
 }
 

@@ -90,7 +90,7 @@ def test_interrupt_ends_an_endless_loop(interrupt_after):
 
 
 def test_profiler_shows_each_kernel_and_library_call():
-    compiled = torch.compile(lambda a, b: (a @ b).softmax(-1).det(), backend="nvprims")
+    compiled = torch.compile(lambda a, b: (a.t() @ b).softmax(-1).det(), backend="nvprims")
     a, b = torch.randn(2, 16, 16)
     compiled(a, b)
     with torch.profiler.profile() as profile:

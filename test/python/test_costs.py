@@ -109,7 +109,7 @@ def test_graphs_of_one_model_share_their_packed_weights():
 def test_arena_is_given_back_with_its_graph():
     compiled = compile_strictly(lambda a, b: (a @ b).amax(), target="cpu")
     for _ in range(2):
-        compiled(torch.ones(8192, 8), torch.ones(8, 8192))
+        compiled(torch.ones(8192, 16), torch.ones(16, 8192))
     before = resident_mib()
     del compiled
     torch._dynamo.reset()

@@ -19,13 +19,15 @@ CONFIGS = {
 }
 
 
+@pytest.mark.parametrize("freezing", [False, True])
 @pytest.mark.parametrize(
     "name, dtype", [("gpt2", torch.float32), ("llama", torch.bfloat16), ("bert", torch.float32)]
 )
 @torch.no_grad()
-def test_frozen_logits_have_the_same_bits_in_any_batch(name, dtype):
-    model, tokens = CONFIGS[name]().to(dtype).eval(), torch.randint(200, (17, 24))
-    logits = compile_strictly(lambda x: model(x).logits, freezing=True)
+def test_logits_have_the_same_bits_in_any_batch(name, dtype, freezing):
+    model = CONFIGS[name]().to(dtype).eval()
+    tokens = torch.randint(200, (17, 3 if freezing else 70))
+    logits = compile_strictly(lambda x: model(x).logits, freezing=freezing)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -33,7 +35,8 @@ def test_frozen_logits_have_the_same_bits_in_any_batch(name, dtype):
     finally:
         torch.set_num_threads(threads)
     assert_close(alone, model(tokens[:1]).logits, rtol=0.02, atol=dtype.itemsize**-6)
-    assert torch.equal(logits(tokens)[:1], alone)
+    for batch in (2, 5, 17):
+        assert torch.equal(logits(tokens[:batch])[:1], alone)
 
 
 class Quantised(torch.nn.Module):

@@ -1,4 +1,5 @@
 nvprims_library(NVTensorToNVPrims
+  Attention.cpp
   Contractions.cpp
   ExpandFewRows.cpp
   GenerateMatmuls.cpp
@@ -7,6 +8,7 @@ nvprims_library(NVTensorToNVPrims
   NVTensorToNVPrims.cpp
   Norms.cpp
   Pooling.cpp
+  TileAttention.cpp
   UnfoldConvs.cpp
   DEPENDS NVTensorToNVPrimsIncGen
   LINK NVTensorTransforms)

@@ -22,6 +22,18 @@ Value buildEpilogue(PrimBuilder &b, Value sums, Value bias, Value residual,
 Value buildMatmul(PrimBuilder &b, Value lhs, Value rhs, Value bias,
                   bool transposeRhs);
 
+/// Returns `x[rows..., k]` times `matrix[k, n]` in f32, as ops that a CPU
+/// kernel computes. It reads the matrix where it lies.
+Value buildLayer(PrimBuilder &b, Value x, Value matrix, bool bf16Pairs = false);
+
+/// The input less its maximum, the exponentials of that, and their sum.
+struct Softmax {
+  Value shifted, exp, sum;
+};
+/// If it `mayBeMasked`, a row that is all minus infinity has the sum zero.
+Softmax buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
+                          bool mayBeMasked);
+
 /// Pads the last `low.size()` axes of `input` with `value`.
 Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
                   ArrayRef<int64_t> low, ArrayRef<int64_t> high,
@@ -33,6 +45,7 @@ void populateNormPatterns(RewritePatternSet &patterns);
 void populatePoolingPatterns(RewritePatternSet &patterns);
 
 // Parts of those four.
+void populateAttentionPatterns(RewritePatternSet &patterns);
 void populateAttentionGradientPatterns(RewritePatternSet &patterns);
 /// Group norm, and the gradients of all norms.
 void populateDerivedNormPatterns(RewritePatternSet &patterns);

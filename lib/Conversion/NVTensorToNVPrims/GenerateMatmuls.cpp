@@ -27,10 +27,10 @@ constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
 /// Returns `lhs[batch..., rows..., k] * rhs[batch..., panels..., k, n]` in f32,
 /// as `[batch..., rows..., panels..., n]`.
 static Value buildDot(PrimBuilder &b, Value lhs, Value rhs, int64_t batch,
-                      Cpu cpu) {
+                      bool bf16Pairs) {
   // A kernel takes one element of `lhs` at a time, so it should not convert it.
   Type element = getElementTypeOrSelf(lhs);
-  if (element.isF16() || (element.isBF16() && !cpu.bf16Pairs)) {
+  if (element.isF16() || (element.isBF16() && !bf16Pairs)) {
     lhs = b.widen(lhs);
     rhs = b.widen(rhs);
   }
@@ -65,7 +65,8 @@ static Value applyWeights(PrimBuilder &b, Value x, Value weights, int64_t axis,
   RankedTensorType type = getTensorType(packed);
   Sizes sizes = b.sizes(x);
   sizes.back() = b.index(type.getDimSize(0) * type.getDimSize(2));
-  Value sums = b.view(buildDot(b, x, packed, /*batch=*/0, cpu), sizes);
+  Value sums =
+      b.view(buildDot(b, x, packed, /*batch=*/0, cpu.bf16Pairs), sizes);
   OpFoldResult columns = b.sizes(weights)[axis];
   if (std::exchange(sizes.back(), columns) == columns)
     return sums;
@@ -102,15 +103,18 @@ static bool isLayer(MatmulOp op, Cpu cpu) {
          !op.getTransposeLhs() && !(element.isBF16() && cpu.bf16Tiles);
 }
 
-/// Returns `x[rows..., k]` times `matrix[k, n]`, where it lies. With a few
-/// columns, each result is a reduction of its own.
-static Value applyMatrix(PrimBuilder &b, Value x, Value matrix, Cpu cpu) {
-  RankedTensorType type = getTensorType(matrix);
-  if (type.getDimSize(1) >= kMinColumns || type.getDimSize(0) < kMinDepth)
-    return buildDot(b, x, matrix, /*batch=*/0, cpu);
+Value nvprims::buildLayer(PrimBuilder &b, Value x, Value matrix,
+                          bool bf16Pairs) {
+  auto isBelow = [&](int64_t axis, int64_t least) {
+    int64_t size = getTensorType(matrix).getDimSize(axis);
+    return ShapedType::isStatic(size) && size < least;
+  };
+  if (!isBelow(1, kMinColumns) || isBelow(0, kMinDepth))
+    return buildDot(b, x, matrix, /*batch=*/0, bf16Pairs);
+  // With a few columns, each result is a reduction of its own.
   Sizes sizes = b.sizes(x);
   int64_t rank = std::ssize(sizes);
-  sizes.insert(sizes.end() - 1, b.index(type.getDimSize(1)));
+  sizes.insert(sizes.end() - 1, b.sizes(matrix)[1]);
   Value columns = b.create<MaterializeOp>(b.transposeMatrix(matrix));
   x = b.broadcast(b.widen(x), getOtherAxes(rank - 1, rank + 1), sizes);
   Value terms = b.mul(x, b.broadcastLike(columns, {rank - 1, rank}, x));
@@ -133,9 +137,9 @@ static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
   Value lhs = orient(op.getLhs(), op.getTransposeLhs());
   Value rhs = orient(op.getRhs(), op.getTransposeRhs());
   Value sums = hasWeights  ? applyWeights(b, lhs, op.getRhs(), axis, cpu)
-               : rank == 2 ? applyMatrix(b, lhs, rhs, cpu)
+               : rank == 2 ? buildLayer(b, lhs, rhs, cpu.bf16Pairs)
                            : buildDot(b, lhs, b.create<MaterializeOp>(rhs),
-                                      rank - 2, cpu);
+                                      rank - 2, cpu.bf16Pairs);
   Value result = buildEpilogue(
       b, sums, op.getBias(), orient(op.getResidual(), op.getTransposeResult()),
       op.getActivation(), op.getType().getElementType());

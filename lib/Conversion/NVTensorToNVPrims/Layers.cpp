@@ -1,4 +1,4 @@
-//===- Layers.cpp - Activations, softmax and attention --------------------===//
+//===- Layers.cpp - Activations and softmax -------------------------------===//
 
 #include "Decompositions.h"
 
@@ -97,97 +97,42 @@ static LogicalResult decomposeActivation(nvtensor::ActivationOp op,
 }
 
 //===----------------------------------------------------------------------===//
-// Softmax and attention
+// Softmax
 //===----------------------------------------------------------------------===//
 
-namespace {
-enum class SoftmaxKind {
-  Plain,
-  Log,
-  /// A row that is all minus infinity gives zeros.
-  Masked
-};
-} // namespace
-
-static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim,
-                          SoftmaxKind kind) {
-  if (getTensorType(x).getDimSize(dim) == 0)
-    return x;
+Softmax nvprims::buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
+                                   bool mayBeMasked) {
   Approximator roughly(getElementTypeOrSelf(x));
   x = b.widen(x);
-  SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));
   if (getTensorType(x).isDynamicDim(dim))
     max.getDefiningOp()->setDiscardableAttr(kMayBeEmptyAttrName,
                                             b.builder.getUnitAttr());
-  if (kind == SoftmaxKind::Masked)
+  if (mayBeMasked)
     max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
-  Value shifted = b.sub(x, b.broadcastLike(max, rows, x));
+  Value shifted =
+      b.sub(x, b.broadcastLike(max, getOtherAxes(dim, getRank(x)), x));
   Value exp = roughly(b.create<ExpOp>(shifted));
-  Value sum = b.create<SumOp>(exp, ArrayRef(dim));
-  if (kind == SoftmaxKind::Log)
-    return b.sub(shifted, b.broadcastLike(b.create<LogOp>(sum), rows, x));
-  Value scale = b.create<ReciprocalOp>(sum);
-  if (kind == SoftmaxKind::Masked)
-    scale = b.where(b.binary<EqOp>(sum, 0.0), 0.0, scale);
-  return b.mul(exp, b.broadcastLike(scale, rows, x));
+  return {shifted, exp, b.create<SumOp>(exp, ArrayRef(dim))};
+}
+
+static Value buildSoftmax(PrimBuilder &b, Value x, int64_t dim, bool isLog) {
+  if (getTensorType(x).getDimSize(dim) == 0)
+    return x;
+  auto [shifted, exp, sum] =
+      buildSoftmaxParts(b, x, dim, /*mayBeMasked=*/false);
+  SmallVector<int64_t> rows = getOtherAxes(dim, getRank(x));
+  if (isLog)
+    return b.sub(shifted, b.broadcastLike(b.create<LogOp>(sum), rows, exp));
+  return b.mul(exp, b.broadcastLike(b.create<ReciprocalOp>(sum), rows, exp));
 }
 
 static LogicalResult decomposeSoftmax(nvtensor::SoftmaxOp op,
                                       PatternRewriter &rewriter) {
   PrimBuilder b(rewriter, op.getLoc());
-  SoftmaxKind kind = op.getLog() ? SoftmaxKind::Log : SoftmaxKind::Plain;
   replaceWithCast(
       rewriter, op,
-      buildSoftmax(b, op.getInput(), op.getDimAttr().getInt(), kind));
-  return success();
-}
-
-/// Returns how much each query attends to each key.
-template <typename OpTy>
-static Value buildAttentionWeights(PrimBuilder &b, OpTy op) {
-  Value query = b.widen(op.getQuery()), key = b.widen(op.getKey());
-  Value scores = buildMatmul(b, query, key, /*bias=*/{}, /*transposeRhs=*/true);
-  scores = b.mul(scores, op.getScale().convertToDouble());
-  if (op.getMask())
-    scores = b.add(scores, op.getMask());
-  int64_t last = getRank(scores) - 1;
-  if (op.getCausal()) {
-    PrimBuilder::Sizes sizes = b.sizes(scores);
-    Value row = b.iota(last - 1, sizes), column = b.iota(last, sizes);
-    scores = b.where(b.binary<GtOp>(column, row), -kInfinity, scores);
-  }
-  return buildSoftmax(b, scores, last, SoftmaxKind::Masked);
-}
-
-static Value multiply(PrimBuilder &b, Value lhs, Value rhs) {
-  return buildMatmul(b, lhs, b.widen(rhs), /*bias=*/{}, /*transposeRhs=*/false);
-}
-
-static LogicalResult decomposeAttention(nvtensor::AttentionOp op,
-                                        PatternRewriter &rewriter) {
-  PrimBuilder b(rewriter, op.getLoc());
-  replaceWithCast(rewriter, op,
-                  multiply(b, buildAttentionWeights(b, op), op.getValue()));
-  return success();
-}
-
-static LogicalResult
-decomposeAttentionBackward(nvtensor::AttentionBackwardOp op,
-                           PatternRewriter &rewriter) {
-  PrimBuilder b(rewriter, op.getLoc());
-  Value gradient = b.widen(op.getGradient());
-  Value pull = buildMatmul(b, gradient, b.widen(op.getValue()), /*bias=*/{},
-                           /*transposeRhs=*/true);
-  Value weights = buildAttentionWeights(b, op);
-  int64_t last = getRank(weights) - 1;
-  Value mean = b.create<SumOp>(b.mul(weights, pull), last);
-  Value scores = b.sub(pull, b.broadcastLike(mean, getAxes(0, last), pull));
-  scores = b.mul(b.mul(weights, scores), op.getScale().convertToDouble());
-  replaceWithCast(rewriter, op,
-                  {multiply(b, scores, op.getKey()),
-                   multiply(b, b.transposeMatrix(scores), op.getQuery()),
-                   multiply(b, b.transposeMatrix(weights), gradient)});
+      buildSoftmax(b, op.getInput(), op.getDimAttr().getInt(), op.getLog()));
   return success();
 }
 
@@ -195,13 +140,8 @@ void nvprims::populateSoftmaxPatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeSoftmax);
 }
 
-void nvprims::populateAttentionGradientPatterns(RewritePatternSet &patterns) {
-  patterns.add(decomposeAttentionBackward);
-}
-
 void nvprims::populateLayerPatterns(RewritePatternSet &patterns) {
   patterns.add(decomposeActivation);
-  patterns.add(decomposeAttention);
-  populateAttentionGradientPatterns(patterns);
+  populateAttentionPatterns(patterns);
   populateSoftmaxPatterns(patterns);
 }

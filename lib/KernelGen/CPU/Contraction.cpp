@@ -99,9 +99,13 @@ std::optional<Contraction> Contraction::find(const Kernel &kernel) {
       !kernel.getStores(Per::Element).empty())
     return std::nullopt;
   auto getMerit = [&](const Contraction &found) {
-    return std::pair(kernel.axes[found.laneAxis].getExtent().estimate() >=
-                         kLeastContractionColumns,
-                     !found.isCrossed());
+    bool storesLanes =
+        llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+          return kernel.getStride(kernel.getIndex(store), found.laneAxis) == 1;
+        });
+    return std::tuple(kernel.axes[found.laneAxis].getExtent().estimate() >=
+                          kLeastContractionColumns,
+                      !found.isCrossed(), storesLanes);
   };
   std::optional<Contraction> best;
   for (unsigned laneAxis : kernel.getAxes(/*reduced=*/false))

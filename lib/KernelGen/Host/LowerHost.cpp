@@ -6,8 +6,11 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "nvprims/KernelGen/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::nvprims {
 #define GEN_PASS_DEF_LOWERHOSTPASS
@@ -39,6 +42,12 @@ private:
   LogicalResult convertLibrary(LibraryOp op);
   LogicalResult convertExtern(HostCallOp op);
   void convertOnce(OnceOp op);
+  LogicalResult convertTasks(TasksOp op);
+  /// Converts `body` into a host function, whose slots start with `inputs`.
+  /// `constants` are values from outside that it makes for itself.
+  FailureOr<LLVM::LLVMFuncOp> convertFunction(const Twine &name, Block &body,
+                                              ValueRange inputs,
+                                              ValueRange constants = {});
 
   Value call(StringRef name, Type result, SmallVector<Value> arguments) {
     arguments.insert(arguments.begin(), context);
@@ -198,6 +207,26 @@ void RuntimeConverter::convertOnce(OnceOp op) {
   mapping.map(op.getResults(), results.read(getTypes(op.getResultTypes())));
 }
 
+LogicalResult RuntimeConverter::convertTasks(TasksOp op) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(op.getRegion(), used);
+  SmallVector<Value> inputs(op.getBody()->getArguments()), constants;
+  for (Value value : used)
+    (matchPattern(value, m_Constant()) ? constants : inputs).push_back(value);
+  FailureOr<LLVM::LLVMFuncOp> task = convertFunction(
+      Twine(abi::kFunctionPrefix) + info.name + ".task" + Twine(stepIds.at(op)),
+      *op.getBody(), inputs, constants);
+  if (failed(task))
+    return failure();
+  SmallVector<Value> values = get(ValueRange(inputs).drop_front());
+  values.insert(values.begin(), get(op.getCount()));
+  fill(values);
+  call("nvprimsRtTasks", {},
+       {LLVM::AddressOfOp::create(b, *task), callSlots,
+        integers.get(std::ssize(values))});
+  return success();
+}
+
 LogicalResult RuntimeConverter::convertOwn(Operation *op) {
   LogicalResult status = success();
   auto give = [&](Value value) { mapping.map(op->getResult(0), value); };
@@ -255,35 +284,39 @@ LogicalResult RuntimeConverter::convertOwn(Operation *op) {
       })
       .Case([&](HostCallOp other) { status = convertExtern(other); })
       .Case([&](OnceOp once) { convertOnce(once); })
+      .Case([&](TasksOp tasks) { status = convertTasks(tasks); })
       .Case([&](LaunchOp launch) {
         status = launch.emitOpError("needs --nvprims-emit-kernels first");
       });
   return status;
 }
 
-LogicalResult RuntimeConverter::run() {
-  FailureOr<abi::FunctionInfo> described = describeFunction(*host.declare());
-  if (failed(described))
-    return failure();
-  info = std::move(*described);
-  if (host.isPublic())
-    interface.getInfo().functions.push_back(info);
-
+FailureOr<LLVM::LLVMFuncOp>
+RuntimeConverter::convertFunction(const Twine &name, Block &body,
+                                  ValueRange inputs, ValueRange constants) {
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPoint(host);
   auto function = LLVM::LLVMFuncOp::create(
-      b, (Twine(abi::kFunctionPrefix) + info.name).str(),
+      b, name.str(),
       LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
                                   {memoryType, memoryType}));
   Block *entry = function.addEntryBlock(b);
   b.setInsertionPointToStart(entry);
-  context = entry->getArgument(0);
-  functionSlots = entry->getArgument(1);
+  llvm::SaveAndRestore outerContext(context, Value(entry->getArgument(0)));
+  llvm::SaveAndRestore outerSlots(functionSlots, Value(entry->getArgument(1)));
   // How many slots the calls need is known only at the end.
-  callSlots = LLVM::UndefOp::create(b, memoryType);
-  Block *body = host.getBody();
-  mapping.map(body->getArguments(),
-              Slots(b, functionSlots).read(getTypes(body->getArgumentTypes())));
-  if (failed(convert(*body)))
+  llvm::SaveAndRestore outerCallSlots(
+      callSlots, Value(LLVM::UndefOp::create(b, memoryType)));
+  llvm::SaveAndRestore outerCount(numCallSlots, size_t{0});
+  llvm::SaveAndRestore outerMapping(mapping, IRMapping());
+  for (Value constant : constants)
+    b.clone(*constant.getDefiningOp(), mapping);
+  mapping.map(inputs,
+              Slots(b, functionSlots).read(getTypes(inputs.getTypes())));
+  if (failed(convert(body)))
     return failure();
+  if (&body != host.getBody())
+    LLVM::ReturnOp::create(b, ValueRange());
   callSlots.replaceAllUsesWith(
       Slots::allocate(b, *entry, static_cast<int64_t>(numCallSlots)).getBase());
   callSlots.getDefiningOp()->erase();
@@ -294,7 +327,19 @@ LogicalResult RuntimeConverter::run() {
     op.getConditionMutable().assign(arith::AndIOp::create(
         b, op.getCondition(), interface.isHealthy(b, context)));
   });
-  return success();
+  return function;
+}
+
+LogicalResult RuntimeConverter::run() {
+  FailureOr<abi::FunctionInfo> described = describeFunction(*host.declare());
+  if (failed(described))
+    return failure();
+  info = std::move(*described);
+  if (host.isPublic())
+    interface.getInfo().functions.push_back(info);
+  Block &body = *host.getBody();
+  return convertFunction(Twine(abi::kFunctionPrefix) + info.name, body,
+                         body.getArguments());
 }
 
 static std::string nameStep(Operation *op) {
@@ -302,8 +347,8 @@ static std::string nameStep(Operation *op) {
     return run.getFunction().getLeafReference().str();
   if (auto library = dyn_cast<LibraryOp>(op))
     return "nvprims_" + stringifyRoutine(library.getRoutine()).str();
-  if (isa<SortRowsOp>(op))
-    return "nvprims_argsort";
+  if (isa<SortRowsOp, TasksOp>(op))
+    return "nvprims_" + op->getName().stripDialect().str();
   return "nvprims_" + cast<HostCallOp>(op).getTarget().split('#').first.str();
 }
 

@@ -14,7 +14,7 @@ inline SmallVector<Operation *> findSteps(ModuleOp module) {
   SmallVector<Operation *> steps;
   for (HostOp host : module.getOps<HostOp>())
     host.walk([&](Operation *op) {
-      if (isa<RunOp, LibraryOp, SortRowsOp, HostCallOp>(op))
+      if (isa<RunOp, LibraryOp, SortRowsOp, TasksOp, HostCallOp>(op))
         steps.push_back(op);
     });
   return steps;

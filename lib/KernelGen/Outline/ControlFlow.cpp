@@ -59,7 +59,7 @@ FailureOr<SmallVector<Value>> Outliner::lowerBody(Block &block) {
   ValueRange yielded = block.getTerminator()->getOperands();
   SmallVector<Buffer> destinations = createCarriedBuffers(yielded);
   llvm::SaveAndRestore outerChecks(scalars.checks, {});
-  if (failed(lowerBlock(block, destinations)))
+  if (failed(lowerBlock(block, yielded, destinations)))
     return failure();
   return carry(yielded, destinations);
 }
@@ -210,7 +210,7 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
       placement.bind(argument, destination);
     }
     llvm::SaveAndRestore outerChecks(scalars.checks, {});
-    if (failed(lowerBlock(body, destinations)))
+    if (failed(lowerBlock(body, yielded, destinations)))
       return failure();
     SmallVector<Value> next =
         carry(getMoving(yielded), getMoving(destinations));
@@ -220,4 +220,62 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
   receiveAll(getMoving(ValueRange(loop.getResults())),
              counted.getResults().drop_front());
   return success();
+}
+
+/// Returns the one slice that each iteration writes of `shared`, which it does
+/// not read, or null.
+static tensor::ParallelInsertSliceOp getSoleInsert(BlockArgument shared) {
+  auto insert =
+      shared.hasOneUse()
+          ? dyn_cast<tensor::ParallelInsertSliceOp>(*shared.user_begin())
+          : nullptr;
+  return insert && insert.getDest() == shared && insert.hasUnitStride() &&
+                 insert.getSourceType().getRank() ==
+                     insert.getDestType().getRank()
+             ? insert
+             : nullptr;
+}
+
+LogicalResult Outliner::lowerForall(scf::ForallOp loop) {
+  if (nvkernel::targetsCuda(loop->getParentOfType<ModuleOp>()) ||
+      !loop.isNormalized() ||
+      !llvm::all_of(loop.getRegionOutArgs(), getSoleInsert))
+    return loop.emitOpError(
+        "can be compiled only for the CPU, from 0 in steps of 1, and where "
+        "it only writes one dense slice of each result");
+  SmallVector<Buffer> places;
+  for (auto [init, result] : llvm::zip(loop.getOutputs(), loop.getResults())) {
+    Buffer place = places.emplace_back(placement.getPlaceOrTemporary(result));
+    placement.getAddress(place);
+    if (failed(copyInto(init, place)))
+      return failure();
+    placement.bind(result, place);
+  }
+  Integers integers(b, b.getI64Type());
+  Value count = integers.get(1);
+  SmallVector<Value> bounds;
+  for (OpFoldResult bound : loop.getMixedUpperBound()) {
+    bounds.push_back(integers.max(scalars.evaluate(sizes.getIndex(bound)), 0));
+    count = integers.mul(count, bounds.back());
+  }
+
+  auto tasks = nvkernel::TasksOp::create(b, count);
+  OpBuilder::InsertionGuard restore(b);
+  Value task = b.createBlock(&tasks.getRegion(), {}, b.getI64Type(), b.getLoc())
+                   ->getArgument(0);
+  for (size_t axis : llvm::reverse(llvm::seq(bounds.size()))) {
+    scalars.bind(loop.getBody()->getArgument(axis),
+                 integers.rem(task, bounds[axis]));
+    task = integers.div(task, bounds[axis]);
+  }
+  SmallVector<Value> parts;
+  for (auto [shared, place] : llvm::zip(loop.getRegionOutArgs(), places)) {
+    parts.push_back(getSoleInsert(shared).getSource());
+    place = getPart(getSoleInsert(shared), place);
+  }
+  placement.findLastUses(*loop.getBody());
+  llvm::SaveAndRestore outerChecks(scalars.checks, {});
+  if (failed(lowerBlock(*loop.getBody(), parts, places)))
+    return failure();
+  return tasks.verify();
 }

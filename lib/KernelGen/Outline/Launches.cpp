@@ -97,8 +97,8 @@ LogicalResult Outliner::lowerKernel(Operation *op) {
 }
 
 /// Returns the slice of `whole` that `insert` writes.
-Buffer Outliner::getPart(tensor::InsertSliceOp insert, Buffer whole) {
-  int64_t width = getByteWidth(insert.getType().getElementType());
+Buffer Outliner::getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole) {
+  int64_t width = getByteWidth(getElementTypeOrSelf(insert->getOperand(0)));
   for (auto [stride, offset, step] :
        llvm::zip(whole.layout.strides, insert.getMixedOffsets(),
                  insert.getMixedStrides())) {

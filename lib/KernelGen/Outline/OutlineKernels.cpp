@@ -100,6 +100,8 @@ LogicalResult Outliner::lowerOp(Operation *op) {
   }
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return lowerFor(loop);
+  if (auto loop = dyn_cast<scf::ForallOp>(op))
+    return lowerForall(loop);
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return lowerWhile(loop);
   if (auto extract = dyn_cast<tensor::ExtractOp>(op))
@@ -110,12 +112,11 @@ LogicalResult Outliner::lowerOp(Operation *op) {
   return op->emitOpError("cannot be compiled by nvprims");
 }
 
-LogicalResult Outliner::storeTerminatorOperands(Operation *terminator,
-                                                ArrayRef<Buffer> destinations) {
+LogicalResult Outliner::storeResults(ValueRange results,
+                                     ArrayRef<Buffer> destinations) {
   // Arguments are overwritten last, and from copies where one feeds another.
   SmallVector<std::tuple<Value, Buffer, std::optional<Buffer>>, 0> overwrites;
-  for (auto [value, destination] :
-       llvm::zip(terminator->getOperands(), destinations)) {
+  for (auto [value, destination] : llvm::zip(results, destinations)) {
     if (!destination.storage)
       continue;
     if (!destination.storage->overwritten) {
@@ -141,14 +142,14 @@ LogicalResult Outliner::storeTerminatorOperands(Operation *terminator,
   return success();
 }
 
-LogicalResult Outliner::lowerBlock(Block &block,
+LogicalResult Outliner::lowerBlock(Block &block, ValueRange results,
                                    ArrayRef<Buffer> destinations) {
   scalars.addChecks(block);
-  placement.findPlaces(block, destinations);
+  placement.findPlaces(block, results, destinations);
   for (Operation &op : block) {
     scalars.emitReadyChecks();
     b.setLoc(op.getLoc());
-    if (failed(&op == &block.back() ? storeTerminatorOperands(&op, destinations)
+    if (failed(&op == &block.back() ? storeResults(results, destinations)
                                     : lowerOp(&op)))
       return failure();
   }
@@ -251,7 +252,7 @@ LogicalResult Outliner::run() {
         !buffer->storage->overwritten &&
         function.getArgAttr(argument.getArgNumber(), kReleasedAttrName))
       placement.release(buffer->storage->address, argument.getArgNumber());
-  if (failed(lowerBlock(body, destinations)))
+  if (failed(lowerBlock(body, results, destinations)))
     return failure();
 
   SmallVector<Value> returned;

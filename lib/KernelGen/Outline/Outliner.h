@@ -24,11 +24,12 @@ private:
   // OutlineKernels.cpp: functions and blocks.
   void bindArguments();
   void recordLikelySizes();
-  LogicalResult lowerBlock(Block &block, ArrayRef<Buffer> destinations);
+  /// `results` are what the terminator passes on.
+  LogicalResult lowerBlock(Block &block, ValueRange results,
+                           ArrayRef<Buffer> destinations);
   LogicalResult lowerOp(Operation *op);
   LogicalResult lowerExtract(tensor::ExtractOp extract);
-  LogicalResult storeTerminatorOperands(Operation *terminator,
-                                        ArrayRef<Buffer> destinations);
+  LogicalResult storeResults(ValueRange results, ArrayRef<Buffer> destinations);
   /// Takes a scalar, or a tensor that the block now owns, from `slots`.
   void receive(Value value, ValueRange &slots);
 
@@ -39,7 +40,7 @@ private:
   bool readsBeforeWriting(BoundKernel &bound, ArrayRef<Buffer> destinations,
                           unsigned output);
   LogicalResult lowerKernel(Operation *op);
-  Buffer getPart(tensor::InsertSliceOp insert, Buffer whole);
+  Buffer getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole);
   bool isPutBack(Operation *op, Value input);
   /// Returns how many operands of `op` lie in `storage`.
   int64_t countReads(Operation *op, const Storage *storage);
@@ -77,6 +78,7 @@ private:
                             SmallVectorImpl<Value> &carried);
   LogicalResult lowerWhile(scf::WhileOp loop);
   LogicalResult lowerFor(scf::ForOp loop);
+  LogicalResult lowerForall(scf::ForallOp loop);
 
   func::FuncOp function;
   nvkernel::HostOp host;

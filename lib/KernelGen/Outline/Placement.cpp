@@ -53,7 +53,8 @@ void Placement::findLastUses(Block &block) {
 
 /// Works back from the results, each cat and each extern call to the ops that
 /// make their elements, so that these can write in the right place at once.
-void Placement::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
+void Placement::findPlaces(Block &block, ValueRange results,
+                           ArrayRef<Buffer> destinations) {
   // The tensors in memory that an update goes on to change.
   DenseSet<Value> transient;
   auto propose = [&](Value tensor, const Buffer &place, bool isTransient) {
@@ -91,8 +92,7 @@ void Placement::findPlaces(Block &block, ArrayRef<Buffer> destinations) {
            }) == 1;
   };
 
-  for (auto [value, destination] :
-       llvm::zip(block.getTerminator()->getOperands(), destinations))
+  for (auto [value, destination] : llvm::zip(results, destinations))
     if (destination.storage)
       propose(value, destination, /*isTransient=*/false);
 
@@ -241,8 +241,11 @@ void Placement::allocate(Storage &storage, Value adopted) {
         scalars.getDynamicSizes(getReturned(storage.resultNumber)), adopted);
     return;
   }
+  Operation *parent = b.getBlock()->getParentOp();
+  bool isInTask = isa<nvkernel::TasksOp>(parent) ||
+                  parent->getParentOfType<nvkernel::TasksOp>();
   bool isFromHost = storage.isShared ||
-                    (isForwardOrBackward(function) &&
+                    (isForwardOrBackward(function) && !isInTask &&
                      sizes.getLikelyValue(storage.bytes) >= kMinHostBytes);
   storage.address =
       nvkernel::AllocOp::create(b, scalars.evaluate(storage.bytes), isFromHost);

@@ -53,9 +53,10 @@ public:
 
   /// Call this before binding any tensor of `block`.
   void findLastUses(Block &block);
-  /// `destinations` says where the terminator's operands go. That of a scalar
-  /// has no storage.
-  void findPlaces(Block &block, ArrayRef<Buffer> destinations);
+  /// `destinations` says where the block's `results` go. That of a scalar has
+  /// no storage.
+  void findPlaces(Block &block, ValueRange results,
+                  ArrayRef<Buffer> destinations);
   /// Returns the place that a later op would like `tensor` to be computed in.
   std::optional<Buffer> getPlace(Value tensor);
   Buffer getPlaceOrTemporary(Value tensor);

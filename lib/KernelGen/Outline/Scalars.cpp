@@ -3,6 +3,7 @@
 #include "KernelGen/Outline/Scalars.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "nvprims/Dialect/NVKernel/IR/NVKernel.h"
 
 #include <set>
@@ -97,8 +98,8 @@ void Scalars::addChecks(Block &block) {
   for (Operation &op : block) {
     addReplacements(op.getResults());
     addConstraints(&op);
-    if (auto fusion = dyn_cast<FusionOp>(op))
-      for (Operation &inner : *fusion.getBody())
+    if (isa<FusionOp, scf::InParallelOp>(op))
+      for (Operation &inner : op.getRegion(0).front())
         addConstraints(&inner);
   }
 }

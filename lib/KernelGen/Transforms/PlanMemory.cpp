@@ -112,16 +112,23 @@ static void hoistHugeBlocks(HostOp host) {
   }
 }
 
-static void packIntoArena(HostOp host) {
+/// `body` is that of a host program or of its tasks, which have their own.
+static void packIntoArena(Block &body) {
+  auto walk = [&](function_ref<void(Operation *)> visit) {
+    body.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      visit(op);
+      return isa<TasksOp>(op) ? WalkResult::skip() : WalkResult::advance();
+    });
+  };
   DenseSet<Value> freed;
-  host.walk([&](FreeOp free) {
-    if (isFreedInItsBlock(free))
+  walk([&](Operation *op) {
+    if (auto free = dyn_cast<FreeOp>(op); free && isFreedInItsBlock(free))
       freed.insert(free.getMemory());
   });
   Arena arena;
   llvm::MapVector<Value, int64_t> offsets;
   SmallVector<Operation *> replaced;
-  host.walk([&](Operation *op) {
+  walk([&](Operation *op) {
     if (auto alloc = dyn_cast<AllocOp>(op)) {
       std::optional<int64_t> bytes = getConstantIntValue(alloc.getBytes());
       if (bytes && !alloc.getShared() && freed.contains(alloc))
@@ -134,7 +141,8 @@ static void packIntoArena(HostOp host) {
   if (offsets.empty())
     return;
 
-  auto b = ImplicitLocOpBuilder::atBlockBegin(host.getLoc(), host.getBody());
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(body.getParentOp()->getLoc(), &body);
   Integers integers(b, b.getI64Type());
   Value whole = AllocOp::create(b, integers.get(arena.getSize()));
   for (auto [alloc, offset] : offsets) {
@@ -145,7 +153,8 @@ static void packIntoArena(HostOp host) {
   }
   for (Operation *op : replaced)
     op->erase();
-  b.setInsertionPoint(host.getBody()->getTerminator());
+  b.setInsertionPoint(&body, isa<ReturnOp>(body.back()) ? std::prev(body.end())
+                                                        : body.end());
   FreeOp::create(b, whole, IntegerAttr());
 }
 
@@ -155,8 +164,10 @@ struct PlanMemoryPass : nvprims::impl::PlanMemoryPassBase<PlanMemoryPass> {
     for (HostOp host : getOperation().getOps<HostOp>()) {
       freeEarly(host);
       hoistHugeBlocks(host);
-      if (!getOperation()->hasAttr(kNoArenaAttrName))
-        packIntoArena(host);
+      if (getOperation()->hasAttr(kNoArenaAttrName))
+        continue;
+      host.walk([](TasksOp tasks) { packIntoArena(*tasks.getBody()); });
+      packIntoArena(*host.getBody());
     }
   }
 };

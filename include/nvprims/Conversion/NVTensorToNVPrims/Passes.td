@@ -26,6 +26,11 @@ def UnfoldConvsPass : Pass<"nvprims-unfold-convs"> {
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }
 
+def TileAttentionPass : Pass<"nvprims-tile-attention"> {
+  let summary = "Compute attention and its gradients in tiles whose scores stay in a CPU's cache";
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect"];
+}
+
 def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
   let summary = "Write as dots the matmuls and convolutions that a CPU kernel does best";
   let options = [

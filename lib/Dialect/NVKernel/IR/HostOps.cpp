@@ -172,3 +172,21 @@ LogicalResult OnceOp::verifySymbolUses(SymbolTableCollection &symbols) {
                        "and as many static tensors as results");
   return success();
 }
+
+LogicalResult TasksOp::verify() {
+  if (getBody()->getNumArguments() != 1 ||
+      !getBody()->getArgument(0).getType().isSignlessInteger(64))
+    return emitOpError("needs one argument in its region, an i64");
+  if (auto module = (*this)->getParentOfType<ModuleOp>();
+      module && targetsCuda(module))
+    return emitOpError("is for the CPU");
+  WalkResult found = walk([](Operation *op) {
+    auto alloc = dyn_cast<AllocOp>(op);
+    if (!isa<LibraryOp, HostCallOp, OnceOp, ResultOp, SeedOp>(op) &&
+        !(alloc && alloc.getShared()))
+      return WalkResult::advance();
+    op->emitOpError("needs the calling thread, and so cannot be in a task");
+    return WalkResult::interrupt();
+  });
+  return failure(found.wasInterrupted());
+}

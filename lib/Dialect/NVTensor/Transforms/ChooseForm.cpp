@@ -13,27 +13,10 @@ namespace mlir::nvtensor {
 using namespace mlir;
 using namespace mlir::nvtensor;
 
-/// A host's tiled attention never stores the scores. Up to this many, they stay
-/// in the cache anyway.
-constexpr double kMaxStoredScores = 1 << 21;
-/// The scores of so few are far smaller than the keys, as in decoding.
+/// With so few queries, as in decoding, no instruction on tiles helps.
 constexpr int64_t kMaxFewQueries = 4;
 
-static bool isWorthStoringScores(RankedTensorType query, RankedTensorType key) {
-  // No library multiplies f64.
-  if (query.getElementType().isF64())
-    return false;
-  SmallVector<int64_t> scores(query.getShape());
-  scores.back() = key.getShape().end()[-2];
-  if (int64_t rows = scores.end()[-2]; rows >= 0 && rows <= kMaxFewQueries)
-    return true;
-  double count = 1;
-  for (int64_t size : scores)
-    count *= static_cast<double>(size);
-  return !ShapedType::isDynamicShape(scores) && count <= kMaxStoredScores;
-}
-
-static bool isFasterThanHost(Value own) {
+static bool isFasterThanHost(Value own, bool bf16Tiles) {
   Operation *op = own.getDefiningOp();
   // The gradients of heads that share a key are summed.
   while (isa_and_present<nvprims::ConvertElementTypeOp, nvprims::SumOp,
@@ -41,30 +24,45 @@ static bool isFasterThanHost(Value own) {
     op = op->getOperand(0).getDefiningOp();
   return !op ||
          TypeSwitch<Operation *, bool>(op)
-             .Case<AttentionOp, AttentionBackwardOp>([](auto attention) {
-               return isWorthStoringScores(attention.getQuery().getType(),
-                                           attention.getKey().getType());
+             .Case<AttentionOp, AttentionBackwardOp>([&](auto attention) {
+               RankedTensorType query = attention.getQuery().getType();
+               int64_t rows = query.getShape().end()[-2];
+               if (query.getElementType().isBF16() && bf16Tiles)
+                 return rows >= 0 && rows <= kMaxFewQueries;
+               // No generated matmul takes f64.
+               return !query.getElementType().isF64();
              })
              .Default(true);
 }
 
-/// either(own, offered) -> the faster of the two
-static LogicalResult choose(EitherOp op, PatternRewriter &rewriter) {
-  rewriter.replaceOp(op, isFasterThanHost(op.getOwn()) ? op.getOwn()
-                                                       : op.getOffered());
-  return success();
-}
-
-void nvtensor::populateChooseFormPatterns(RewritePatternSet &patterns) {
-  patterns.add(choose);
-}
-
 namespace {
+/// either(own, offered) -> the faster of the two
+struct Choose : OpRewritePattern<EitherOp> {
+  Choose(MLIRContext *context, bool bf16Tiles)
+      : OpRewritePattern(context), bf16Tiles(bf16Tiles) {}
+
+  LogicalResult matchAndRewrite(EitherOp op,
+                                PatternRewriter &rewriter) const override {
+    rewriter.replaceOp(op, isFasterThanHost(op.getOwn(), bf16Tiles)
+                               ? op.getOwn()
+                               : op.getOffered());
+    return success();
+  }
+
+  bool bf16Tiles;
+};
+
 struct ChooseForm : nvtensor::impl::ChooseFormPassBase<ChooseForm> {
+  using Base::Base;
+
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    populateChooseFormPatterns(patterns);
+    patterns.add<Choose>(&getContext(), bf16Tiles);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };
 } // namespace
+
+void nvtensor::populateChooseFormPatterns(RewritePatternSet &patterns) {
+  patterns.add<Choose>(patterns.getContext(), /*bf16Tiles=*/false);
+}

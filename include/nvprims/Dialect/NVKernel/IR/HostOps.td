@@ -185,6 +185,25 @@ def NVKernel_RunOp : NVKernel_Op<"run",
   }];
 }
 
+def NVKernel_TasksOp : NVKernel_Op<"tasks", [NoTerminator, SingleBlock]> {
+  let summary = "Runs its region for each number below `count`, on the CPU's threads";
+  let description = [{
+    The runs are independent. Each launches its kernels on its own thread, and
+    has temporary memory of its own. It cannot call a library or the host.
+
+    ```mlir
+    nvkernel.tasks %heads {
+    ^bb0(%head: i64):
+      nvkernel.launch @softmax(%out, %x) symbols(%head)
+    }
+    ```
+  }];
+  let arguments = (ins I64:$count);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$count attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
 def NVKernel_LibraryOp : NVKernel_Op<"library", [AttrSizedOperandSegments]> {
   let summary = "The `nvtensor` op of the same name, on views";
   let description = [{

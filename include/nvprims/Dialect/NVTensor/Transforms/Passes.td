@@ -29,4 +29,9 @@ def ChannelsLastPass : NVTensor_Pass<"channels-last",
     "Mark the convolutions that run faster with channels innermost">;
 
 def ChooseFormPass : NVTensor_Pass<"choose-form",
-    "Choose between a layer and the kernel that the host offers for it">;
+    "Choose between a layer and the kernel that the host offers for it"> {
+  let options = [
+    Option<"bf16Tiles", "bf16-tiles", "bool", "false",
+           "Whether the CPU multiplies whole tiles of bf16, which only the host does">
+  ];
+}

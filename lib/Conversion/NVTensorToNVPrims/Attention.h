@@ -1,0 +1,38 @@
+//===- Attention.h - The formulas of attention ----------------------------===//
+
+#ifndef NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_ATTENTION_H
+#define NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_ATTENTION_H
+
+#include "Decompositions.h"
+
+namespace mlir::nvprims {
+
+/// The operands of an attention op, or the part of them that one tile needs.
+struct Attention {
+  Attention(auto op)
+    requires requires { op.getQuery(); }
+      : query(op.getQuery()), key(op.getKey()), value(op.getValue()),
+        mask(op.getMask()), scale(op.getScale().convertToDouble()),
+        causal(op.getCausal()) {}
+
+  /// These give f32 or f64.
+  Value buildResult(PrimBuilder &b) const;
+  /// Returns those for the query, the key and the value.
+  SmallVector<Value> buildGradients(PrimBuilder &b, Value gradient) const;
+
+  Value query, key, value, mask;
+  double scale;
+  bool causal;
+  /// For a tile, the position of its first query less that of its first key.
+  /// Its products are then no library calls.
+  OpFoldResult diagonal;
+
+private:
+  Value multiply(PrimBuilder &b, Value lhs, Value rhs, bool transposeRhs) const;
+  /// Returns the exponentials of the scores, and the factor for each row.
+  std::pair<Value, Value> buildWeights(PrimBuilder &b) const;
+};
+
+} // namespace mlir::nvprims
+
+#endif // NVPRIMS_LIB_CONVERSION_NVTENSORTONVPRIMS_ATTENTION_H
