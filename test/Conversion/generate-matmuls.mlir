@@ -158,11 +158,30 @@ func.func @few_columns_are_sums(%x: tensor<?x96xf16>, %w: tensor<96x2xf16>) -> t
   return %y : tensor<?x2xf16>
 }
 
+// CHECK-LABEL: func @short_runs_are_copied_into_rows
+// CHECK: nvprims.materialize {{.*}} -> tensor<20x144xf32>
+// CHECK: nvprims.dot
+func.func @short_runs_are_copied_into_rows(%x: tensor<20x9x16xf32>, %w: tensor<32x144xf32>) -> tensor<20x32xf32> {
+  %0 = nvprims.transpose %x [0, 2, 1] : tensor<20x9x16xf32> -> tensor<20x16x9xf32>
+  %1 = nvprims.view %0 : tensor<20x16x9xf32> -> tensor<20x144xf32>
+  %y = nvtensor.matmul %1, %w transpose_rhs : tensor<20x144xf32>, tensor<32x144xf32> -> tensor<20x32xf32>
+  return %y : tensor<20x32xf32>
+}
+
 // CHECK-LABEL: func @keeps_the_gradient_of_weights
 // CHECK: nvtensor.matmul
 func.func @keeps_the_gradient_of_weights(%x: tensor<20x32xf32>, %g: tensor<20x64xf32>) -> tensor<32x64xf32> {
   %y = nvtensor.matmul %x, %g transpose_lhs : tensor<20x32xf32>, tensor<20x64xf32> -> tensor<32x64xf32>
   return %y : tensor<32x64xf32>
+}
+
+// CHECK-LABEL: func @keeps_weights_that_would_be_gathered
+// CHECK: nvtensor.matmul
+func.func @keeps_weights_that_would_be_gathered(%x: tensor<20x144xf32>, %w: tensor<32x16x9xf32>) -> tensor<20x32xf32> {
+  %0 = nvprims.transpose %w [0, 2, 1] : tensor<32x16x9xf32> -> tensor<32x9x16xf32>
+  %1 = nvprims.view %0 : tensor<32x9x16xf32> -> tensor<32x144xf32>
+  %y = nvtensor.matmul %x, %1 transpose_rhs : tensor<20x144xf32>, tensor<32x144xf32> -> tensor<20x32xf32>
+  return %y : tensor<20x32xf32>
 }
 
 // CHECK-LABEL: func @keeps_a_full_convolution

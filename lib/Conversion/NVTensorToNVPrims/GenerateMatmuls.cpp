@@ -3,6 +3,7 @@
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "PackWeights.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Iterators.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
@@ -21,6 +22,10 @@ using Sizes = PrimBuilder::Sizes;
 
 /// Fewer columns would leave most lanes idle, and a shorter sum is written out.
 constexpr int64_t kMinColumns = 8, kMinDepth = 10;
+/// A kernel transposes up to so many steps of a matrix at once.
+constexpr int64_t kSquareSteps = 32;
+/// Bounds the search through the formula of a matrix.
+constexpr unsigned kMaxFormulaDepth = 10;
 /// A copy of a matrix that stays in the L2 cache costs as much as a few rows.
 constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
 
@@ -93,6 +98,33 @@ static bool isWorthCopying(MatmulOp op) {
          !(op.getTransposeLhs() && left.getElementType().isBF16());
 }
 
+/// Whether the rows or the columns of `matrix` will be consecutive in all that
+/// it is computed from. A kernel gathers any other far slower than a copy does.
+static bool liesInRuns(Value matrix, unsigned depth = 0) {
+  auto argument = dyn_cast<BlockArgument>(matrix);
+  if (auto function =
+          argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                   : nullptr) {
+    Attribute layout = function.getArgAttr(argument.getArgNumber(),
+                                           NVPrimsDialect::kLayoutAttrName);
+    if (auto strided = dyn_cast_or_null<StridedLayoutAttr>(layout))
+      return llvm::is_contained(strided.getStrides().take_back(2), 1);
+    return !layout || getRank(matrix) <= 2;
+  }
+  Operation *op = matrix.getDefiningOp();
+  if (!op || isa<BroadcastInDimOp, FullOp>(op) || depth == kMaxFormulaDepth)
+    return op || getRank(matrix) <= 2;
+  auto slice = dyn_cast<SliceOp>(op);
+  if (op->hasTrait<Pointwise>() || isa<ViewOp, SqueezeOp>(op) ||
+      (isa<TransposeOp>(op) && getRank(matrix) == 2) ||
+      (slice && slice.getSteps().back() == 1))
+    return llvm::all_of(op->getOperands(), [&](Value operand) {
+      return !isa<RankedTensorType>(operand.getType()) ||
+             liesInRuns(operand, depth + 1);
+    });
+  return !op->hasTrait<Rearranges>() && getRank(matrix) <= 2;
+}
+
 /// Whether `op` applies one matrix to rows. A transposed left operand rather
 /// makes it a sum over a batch, as is the gradient of a layer's weights.
 static bool isLayer(MatmulOp op, Cpu cpu) {
@@ -100,7 +132,19 @@ static bool isLayer(MatmulOp op, Cpu cpu) {
   Type element = right.getElementType();
   return right.getRank() == 2 && right.hasStaticShape() &&
          right.getNumElements() > 0 && nvtensor::isLibraryType(element) &&
-         !op.getTransposeLhs() && !(element.isBF16() && cpu.bf16Tiles);
+         !op.getTransposeLhs() && !(element.isBF16() && cpu.bf16Tiles) &&
+         liesInRuns(op.getRhs());
+}
+
+/// Whether the rows of `x` are a view of runs that may lie apart, and that
+/// would cut a sum into pieces too short for a square of the matrix.
+static bool joinsShortRuns(Value x) {
+  int64_t length = getTensorType(x).getShape().back();
+  while (auto view = x.getDefiningOp<ViewOp>())
+    x = view.getInput();
+  ArrayRef<int64_t> shape = getTensorType(x).getShape();
+  return !shape.empty() && shape.back() > 0 && shape.back() < length &&
+         shape.back() % kSquareSteps != 0;
 }
 
 Value nvprims::buildLayer(PrimBuilder &b, Value x, Value matrix,
@@ -109,7 +153,11 @@ Value nvprims::buildLayer(PrimBuilder &b, Value x, Value matrix,
     int64_t size = getTensorType(matrix).getDimSize(axis);
     return ShapedType::isStatic(size) && size < least;
   };
-  if (!isBelow(1, kMinColumns) || isBelow(0, kMinDepth))
+  if (isBelow(0, kMinDepth))
+    return buildDot(b, x, matrix, /*batch=*/0, bf16Pairs);
+  if (joinsShortRuns(x))
+    x = b.create<MaterializeOp>(x);
+  if (!isBelow(1, kMinColumns))
     return buildDot(b, x, matrix, /*batch=*/0, bf16Pairs);
   // With a few columns, each result is a reduction of its own.
   Sizes sizes = b.sizes(x);
