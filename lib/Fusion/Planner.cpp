@@ -31,6 +31,9 @@ constexpr size_t kMaxFusedPieces = 4;
 /// A group of at most this cost is quicker to compute again than to store and
 /// load.
 constexpr int64_t kCheapCost = 4;
+/// A dot computes a right operand of up to this cost itself, as it does
+/// quantised weights. That then takes less than a tenth of its time.
+constexpr int64_t kMaxFactorCost = 32;
 /// Each round can lift the obstacle to another merge.
 constexpr unsigned kMaxRounds = 6;
 
@@ -518,6 +521,8 @@ StringRef Planner::tryInline(unsigned node) {
                                    : "a scatter changes it in memory";
     // A matrix product computes its right operand once for many rows.
     if (isa<DotOp>(edge.user) && !isUnrolledReduction(edge.user)) {
+      if (group.cost > kMaxFactorCost)
+        return "a matrix product would compute it for each block of rows";
       reads += group.elements.estimate();
       unsigned host = graph.find(nodes.at(edge.user));
       copies[host] += 1;

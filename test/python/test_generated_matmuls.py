@@ -69,3 +69,11 @@ def test_grouped_attention_on_a_masked_cache(queries):
     filled = torch.arange(75).expand(1, 1, queries, 75) < 50
     exact = attend(q.double(), k.double(), v.double(), filled)
     assert_close(compile_strictly(attend)(q, k, v, filled), exact.bfloat16())
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+@torch.no_grad()
+def test_long_sum_of_equal_terms_does_not_drift(rows):
+    x, w = torch.full((rows, 100_000), 0.1), torch.full((16, 100_000), 0.7)
+    exact = F.linear(x.double(), w.double()).float()
+    assert_close(compile_strictly(F.linear, target="cpu")(x, w), exact, rtol=1e-5, atol=0)

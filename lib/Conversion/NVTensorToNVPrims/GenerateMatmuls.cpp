@@ -153,8 +153,10 @@ Value nvprims::buildLayer(PrimBuilder &b, Value x, Value matrix,
     int64_t size = getTensorType(matrix).getDimSize(axis);
     return ShapedType::isStatic(size) && size < least;
   };
+  // A short sum is written out, and reads vectors from the matrix's rows.
   if (isBelow(0, kMinDepth))
-    return buildDot(b, x, matrix, /*batch=*/0, bf16Pairs);
+    return buildDot(b, x, b.create<MaterializeOp>(matrix), /*batch=*/0,
+                    bf16Pairs);
   if (joinsShortRuns(x))
     x = b.create<MaterializeOp>(x);
   if (!isBelow(1, kMinColumns))

@@ -11,10 +11,11 @@ using namespace mlir::nvkernel;
 /// The rows that use each block of columns while it is in the cache. Twice as
 /// many share columns that must be gathered.
 constexpr int64_t kBlockRows = 72;
-/// The terms of a block. Its columns then take up to 32 KiB, and stay in L1.
+/// The terms of a block with AVX-512, whose columns then stay in L1. Narrower
+/// registers take twice as many. Each block is summed by itself, so the number
+/// must not depend on the rows.
 constexpr int64_t kBlockTerms = 128;
-/// A tile this narrow takes blocks of twice the rows and terms, which made long
-/// sums a tenth faster on AVX2.
+/// A tile this narrow takes blocks of twice the rows.
 constexpr int64_t kMaxNarrowTile = 16;
 /// Larger rows of an item leave the L2 cache before the next strip needs them.
 /// Strips of this many columns in all then share each block of them.
@@ -105,7 +106,8 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   int64_t inner = kernel.getExtent(ArrayRef(reduced).drop_front())
                       .getConstant()
                       .value_or(INT32_MAX);
-  int64_t terms = (inPairs ? 2 : 1) * scale * kBlockTerms;
+  int64_t terms =
+      (inPairs ? 2 : 1) * (registerLanes < 16 ? 2 : 1) * kBlockTerms;
   block = std::max<int64_t>(terms / std::max<int64_t>(inner, 1), 1);
   blockSteps = block * inner;
   if (llvm::all_of(contraction->products, std::mem_fn(&Product::inPairs)))

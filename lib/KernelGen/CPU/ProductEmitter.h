@@ -1,10 +1,9 @@
 //===- ProductEmitter.h - The sums of a contraction -----------------------===//
 //
 // An item is a block of rows times a strip of columns. Its sums wait in an
-// array on the stack. For each block of steps, a *tile* of a few rows takes its
-// sums into registers and adds the products to them. Each sum thus takes its
-// terms one after another, whatever the number of rows or threads, and however
-// the operands lie.
+// array on the stack. For each block of steps, a *tile* of a few rows sums the
+// products in registers, one after another, and adds that to the array. This
+// order is the same for any number of rows or threads.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,7 +44,7 @@ private:
   void stage(Range block);
   Value multiplyAdd(Value row, Value column, Value sum);
   Values addSquares(Range squares, Value row, ValueRange initial);
-  void emitTile(Range block, Value row, int64_t height, bool isFirst);
+  void emitTile(Range block, Value row, int64_t height, bool isAll);
   Value getSumIndex(Value row, int64_t number);
   Value getStagedIndex(Value step, Integers::Operand column);
 

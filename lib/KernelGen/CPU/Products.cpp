@@ -156,15 +156,9 @@ ProductEmitter::Values ProductEmitter::addSquares(Range squares, Value row,
 }
 
 void ProductEmitter::emitTile(Range block, Value row, int64_t height,
-                              bool isFirst) {
-  Values totals;
-  for (int64_t i : llvm::seq(height * registers))
-    totals.push_back(
-        isFirst ? e.getIdentity(CombiningOpInterface(product.sum), lanes)[0]
-                : e.loadScratch(sums,
-                                getSumIndex(integers.add(row, i / registers),
-                                            i % registers),
-                                b.getF32Type(), lanes));
+                              bool isAll) {
+  Values totals(height * registers,
+                e.getIdentity(CombiningOpInterface(product.sum), lanes)[0]);
   for (int64_t i : llvm::seq(height))
     prefetchResults(integers.add(row, i));
   Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
@@ -194,10 +188,14 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
           added = addSquares(takeSquares(run, step), row, added);
         return emitSteps(run, step, added, addStep);
       });
-  for (int64_t i : llvm::seq(height * registers))
-    e.storeScratch(sums,
-                   getSumIndex(integers.add(row, i / registers), i % registers),
-                   totals[i]);
+  for (int64_t i : llvm::seq(height * registers)) {
+    Value index = getSumIndex(integers.add(row, i / registers), i % registers);
+    Lanes total(b, totals[i]);
+    if (!isAll)
+      total =
+          total + total.wrap(e.loadScratch(sums, index, b.getF32Type(), lanes));
+    e.storeScratch(sums, index, total);
+  }
 }
 
 void ProductEmitter::clear() {
