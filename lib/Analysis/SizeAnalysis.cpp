@@ -348,6 +348,17 @@ SmallVector<Poly> SizeAnalysis::getSizes(Value tensor) {
                              [&](const Poly &size) { return resolve(size); });
 }
 
+bool SizeAnalysis::isReshape(Operation *op) {
+  if (auto transpose = dyn_cast_or_null<TransposeOp>(op))
+    return llvm::is_sorted(
+        llvm::filter_to_vector(transpose.getPermutation(), [&](int64_t axis) {
+          return transpose.getInput().getType().getDimSize(axis) != 1;
+        }));
+  return isa_and_present<ViewOp, SqueezeOp, BroadcastInDimOp>(op) &&
+         (!isa<BroadcastInDimOp>(op) || getNumElements(op->getOperand(0)) ==
+                                            getNumElements(op->getResult(0)));
+}
+
 Poly SizeAnalysis::getIndex(OpFoldResult index) {
   if (std::optional<int64_t> value = getConstantIntValue(index))
     return *value;

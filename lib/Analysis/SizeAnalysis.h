@@ -30,6 +30,9 @@ public:
   SmallVector<Poly> getSizes(Value tensor);
   Poly getNumElements(Value tensor) { return getProduct(getSizes(tensor)); }
   Poly getIndex(OpFoldResult index);
+  /// Whether `op` changes the shape of a tensor, and not the order or the
+  /// number of its elements.
+  bool isReshape(Operation *op);
 
   /// What these come to at the function's `nvprims.likely_sizes`, where any
   /// other leaf is `otherwise`. A scalar is one element.

@@ -84,6 +84,7 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
   pm.addPass(createComputePickedPass());
   pm.addPass(createChunkLogitsPass());
   if (epilogues == Epilogues::InLibraries) {
+    pm.addPass(createTileScoresPass({cpu.bf16Tiles}));
     pm.addPass(createUnfoldConvsPass());
     pm.addPass(createGenerateMatmulsPass(cpu));
   }

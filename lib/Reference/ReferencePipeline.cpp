@@ -10,6 +10,7 @@
 
 #include "CallingConvention.h"
 #include "Conversion/NVPrimsToLinalg/Preparation.h"
+#include "Conversion/NVTensorToNVPrims/SizeChecks.h"
 #include "Dialect/NVPrims/IR/NestedModules.h"
 #include "UpstreamPipelines.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -207,7 +207,7 @@ Value ChunkLoop::compute(Value value, SliceOp part, int64_t width) {
     });
     return clone(innerBuilder, op, type, operands)->getResult(0);
   }
-  if (isReshape(op, sizes) &&
+  if (sizes.isReshape(op) &&
       (width == 1 ||
        (getRank(op->getOperand(0)) != 0 &&
         getTensorType(op->getOperand(0)).getShape().back() == width)))

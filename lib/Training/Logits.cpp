@@ -10,13 +10,6 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using nvtensor::MatmulOp;
 
-bool nvprims::isReshape(Operation *op, SizeAnalysis &sizes) {
-  return isa_and_present<ViewOp, SqueezeOp, BroadcastInDimOp>(op) &&
-         (!isa<BroadcastInDimOp>(op) ||
-          sizes.getNumElements(op->getOperand(0)) ==
-              sizes.getNumElements(op->getResult(0)));
-}
-
 void nvprims::addDependents(Block &block, DenseSet<Value> &values) {
   auto reads = [&](Operation *op) {
     return WalkResult(
@@ -49,7 +42,7 @@ static std::optional<SliceOp> followRows(Operation *op, SliceOp rows,
                   : nullptr;
   if (!type || type.getRank() < 2 || type.getShape().back() != classes)
     return std::nullopt;
-  if (op->hasTrait<Pointwise>() || isReshape(op, sizes))
+  if (op->hasTrait<Pointwise>() || sizes.isReshape(op))
     return rows;
   if (auto slice = dyn_cast<SliceOp>(op);
       slice && !rows &&

@@ -33,10 +33,6 @@ struct Logits {
   SmallVector<Exit> exits;
 };
 
-/// Whether `op` changes the shape of a tensor, and not the order or the number
-/// of its elements.
-bool isReshape(Operation *op, SizeAnalysis &sizes);
-
 /// Adds to `values` all in `block` that is computed from their elements.
 void addDependents(Block &block, DenseSet<Value> &values);
 

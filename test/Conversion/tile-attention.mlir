@@ -61,7 +61,8 @@ func.func @masked_keys_are_skipped(%q: !rows, %k: !rows, %v: !rows, %g: !rows, %
 }
 
 // CHECK-LABEL: func @gradients_of_any_size
-// CHECK-NOT: nvtensor.attention_backward
+// CHECK: cf.assert
+// CHECK: scf.forall
 !any = tensor<2x?x12xf16>
 func.func @gradients_of_any_size(%g: !any, %q: !any, %k: !any, %v: !any) -> (!any, !any, !any) {
   %d:3 = nvtensor.attention_backward %g, %q, %k, %v scale 0.25 : !any, !any, !any, !any

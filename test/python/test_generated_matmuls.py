@@ -77,3 +77,34 @@ def test_long_sum_of_equal_terms_does_not_drift(rows):
     x, w = torch.full((rows, 100_000), 0.1), torch.full((16, 100_000), 0.7)
     exact = F.linear(x.double(), w.double()).float()
     assert_close(compile_strictly(F.linear, target="cpu")(x, w), exact, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_and_its_gradients_in_several_tiles(causal, dynamic):
+    def attend(q, k, v, mask):
+        return F.scaled_dot_product_attention(q, k, v, mask, 0, causal, scale=0.2, enable_gqa=True)
+
+    inputs = [torch.randn(2, heads, 300, 24, requires_grad=True) for heads in (6, 3, 3)]
+    mask = None if causal else torch.ones(2, 1, 300, 300, dtype=torch.bool).tril(-70).triu(-200)
+    gradient = torch.randn_like(inputs[0])
+    compiled = compile_strictly(attend, dynamic=dynamic, target="cpu")
+    with torch.profiler.profile() as profile:
+        got = (y := compiled(*inputs, mask)), torch.autograd.grad(y, inputs, gradient)
+    want = (y := attend(*inputs, mask)), torch.autograd.grad(y, inputs, gradient)
+    assert_close(got, want, rtol=1e-4, atol=1e-5)
+    assert [event.name for event in profile.events()].count("nvprims_tasks") == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@torch.no_grad()
+def test_attention_that_is_written_out_runs_in_tiles(dynamic):
+    def attend(q, k, v, shown):
+        scores = torch.einsum("bihd,bjhd->bhij", q, k).tanh().masked_fill(~shown, -torch.inf)
+        return scores.softmax(-1) @ v.transpose(1, 2)
+
+    inputs = *torch.randn(3, 2, 150, 3, 20), torch.ones(150, 150, dtype=torch.bool).tril()
+    compiled = compile_strictly(attend, dynamic=dynamic, target="cpu")
+    with torch.profiler.profile() as profile:
+        assert_close(compiled(*inputs), attend(*inputs))
+    assert "nvprims_tasks" in [event.name for event in profile.events()]

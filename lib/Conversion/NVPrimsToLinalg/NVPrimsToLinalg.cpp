@@ -2,6 +2,7 @@
 
 #include "Conversion/ExpandComplex/ExpandComplex.h"
 #include "Conversion/NVTensorToNVPrims/Decompositions.h"
+#include "Conversion/NVTensorToNVPrims/SizeChecks.h"
 #include "Dialect/NVPrims/IR/Combiners.h"
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "Lowerings.h"

@@ -12,11 +12,6 @@ inline constexpr StringLiteral kIndexErrorMessage = "index out of range";
 inline constexpr StringLiteral kDivisionErrorMessage =
     "integer division by zero";
 
-/// Asserts, before `op`, what its size rule needs of dynamic sizes. Each
-/// condition is an `arith.cmpi`. With `keepPlaceholders`, `{0}` and `{1}` in a
-/// message stand for its operands.
-void insertSizeChecks(Operation *op, bool keepPlaceholders);
-
 void inlineFusion(FusionOp fusion);
 
 /// Replaces a dot by a product and a sum.

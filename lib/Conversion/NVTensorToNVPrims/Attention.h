@@ -9,8 +9,8 @@ namespace mlir::nvprims {
 
 /// The operands of an attention op, or the part of them that one tile needs.
 struct Attention {
-  Attention(auto op)
-    requires requires { op.getQuery(); }
+  template <typename OpTy>
+  explicit Attention(OpTy op)
       : query(op.getQuery()), key(op.getKey()), value(op.getValue()),
         mask(op.getMask()), scale(op.getScale().convertToDouble()),
         causal(op.getCausal()) {}

@@ -8,7 +8,10 @@ nvprims_library(NVTensorToNVPrims
   NVTensorToNVPrims.cpp
   Norms.cpp
   Pooling.cpp
+  SizeChecks.cpp
   TileAttention.cpp
+  TileBuilder.cpp
+  TileScores.cpp
   UnfoldConvs.cpp
   DEPENDS NVTensorToNVPrimsIncGen
-  LINK NVTensorTransforms)
+  LINK NVPrimsAnalysis NVTensorTransforms)

@@ -39,6 +39,8 @@ Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
                   ArrayRef<int64_t> low, ArrayRef<int64_t> high,
                   ArrayRef<int64_t> interior = {});
 
+void eraseDeadOps(Operation *root);
+
 void populateContractionPatterns(RewritePatternSet &patterns);
 void populateLayerPatterns(RewritePatternSet &patterns);
 void populateNormPatterns(RewritePatternSet &patterns);

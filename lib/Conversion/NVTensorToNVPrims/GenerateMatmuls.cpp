@@ -265,6 +265,13 @@ static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op,
                   b.transpose(result, invertPermutationVector(last)));
 }
 
+void nvprims::eraseDeadOps(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
 namespace {
 struct GenerateMatmuls
     : nvprims::impl::GenerateMatmulsPassBase<GenerateMatmuls> {
@@ -281,11 +288,7 @@ struct GenerateMatmuls
       else if (auto conv = dyn_cast<ConvOp>(op))
         generate(rewriter, constants, conv, cpu);
     });
-    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(
-        [](Operation *op) {
-          if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-            op->erase();
-        });
+    eraseDeadOps(getOperation());
   }
 };
 } // namespace

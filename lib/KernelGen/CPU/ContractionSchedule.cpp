@@ -54,7 +54,8 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
     widest = std::clamp(available / (*rows + 1), widest, kMaxRegisters);
   int64_t needed = llvm::divideCeilSigned(
       std::max<int64_t>(columns.value_or(kMaxTileColumns), 1), registerLanes);
-  int64_t registers = std::min(needed, widest);
+  // Two strips of two registers would leave one of four idle.
+  int64_t registers = needed == 3 && widest == 2 ? 3 : std::min(needed, widest);
   // Without AVX-512, a masked load of narrow elements is very slow.
   while (needed <= 2 * kMaxRegisters && needed % registers != 0 &&
          registers > (vectorBits < 512 && needed % 2 == 0 ? 2 : 3))

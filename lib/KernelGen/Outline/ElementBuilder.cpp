@@ -339,9 +339,17 @@ ElementBuilder::Index ElementBuilder::getOperandIndex(Operation *op,
         return index;
       })
       .Default([&](Operation *) {
-        // The others keep the row-major order.
-        return indices.context.delinearize(
-            linearize(index, getSizes(op->getResult(0))), from);
+        // The others keep the row-major order. Last axes that stay as they are
+        // need no division, which a dynamic offset along them would leave.
+        Index to = getSizes(op->getResult(0)), kept;
+        while (!from.empty() && !to.empty() && from.back() == to.back()) {
+          from.pop_back();
+          to.pop_back();
+          kept.push_back(index.pop_back_val());
+        }
+        index = indices.context.delinearize(linearize(index, to), from);
+        llvm::append_range(index, llvm::reverse(kept));
+        return index;
       });
 }
 

@@ -431,6 +431,8 @@ class Importer:
         declared = ", ".join(kind + attributes for _, kind, attributes in results)
         if not self.standalone:
             self.signature.keep_only(declared + body)
+        # In a joint function, that would tie backward to forward's arguments.
+        body = self.signature.state_equal_sizes(across_arguments=not joint) + body
         locations = "".join(
             f"#loc{i} = loc({syntax.string(op)}({syntax.string(file)}:{line}:0))\n"
             for i, (op, file, line) in enumerate(self._locations)

@@ -12,7 +12,7 @@ from .._calling.plan import Register
 from . import syntax
 from .builder import Builder
 from .places import is_strided
-from .sizes import dense_order, is_static, likely_sizes, shape_of
+from .sizes import Shape, dense_order, is_static, likely_sizes, shape_of
 from .value import Value
 
 Query = Literal["size", "stride", "storage_offset"]
@@ -26,6 +26,7 @@ class Argument:
     kind: Literal["itself"] | Query = "itself"
     axis: int = 0
     attributes: list[str] = field(default_factory=list)
+    shape: Shape = ()
 
 
 def order_attribute(order: Sequence[int]) -> list[str]:
@@ -60,6 +61,7 @@ class Signature:
     def add_tensor(self, fake: torch.Tensor, source: Register) -> Value:
         shape, order = shape_of(fake.shape), dense_order(fake)
         argument = self._add(syntax.tensor_type(shape, fake.dtype), source)
+        argument.shape = shape
         if order is None:
             layout = syntax.strided_layout(shape_of(fake.stride()))
             argument.attributes.append(f"nvprims.layout = {layout}")
@@ -87,19 +89,30 @@ class Signature:
             self.builder.bind(number, lambda name=name: name)  # type: ignore[misc]
         for value in tensors:
             self.builder.bind_sizes(value)
-            self._state_equal_sizes(value)
         for fake, source in fakes:
             for number, *query in find_symbols(fake):
                 self.builder.bind(number, lambda s=source, q=query: self.add_number(s, *q))  # type: ignore[misc]
 
-    def _state_equal_sizes(self, value: Value) -> None:
-        """PyTorch gives the sides of a square image one symbol, which no op would reveal."""
-        for axis, size in enumerate(value.shape):
-            first = value.shape.index(size)
-            if first < axis and not is_static(size):
-                sides = ", ".join(self.builder.dim(value, i) for i in (first, axis))
-                (equal,) = self.builder.emit(f"arith.cmpi eq, {sides} : index")
-                self.builder.emit(f'cf.assert {equal}, "needs axes {first} and {axis} equal"', 0)
+    def state_equal_sizes(self, *, across_arguments: bool) -> str:
+        """Lines that assert which sizes PyTorch gives one symbol, as no op may reveal that."""
+        lines: list[str] = []
+        firsts: dict[Any, str] = {}
+        for argument in self.arguments.values():
+            for axis, size in enumerate(argument.shape):
+                if is_static(size):
+                    continue
+                name = f"{argument.name}.{axis}"
+                first = firsts.setdefault(size if across_arguments else (size, argument.name), name)
+                lines += [
+                    f"{name}.axis = arith.constant {axis} : index",
+                    f"{name} = tensor.dim {argument.name}, {name}.axis : {argument.type}",
+                ]
+                if first != name:
+                    lines += [
+                        f"{name}.fits = arith.cmpi eq, {first}, {name} : index",
+                        f'cf.assert {name}.fits, "needs equal sizes where the traced inputs had one"',
+                    ]
+        return "".join(f"  {line}\n" for line in lines)
 
     def keep_only(self, text: str) -> None:
         used = set(re.findall(r"%arg\d+", text))

@@ -204,17 +204,31 @@ def pool(g: Generator) -> None:
     )
 
 
+def _draw_long_rows(g: Generator) -> Value:
+    """A batch of matrices, with rows for one tile of attention or for several."""
+    g.max_elements = max(g.max_elements, 100000)
+    batch = g.rng.choice([[2], [1, 3], [1]])
+    rows, width = g.rng.choice([1, 16, 70, 131, 192]), g.rng.choice([4, 16, 40])
+    dtype = g.dtype([torch.float32, torch.bfloat16, torch.float16])
+    return g.operand([*batch, rows, width], dtype)
+
+
 def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.Tensor]]:
     """Returns the query, key, value and any mask, the text that follows them, and the function."""
-    query, causal = g.pick(FLOATS, range(2, 5)), g.chance(0.4)
+    is_long, causal = g.chance(0.4), g.chance(0.4)
+    query = _draw_long_rows(g) if is_long else g.pick(FLOATS, range(2, 5))
     *batch, rows, width = query.shape
-    keys, dtype = g.size(), query.data.dtype
-    require(query.data.numel() * keys <= 10 * g.max_elements)
+    keys, dtype = g.rng.choice([rows, 70, 150]) if is_long else g.size(), query.data.dtype
+    require(query.data.numel() * keys <= 10 * g.max_elements or is_long)
     operands = [query, *(g.operand([*batch, keys, size], dtype) for size in (width, g.size()))]
     mask = optional(g, operands, "mask", [*batch, rows, keys])
     require_tame(*operands)
     require(all(x.data.numel() for x in operands))
     require(g.fits([*batch, rows, operands[2].shape[-1]], 4))
+    if mask and g.chance(0.6):
+        apart = torch.arange(rows).clamp(max=keys - 1)[:, None] - torch.arange(keys)
+        hidden = (apart > g.rng.choice([0, 20, 999])) | (apart < -g.rng.choice([0, 20]))
+        operands[3] = g.argument(operands[3].data.masked_fill(hidden, -math.inf))
 
     def weights(q: torch.Tensor, k: torch.Tensor, mask: Any = 0) -> torch.Tensor:
         hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal
@@ -225,7 +239,7 @@ def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.
 
 def score_bound(q: torch.Tensor, k: torch.Tensor, *mask: torch.Tensor) -> Any:
     """What the relative error of attention's weights grows with."""
-    return 1 + (q.abs() @ k.abs().mT).max() + sum(x.abs().max() for x in mask)
+    return 1 + (q.abs() @ k.abs().mT).max() + sum(x.nan_to_num(0, 0, 0).abs().max() for x in mask)
 
 
 def attention(g: Generator) -> None:
@@ -436,8 +450,32 @@ def frozen_product(g: Generator) -> None:
     _emit_product(g, "matmul", "transpose_rhs", [x, weights], lambda x, w: x @ w.mT, -1)
 
 
+def changing_product(g: Generator) -> None:
+    """A matmul whose weights are read where they lie, with sizes that reach each of its loops."""
+    dtype = g.dtype([torch.float32, torch.bfloat16, torch.float16])
+    depth = g.rng.choice([16, 33, 64, 270, 600, g.size()])
+    columns = g.rng.choice([3, 8, 24, 41, 150, g.size()])
+    rows, is_crossed = g.rng.choice([1, 2, 4, 5, 40, 130, g.size()]), g.chance(0.6)
+    g.max_elements = max(g.max_elements, 100000)
+    weights = g.operand([columns, depth] if is_crossed else [depth, columns], dtype)
+    operands, flag = [g.operand([rows, depth], dtype), weights], "transpose_rhs" * is_crossed
+    _emit_product(g, "matmul", flag, operands, lambda x, w: x @ (w.mT if is_crossed else w), -1)
+
+
+def written_attention(g: Generator) -> None:
+    query = _draw_long_rows(g)
+    *batch, _, width = query.shape
+    keys, dtype = g.rng.choice([5, 40, g.size()]), query.data.dtype
+    operands = [query, g.operand([*batch, keys, width], dtype)]
+    _emit_product(g, "matmul", "transpose_rhs", operands, lambda q, k: q @ k.mT, -1)
+    softmax(g, g.values()[-1])
+    operands = [g.values()[-1], g.argument(g.data([*batch, keys, width], dtype))]
+    _emit_product(g, "matmul", "", operands, torch.matmul, -1)
+
+
 WEIGHTS: dict[Callable[[Generator], object], float] = {
     **dict.fromkeys([activation, conv, matmul], 4),
     **dict.fromkeys([batch_norm, frozen_product, layer_norm, linear, pool, softmax], 2),
-    **dict.fromkeys([attention, dropout, either, group_norm], 1),
+    **dict.fromkeys([attention, changing_product, dropout, either, group_norm], 1),
+    written_attention: 0.5,
 }

@@ -28,7 +28,18 @@ def UnfoldConvsPass : Pass<"nvprims-unfold-convs"> {
 
 def TileAttentionPass : Pass<"nvprims-tile-attention"> {
   let summary = "Compute attention and its gradients in tiles whose scores stay in a CPU's cache";
-  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
+def TileScoresPass : Pass<"nvprims-tile-scores"> {
+  let summary = "Compute in tiles the attention that is written out as two matmuls";
+  let options = [
+    Option<"bf16Tiles", "bf16-tiles", "bool", "false",
+           "Whether the CPU multiplies whole tiles of bf16, which only the library does">
+  ];
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::cf::ControlFlowDialect"];
 }
 
 def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {

@@ -22,7 +22,10 @@ _LEAST_ROWS = 64
 
 def _count_blocks(c: Call, query: Value, key: Value) -> int:
     scores = (*query.shape[:-1], key.shape[2])
-    if not is_static(*scores):
+    # --nvprims-tile-scores takes it from here, unless the statistics of the rows are wanted.
+    wants_more = any(user.args[1:] != (0,) for user in c.node.users)
+    is_tiled = not (c.importer.targets_gpu or wants_more or query.dtype == torch.float64)
+    if is_tiled or not is_static(*scores):
         return 1
     limit, rows = _GPU_SCORES if c.importer.targets_gpu else _CPU_SCORES, int(scores[2])
     most = min(math.ceil(math.prod(scores) / limit), rows // _LEAST_ROWS)
