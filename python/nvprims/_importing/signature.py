@@ -110,7 +110,7 @@ class Signature:
                 if first != name:
                     lines += [
                         f"{name}.fits = arith.cmpi eq, {first}, {name} : index",
-                        f'cf.assert {name}.fits, "needs equal sizes where the traced inputs had one"',
+                        f'cf.assert {name}.fits, "needs sizes that were equal when traced"',
                     ]
         return "".join(f"  {line}\n" for line in lines)
 
