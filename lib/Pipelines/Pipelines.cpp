@@ -89,6 +89,8 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
     pm.addPass(createGenerateMatmulsPass(cpu));
   }
   pm.addPass(createExpandFewRowsPass());
+  if (epilogues == Epilogues::InLibraries)
+    pm.addPass(createWidenLibraryCallsPass({cpu.bf16Pairs}));
   addCleanup(pm);
   pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());

@@ -13,5 +13,6 @@ nvprims_library(NVTensorToNVPrims
   TileBuilder.cpp
   TileScores.cpp
   UnfoldConvs.cpp
+  WidenLibraryCalls.cpp
   DEPENDS NVTensorToNVPrimsIncGen
   LINK NVPrimsAnalysis NVTensorTransforms)

@@ -54,3 +54,12 @@ def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
   ];
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }
+
+def WidenLibraryCallsPass : Pass<"nvprims-widen-library-calls"> {
+  let summary = "Convert to f32 the operands of matmuls and convolutions that the CPU cannot multiply";
+  let options = [
+    Option<"bf16Pairs", "bf16-pairs", "bool", "true",
+           "Whether the CPU multiplies pairs of bf16 in one instruction">
+  ];
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
+}
