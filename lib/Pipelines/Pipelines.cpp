@@ -85,12 +85,11 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
   pm.addPass(createChunkLogitsPass());
   if (epilogues == Epilogues::InLibraries) {
     pm.addPass(createTileScoresPass({cpu.bf16Tiles}));
-    pm.addPass(createUnfoldConvsPass());
     pm.addPass(createGenerateMatmulsPass(cpu));
+    pm.addPass(createWidenLibraryCallsPass({cpu.bf16Pairs}));
+    pm.addPass(createUnfoldConvsPass());
   }
   pm.addPass(createExpandFewRowsPass());
-  if (epilogues == Epilogues::InLibraries)
-    pm.addPass(createWidenLibraryCallsPass({cpu.bf16Pairs}));
   addCleanup(pm);
   pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());
