@@ -80,6 +80,33 @@ func.func @updates_in_place(%a: tensor<64xf32>, %b: tensor<64xf32>) -> (tensor<6
 
 // -----
 
+// CHECK-LABEL: nvkernel.host @updates_a_slice_in_place
+// CHECK-NOT: nvkernel.alloc
+// CHECK: %[[PART:.+]] = nvkernel.offset %arg0
+// CHECK: nvkernel.launch @neg(%[[PART]],
+// CHECK-NEXT: nvkernel.return
+func.func @updates_a_slice_in_place(%a: tensor<8x64xf32>) -> (tensor<8x64xf32> {nvprims.overwrites = 0}) {
+  %0 = nvprims.slice %a[0, 2] [8, 60] [1, 1] : tensor<8x64xf32> -> tensor<8x60xf32>
+  %1 = nvprims.neg %0 : tensor<8x60xf32>
+  %2 = tensor.insert_slice %1 into %a[0, 2] [8, 60] [1, 1] : tensor<8x60xf32> into tensor<8x64xf32>
+  return %2 : tensor<8x64xf32>
+}
+
+// -----
+
+// CHECK-LABEL: nvkernel.host @shifts_a_slice_through_a_copy
+// CHECK: %[[COPY:.+]] = nvkernel.alloc
+// CHECK: nvkernel.launch @neg(%[[COPY]], %arg0)
+// CHECK: nvkernel.launch @copy
+func.func @shifts_a_slice_through_a_copy(%a: tensor<8x64xf32>) -> (tensor<8x64xf32> {nvprims.overwrites = 0}) {
+  %0 = nvprims.slice %a[0, 1] [8, 60] [1, 1] : tensor<8x64xf32> -> tensor<8x60xf32>
+  %1 = nvprims.neg %0 : tensor<8x60xf32>
+  %2 = tensor.insert_slice %1 into %a[0, 2] [8, 60] [1, 1] : tensor<8x60xf32> into tensor<8x64xf32>
+  return %2 : tensor<8x64xf32>
+}
+
+// -----
+
 // CHECK-LABEL: nvkernel.host @reads_elsewhere_than_it_writes
 // CHECK: %[[COPY:.+]] = nvkernel.alloc
 // CHECK: nvkernel.launch @exp(%[[COPY]], %arg0)

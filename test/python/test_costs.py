@@ -74,6 +74,27 @@ def test_part_of_a_large_tensor_costs_that_part(write, dynamic):
     assert seconds(compiled, *inputs) < seconds(inputs[0].neg_) / 3
 
 
+@pytest.mark.parametrize(
+    "write, copies",
+    [
+        ("x[:, 10:290].add_(1); x[:, :200].mul_(3)", 0),
+        ("x.div_(x.norm(dim=1, keepdim=True))", 0),
+        ("x.sub_(x.mean(0))", 0),
+        ("x[1:].copy_(x[1:].softmax(-1))", 0),
+        ("x[1:] += x[:-1].clone()", 1),
+        ("x.sub_(x.mean(1))", 1),
+        ("x.add_(1); return x.softmax(-1) * x", 1),
+    ],
+)
+def test_large_change_in_place_is_copied_only_if_it_must_be(write, copies):
+    exec(f"def f(x):\n    {write}", names := {})
+    x, compiled = torch.randn(300, 300), compile_strictly(names["f"], target="cpu")
+    assert_like_eager(names["f"], x, compiled=compiled)
+    with torch.profiler.profile() as profile:
+        compiled(x)
+    assert sum(event.name.endswith("_copy") for event in profile.events()) <= copies
+
+
 def test_rows_of_a_new_tensor_are_assigned():
     def f(x):
         y = x.new_zeros(64, 1024)
@@ -107,6 +128,8 @@ def test_graphs_of_one_model_share_their_packed_weights():
 
 
 def test_arena_is_given_back_with_its_graph():
+    # The graph of an earlier test would give it back too soon.
+    gc.collect()
     compiled = compile_strictly(lambda a, b: (a @ b).amax(), target="cpu")
     for _ in range(2):
         compiled(torch.ones(8192, 16), torch.ones(16, 8192))

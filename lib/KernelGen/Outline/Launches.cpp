@@ -45,8 +45,8 @@ void Outliner::launch(BoundKernel &bound, ArrayRef<Buffer> destinations) {
                              blame.empty() ? nullptr : b.getArrayAttr(blame));
 }
 
-/// Whether each element of `output` is read, if at all, only where it is
-/// written.
+/// Whether each element of `output` is read, if at all, only where and before
+/// it is written.
 bool Outliner::readsBeforeWriting(BoundKernel &bound,
                                   ArrayRef<Buffer> destinations,
                                   unsigned output) {
@@ -55,13 +55,22 @@ bool Outliner::readsBeforeWriting(BoundKernel &bound,
   Kernel kernel(*bound.kernel);
   const Buffer &destination = destinations[output];
   Operation *store = *kernel.op.getBuffers()[output].user_begin();
+  // A CPU's last pass over a row starts when all others have ended.
+  bool isLast =
+      kernel.getAxisSet(/*reduced=*/true) == 0 ||
+      (!nvkernel::targetsCuda(function->getParentOfType<ModuleOp>()) &&
+       !kernel.serial && kernel.getColumnReductions().empty() &&
+       llvm::is_contained(kernel.getStores(kernel.getNumStages()), store));
+  int64_t width = getByteWidth(kernel.buffers[output].elementType);
   return llvm::all_of(kernel.getOps<nvkernel::LoadOp>(), [&](auto load) {
     const Buffer &source = *placement.lookup(
         bound.inputs[getBufferNumber(load) - destinations.size()]);
-    return source.storage != destination.storage ||
-           (kernel.getAxisSet(/*reduced=*/true) == 0 &&
-            source.layout.offset == destination.layout.offset &&
-            kernel.getIndex(load) == kernel.getIndex(store));
+    if (source.storage != destination.storage)
+      return true;
+    std::optional<int64_t> apart =
+        (destination.layout.offset - source.layout.offset).getConstant();
+    return isLast && apart && getByteWidth(load.getType()) == width &&
+           (kernel.getIndex(load) - kernel.getIndex(store)) * width == *apart;
   });
 }
 
@@ -72,8 +81,11 @@ LogicalResult Outliner::lowerKernel(Operation *op) {
     return success();
   ValueRange results = op->getResults();
   SmallVector<Buffer> destinations;
+  std::optional<Buffer> part =
+      results.size() == 1 ? findPutBack(op) : std::nullopt;
   for (Value result : results)
-    destinations.push_back(placement.getPlaceOrTemporary(result));
+    destinations.push_back(part ? *part
+                                : placement.getPlaceOrTemporary(result));
   auto bound = build(results, destinations);
   if (failed(bound))
     return failure();
@@ -81,7 +93,7 @@ LogicalResult Outliner::lowerKernel(Operation *op) {
   bool moved = false;
   for (auto [number, destination] : llvm::enumerate(destinations)) {
     // A kernel that faults must leave the arguments as they were.
-    if (destination.storage->overwritten &&
+    if ((part || destination.storage->overwritten) &&
         (!bound->blamed.empty() ||
          !readsBeforeWriting(*bound, destinations, number))) {
       destination = placement.createTemporary(results[number]);
@@ -109,37 +121,39 @@ Buffer Outliner::getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole) {
   return whole;
 }
 
-/// Whether the result of `op` is only put back, in place, where `input` lies,
-/// with nothing reading that memory in between.
-bool Outliner::isPutBack(Operation *op, Value input) {
-  const Buffer *lying = placement.lookup(input);
+/// Returns where the result of `op` is inserted in place, if that is its only
+/// use, and nothing else reads that memory from now on.
+std::optional<Buffer> Outliner::findPutBack(Operation *op) {
   Value value = op->getResult(0);
-  std::optional<Strided> layout =
-      lying ? std::optional(lying->layout) : std::nullopt;
-  for (; layout && value.hasOneUse() && isAliasOp(*value.user_begin());
-       value = value.user_begin()->getResult(0))
-    layout = getResultAlias(*value.user_begin(), *layout, sizes);
+  SmallVector<Operation *> aliases;
+  while (value.hasOneUse() && isAliasOp(*value.user_begin()))
+    value = aliases.emplace_back(*value.user_begin())->getResult(0);
   auto insert = value.hasOneUse()
                     ? dyn_cast<tensor::InsertSliceOp>(*value.user_begin())
                     : nullptr;
-  if (!layout || !insert || insert.getSource() != value ||
+  if (!insert || insert.getSource() != value ||
       insert->getBlock() != op->getBlock() ||
       insert.getSourceType().getRank() != insert.getType().getRank() ||
-      sizes.getNumElements(value) != sizes.getNumElements(input))
-    return false;
+      sizes.getNumElements(value) != sizes.getNumElements(op->getResult(0)))
+    return std::nullopt;
   std::optional<Buffer> whole = placement.getPlace(insert);
-  if (!whole || whole->storage != lying->storage ||
-      whole->storage->lastReader != insert ||
-      !placement.liesAt(insert.getDest(), *whole) ||
-      !getPart(insert, *whole).layout.matches(*layout, sizes.getSizes(value)))
-    return false;
+  if (!whole || whole->storage->lastReader != insert ||
+      !placement.liesAt(insert.getDest(), *whole))
+    return std::nullopt;
   for (Operation *next = op->getNextNode(); next != insert;
        next = next->getNextNode())
     if (!isAliasOp(next) && !isa<tensor::DimOp>(next) &&
         (countReads(next, whole->storage) != 0 ||
          (next->getNumRegions() != 0 && !isa<FusionOp>(next))))
-      return false;
-  return true;
+      return std::nullopt;
+  std::optional<Strided> layout = getPart(insert, *whole).layout;
+  for (Operation *alias : llvm::reverse(aliases))
+    layout = layout ? getOperandAlias(alias, *layout, sizes) : layout;
+  auto isKnown = [&](const Poly &poly) { return scalars.canEvaluate(poly); };
+  if (!layout || !isKnown(layout->offset) ||
+      !llvm::all_of(layout->strides, isKnown))
+    return std::nullopt;
+  return Buffer{whole->storage, *layout};
 }
 
 int64_t Outliner::countReads(Operation *op, const Storage *storage) {
@@ -151,7 +165,8 @@ int64_t Outliner::countReads(Operation *op, const Storage *storage) {
 
 LogicalResult Outliner::lowerScatter(Operation *op, Value input) {
   Value result = op->getResult(0);
-  bool changesView = isPutBack(op, input);
+  std::optional<Buffer> part = findPutBack(op);
+  bool changesView = part && placement.liesAt(input, *part);
   Buffer destination = changesView ? *placement.lookup(input)
                                    : placement.getPlaceOrTemporary(result);
   // It changes memory that others had only if that is its input and nothing

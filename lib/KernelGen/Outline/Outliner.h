@@ -41,7 +41,7 @@ private:
                           unsigned output);
   LogicalResult lowerKernel(Operation *op);
   Buffer getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole);
-  bool isPutBack(Operation *op, Value input);
+  std::optional<Buffer> findPutBack(Operation *op);
   /// Returns how many operands of `op` lie in `storage`.
   int64_t countReads(Operation *op, const Storage *storage);
   LogicalResult lowerScatter(Operation *op, Value input);

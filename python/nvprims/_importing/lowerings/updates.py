@@ -1,7 +1,7 @@
 """Writes through slices, which tracing turns into a `slice_scatter` or `select_scatter` each.
 
-A small part of a large tensor is inserted in place. Any other write is a choice between two
-elements, which fuses.
+A small part of a large tensor is inserted in place, as is any part of a large static input. Any
+other write is a choice between two elements, which fuses.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ..sizes import Size, estimate_bytes, from_end, inverse, shape_of
+from ..sizes import Size, estimate_bytes, from_end, inverse, is_static, shape_of
 from ..value import Value
 from .shapes import clamp_position, diagonal_last, diagonal_scatter, select_scatter, slice_scatter
 from .table import Call, aten, lowers, static
@@ -60,12 +60,21 @@ def can_insert(c: Call, x: Value) -> bool:
     return x.kind != "c" and not (x.dtype == torch.uint8 and exits)
 
 
+def _ends_in_input(c: Call, write: Node) -> bool:
+    """Whether this write, and any that follow it, give the new value of an input."""
+    while later := [x for x in write.users if x.target in _VIEWS and x.args[0] is write]:
+        write = later[0]
+    return write in c.importer.new_values.values()
+
+
 def _is_worth_inserting(c: Call, x: Value, piece: Node) -> bool:
     whole, part = estimate_bytes(c.result), estimate_bytes(piece.meta["val"])
     # A scatter changes a view where it lies, however large that is.
     scatters = getattr(_source_of_copy(piece).target, "overloadpacket", None) in _SCATTERS
-    is_small = scatters or part <= whole * _MAX_SHARE
-    return whole >= _MIN_BYTES and part > 0 and is_small and can_insert(c, x)
+    # So does any kernel, where the compiler can tell that it reads only what it writes.
+    in_place = scatters or (is_static(*x.shape) and _ends_in_input(c, c.node))
+    gains = in_place or part <= whole * _MAX_SHARE
+    return whole >= _MIN_BYTES and part > 0 and gains and can_insert(c, x)
 
 
 def _source_of_copy(node: Node) -> Node:
