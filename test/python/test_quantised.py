@@ -1,7 +1,9 @@
 """Models whose weights torchao has quantised."""
 
+import math
 import re
 
+import nvprims
 import pytest
 import torch
 from harness import compile_strictly, graphs_compiled, relative_error
@@ -111,3 +113,42 @@ def test_only_another_setting_compiles_again(freezing):
     other[0].weight.qdata[3, 5] = 100
     assert relative_error(compiled(other, x), other(x)) < 1e-5
     assert graphs_compiled() == before + 1
+
+
+class Int4Packed(nn.Module):
+    def __init__(self, columns, dtype):
+        super().__init__()
+        nibbles = torch.randint(16, (columns, 256), dtype=torch.int32)
+        self.register_buffer("packed", torch._convert_weight_to_int4pack_for_cpu(nibbles, 1))
+        self.register_buffer("scales", (torch.randn(4, columns, 2) / 64).to(dtype))
+
+    def forward(self, x):
+        return torch._weight_int4pack_mm_for_cpu(x, self.packed, 64, self.scales)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize("columns", [128, 48])
+def test_weights_that_aten_has_packed(columns, rows, dtype):
+    model, x = Int4Packed(columns, dtype), torch.randn(rows, 256, dtype=dtype)
+    compiled = compile_strictly(model, freezing=True, fallback=columns == 48, target="cpu")
+    torch.testing.assert_close(compiled(x), model(x))
+
+
+def test_weights_that_aten_has_packed_stay_in_nibbles():
+    model, x = Int4Packed(128, torch.bfloat16), torch.randn(1, 256, dtype=torch.bfloat16)
+    text = str(nvprims.explain(model, x, options={"freezing": True}))
+    made = re.findall(r"(\d+(?:x\d+)*)x(i32|f32|i8)\b", text[text.index("first call only") :])
+    sizes = [(math.prod(map(int, shape.split("x"))), kind) for shape, kind in made]
+    assert (128 * 256 // 8, "i32") in sizes and (128 * 256, "f32") not in sizes
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+def test_products_of_bytes_are_exact(freezing):
+    weight = nn.Buffer(torch.randint(-128, -100, (40, 2500), dtype=torch.int8))
+    model = nn.Module()
+    model.weight, x = weight, torch.randint(-128, -100, (20, 2500), dtype=torch.int8)
+    compiled = compile_strictly(
+        lambda x: torch._int_mm(x, model.weight.t()), freezing=freezing, fallback=True
+    )
+    assert torch.equal(compiled(x), x.int() @ weight.int().t())

@@ -116,6 +116,7 @@ class Importer:
         if options.max_autotune:
             self.attributes.append("nvprims.autotune")
         self.inputs: list[Register] = []
+        self.frozen: Collection[Node] = ()  # the inputs that count as constants
         self.constants: dict[Register, torch.Tensor] = {}
         self.overwritten: dict[str, Value] = {}  # by the argument's name
         copies = graph.graph.find_nodes(op="call_function", target=aten.copy_.default)

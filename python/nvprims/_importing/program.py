@@ -39,6 +39,7 @@ def import_graph(
 ) -> Program:
     importer = Importer(graph, options)
     inputs = graph.graph.find_nodes(op="placeholder")
+    importer.frozen = {inputs[i] for i in frozen_inputs}
     importer.inline(graph, importer.add_inputs(inputs))
     arguments = find_arguments(importer, inputs)
     outputs = Outputs(importer, graph.graph.output_node().args[0])

@@ -9,7 +9,7 @@ from ..value import Value, compute_type
 from .table import Call, aten, lowers, optional_operands, per_axis, static
 
 
-def _matmul(a: Value, b: Value) -> Value:
+def matmul(a: Value, b: Value) -> Value:
     shape = (*a.shape[:-1], b.shape[-1])
     if a.shape[-1] == 0:
         return a.builder.full(0, shape, a.dtype)
@@ -18,10 +18,10 @@ def _matmul(a: Value, b: Value) -> Value:
 
 
 def _times_vector(a: Value, b: Value) -> Value:
-    return _matmul(a, b.unsqueeze(1)).squeeze(1)
+    return matmul(a, b.unsqueeze(1)).squeeze(1)
 
 
-lowers(aten.mm.default, aten.bmm.default)(lambda c, a, b: _matmul(a, b))
+lowers(aten.mm.default, aten.bmm.default)(lambda c, a, b: matmul(a, b))
 lowers(aten.mv)(lambda c, a, b: _times_vector(a, b))
 lowers(aten.dot)(lambda c, a, b: (a.widen() * b.widen()).sum([0]))
 
@@ -49,7 +49,7 @@ def addmm(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any 
     if a.dtype.itemsize == 2 and is_bias:
         text = f"nvtensor.matmul {a.name}, {b.name}{optional_operands(bias=addend)}"
         return c.builder.op(f"{text} : {a.type}, {b.type} -> {{}}", c.shape, a.dtype)
-    return _scaled_sum(c, addend, _matmul, a, b, beta, alpha)
+    return _scaled_sum(c, addend, matmul, a, b, beta, alpha)
 
 
 @lowers(aten.addmv)
@@ -57,15 +57,9 @@ def addmv(c: Call, addend: Value, a: Value, b: Value, beta: Any = 1, alpha: Any 
     return _scaled_sum(c, addend, _times_vector, a, b, beta, alpha)
 
 
-@lowers(aten._weight_int8pack_mm)
-def weight_int8pack_mm(c: Call, x: Value, weight: Value, scales: Value) -> Any:
-    """The sums are scaled before they are rounded, as they would overflow f16."""
-    return _matmul(x.widen(), weight.swap(0, 1).to(torch.float32)) * scales.widen()
-
-
 def _summed_over_batch(a: Value, b: Value) -> Value:
     depth = a.shape[0] * a.shape[2]
-    return _matmul(a.swap(0, 1).view([a.shape[1], depth]), b.view([depth, b.shape[2]]))
+    return matmul(a.swap(0, 1).view([a.shape[1], depth]), b.view([depth, b.shape[2]]))
 
 
 @lowers(aten.addbmm)
