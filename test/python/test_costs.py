@@ -95,6 +95,18 @@ def test_large_change_in_place_is_copied_only_if_it_must_be(write, copies):
     assert sum(event.name.endswith("_copy") for event in profile.events()) <= copies
 
 
+def test_slice_is_not_written_before_an_earlier_error():
+    def f(x, y, table, index):
+        doubled, total = y * 2, table[index].sum()
+        x[:256] = doubled
+        return total
+
+    x = torch.zeros(512, 512)
+    with pytest.raises(IndexError):
+        compile_strictly(f, target="cpu")(x, x[:256] + 1, torch.ones(10, 4), torch.tensor([11, 1]))
+    assert not x.any()
+
+
 def test_rows_of_a_new_tensor_are_assigned():
     def f(x):
         y = x.new_zeros(64, 1024)

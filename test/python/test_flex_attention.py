@@ -1,3 +1,4 @@
+import nvprims
 import pytest
 import torch
 from harness import compile_strictly
@@ -40,3 +41,16 @@ def test_bfloat16_with_no_functions():
     want = flex_attention(*(x.double() for x in inputs))
     errors = [f(*inputs) - want for f in (compile_strictly(flex_attention), flex_attention)]
     assert errors[0].norm() <= 1.1 * errors[1].norm()
+
+
+@torch.no_grad()
+def test_table_of_biases_is_not_spread_over_all_scores():
+    length = 1024
+    table = torch.randn(4, 2 * length)
+
+    def f(q, k, v):
+        return flex_attention(q, k, v, lambda s, b, h, i, j: s + table[h, i - j + length])
+
+    inputs = _inputs(length)
+    assert_close(compile_strictly(f)(*inputs), f(*inputs))
+    assert f"{length}x{length}x" not in str(nvprims.explain(f, *inputs))

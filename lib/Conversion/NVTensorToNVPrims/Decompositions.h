@@ -39,6 +39,12 @@ Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
                   ArrayRef<int64_t> low, ArrayRef<int64_t> high,
                   ArrayRef<int64_t> interior = {});
 
+/// Applies a flag of a matmul to `matrices`, which may be null.
+inline Value orient(PrimBuilder &b, Value matrices, bool transposed) {
+  return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
+}
+
+/// Erases what replaced ops have left unused within `root`.
 void eraseDeadOps(Operation *root);
 
 void populateContractionPatterns(RewritePatternSet &patterns);

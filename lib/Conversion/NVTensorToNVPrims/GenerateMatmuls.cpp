@@ -5,7 +5,6 @@
 #include "PackWeights.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/Iterators.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 
 namespace mlir::nvprims {
@@ -181,19 +180,17 @@ static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
       constants.contains(op.getLhs()))
     return;
   PrimBuilder b(rewriter, op.getLoc());
-  auto orient = [&](Value matrices, bool transposed) {
-    return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
-  };
-  Value lhs = orient(op.getLhs(), op.getTransposeLhs());
-  Value rhs = orient(op.getRhs(), op.getTransposeRhs());
+  Value lhs = orient(b, op.getLhs(), op.getTransposeLhs());
+  Value rhs = orient(b, op.getRhs(), op.getTransposeRhs());
   Value sums = hasWeights  ? applyWeights(b, lhs, op.getRhs(), axis, cpu)
                : rank == 2 ? buildLayer(b, lhs, rhs, cpu.bf16Pairs)
                            : buildDot(b, lhs, b.create<MaterializeOp>(rhs),
                                       rank - 2, cpu.bf16Pairs);
-  Value result = buildEpilogue(
-      b, sums, op.getBias(), orient(op.getResidual(), op.getTransposeResult()),
-      op.getActivation(), op.getType().getElementType());
-  replaceWithCast(rewriter, op, orient(result, op.getTransposeResult()));
+  Value result =
+      buildEpilogue(b, sums, op.getBias(),
+                    orient(b, op.getResidual(), op.getTransposeResult()),
+                    op.getActivation(), op.getType().getElementType());
+  replaceWithCast(rewriter, op, orient(b, result, op.getTransposeResult()));
 }
 
 /// With channels innermost, a 1 x 1 convolution is a matmul on the pixels.
@@ -263,13 +260,6 @@ static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op,
     result = b.create<MaterializeOp>(result);
   replaceWithCast(rewriter, op,
                   b.transpose(result, invertPermutationVector(last)));
-}
-
-void nvprims::eraseDeadOps(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
 }
 
 namespace {

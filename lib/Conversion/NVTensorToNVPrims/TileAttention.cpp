@@ -57,7 +57,7 @@ private:
 };
 } // namespace
 
-/// Returns view's operand `x`(broadcast(x)), if that repeats each of its heads.
+/// Returns the broadcast in view(broadcast(x)), if it repeats each head of `x`.
 static Value matchSharedHeads(Value matrices) {
   auto view = matrices.getDefiningOp<ViewOp>();
   auto repeat =

@@ -197,12 +197,9 @@ Value Scores::buildTiles() {
     insertSizeChecks(op);
   insertSizeChecks(last);
   builder.setInsertionPoint(last);
-  auto orient = [&](Value matrices, bool transposed) {
-    return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
-  };
-  Value query = orient(first.getLhs(), first.getTransposeLhs());
-  Value key = orient(first.getRhs(), first.getTransposeRhs());
-  Value value = orient(last.getRhs(), last.getTransposeRhs());
+  Value query = orient(b, first.getLhs(), first.getTransposeLhs());
+  Value key = orient(b, first.getRhs(), first.getTransposeRhs());
+  Value value = orient(b, last.getRhs(), last.getTransposeRhs());
   Sizes shape = b.sizes(query), result = b.sizes(value);
   OpFoldResult depth = shape.pop_back_val(), width = result.back();
   result.end()[-2] = queries = shape.pop_back_val();
@@ -236,8 +233,9 @@ Value Scores::buildTiles() {
   b.endTasks(tasks, multiply(tiles.at(last.getLhs()), value, keys, width),
              rows);
   return orient(
+      b,
       buildEpilogue(b, b.view(tasks.getResult(0), result), last.getBias(),
-                    orient(last.getResidual(), last.getTransposeResult()),
+                    orient(b, last.getResidual(), last.getTransposeResult()),
                     last.getActivation(), last.getType().getElementType()),
       last.getTransposeResult());
 }

@@ -121,6 +121,17 @@ Buffer Outliner::getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole) {
   return whole;
 }
 
+/// A write must not move before such an op.
+static bool mayFail(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return isa<GatherOp, ScatterOp, nvtensor::ExternOp>(inner)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 /// Returns where the result of `op` is inserted in place, if that is its only
 /// use, and nothing else reads that memory from now on.
 std::optional<Buffer> Outliner::findPutBack(Operation *op) {
@@ -144,6 +155,7 @@ std::optional<Buffer> Outliner::findPutBack(Operation *op) {
        next = next->getNextNode())
     if (!isAliasOp(next) && !isa<tensor::DimOp>(next) &&
         (countReads(next, whole->storage) != 0 ||
+         (!getScatterInput(op) && mayFail(next)) ||
          (next->getNumRegions() != 0 && !isa<FusionOp>(next))))
       return std::nullopt;
   std::optional<Strided> layout = getPart(insert, *whole).layout;

@@ -96,13 +96,14 @@ class Signature:
     def state_equal_sizes(self, *, across_arguments: bool) -> str:
         """Lines that assert which sizes PyTorch gives one symbol, as no op may reveal that."""
         lines: list[str] = []
-        firsts: dict[Any, str] = {}
-        for argument in self.arguments.values():
+        firsts: dict[Any, tuple[str, str]] = {}
+        for number, argument in enumerate(self.arguments.values()):
             for axis, size in enumerate(argument.shape):
                 if is_static(size):
                     continue
-                name = f"{argument.name}.{axis}"
-                first = firsts.setdefault(size if across_arguments else (size, argument.name), name)
+                name, place = f"{argument.name}.{axis}", f"axis {axis} of argument {number}"
+                key = size if across_arguments else (size, number)
+                first, first_place = firsts.setdefault(key, (name, place))
                 lines += [
                     f"{name}.axis = arith.constant {axis} : index",
                     f"{name} = tensor.dim {argument.name}, {name}.axis : {argument.type}",
@@ -110,7 +111,7 @@ class Signature:
                 if first != name:
                     lines += [
                         f"{name}.fits = arith.cmpi eq, {first}, {name} : index",
-                        f'cf.assert {name}.fits, "needs sizes that were equal when traced"',
+                        f'cf.assert {name}.fits, "needs {place} as long as {first_place}"',
                     ]
         return "".join(f"  {line}\n" for line in lines)
 

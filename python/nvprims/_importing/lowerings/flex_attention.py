@@ -22,14 +22,16 @@ _LEAST_ROWS = 64
 
 def _count_blocks(c: Call, query: Value, key: Value) -> int:
     scores = (*query.shape[:-1], key.shape[2])
-    # --nvprims-tile-scores takes it from here, unless the statistics of the rows are wanted.
-    wants_more = any(user.args[1:] != (0,) for user in c.node.users)
-    is_tiled = not (c.importer.targets_gpu or wants_more or query.dtype == torch.float64)
-    if is_tiled or not is_static(*scores):
+    if not is_static(*scores):
         return 1
     limit, rows = _GPU_SCORES if c.importer.targets_gpu else _CPU_SCORES, int(scores[2])
     most = min(math.ceil(math.prod(scores) / limit), rows // _LEAST_ROWS)
     return next((count for count in range(most, 1, -1) if rows % count == 0), 1)
+
+
+def _count_results(c: Call) -> int:
+    """Without the statistics of its rows, a block runs in tiles on the CPU."""
+    return 1 if all(user.args[1:] == (0,) for user in c.node.users) else len(c.result)
 
 
 def _trace_block(c: Call, blocks: int, score: GraphModule, mask: GraphModule) -> GraphModule:
@@ -45,7 +47,8 @@ def _trace_block(c: Call, blocks: int, score: GraphModule, mask: GraphModule) ->
         def mask_from(b: Tensor, h: Tensor, i: Tensor, j: Tensor) -> Any:
             return mask(b, h, i + first, j, *buffers[len(for_score) :])
 
-        return _torch.math_attention(query, key, value, score_from, (mask_from,), scale, options)
+        results = _torch.math_attention(query, key, value, score_from, (mask_from,), scale, options)
+        return results[: _count_results(c)]
 
     with query.fake_mode, torch.no_grad():
         block = query.new_empty((*query.shape[:2], query.shape[2] // blocks, query.shape[3]))
@@ -63,8 +66,10 @@ def flex_attention(
     graph = _trace_block(c, blocks, score, block_mask[-1])
     args = c.importer.held(c.node.args)
     others = [*args[1:3], *args[7], *args[8]]
+    results, unused = c.result[: _count_results(c)], [None] * (len(c.result) - _count_results(c))
     if blocks == 1:
-        return c.importer.inline(graph, [query, c.builder.full(0, (), torch.int64), *others])
+        first = c.builder.full(0, (), torch.int64)
+        return [*c.importer.inline(graph, [query, first, *others]), *unused]
 
     def split(shape: Shape) -> Shape:
         return (*shape[:2], blocks, shape[2] // blocks, *shape[3:])
@@ -72,7 +77,8 @@ def flex_attention(
     queries = query.view(split(query.shape)).swap(1, 2).swap(0, 1)
     firsts = c.builder.iota(blocks) * (query.shape[2] // blocks)
     stacks = [
-        c.builder.full(0, split(shape_of(y.shape)), y.dtype).swap(1, 2).swap(0, 1) for y in c.result
+        c.builder.full(0, split(shape_of(y.shape)), y.dtype).swap(1, 2).swap(0, 1) for y in results
     ]
     stacks = for_each_row(c, graph, [], [queries, firsts], others, stacks)
-    return [x.swap(0, 1).swap(1, 2).view(shape_of(y.shape)) for x, y in zip(stacks, c.result)]
+    joined = (x.swap(0, 1).swap(1, 2).view(shape_of(y.shape)) for x, y in zip(stacks, results))
+    return [*joined, *unused]
