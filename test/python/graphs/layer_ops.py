@@ -232,7 +232,8 @@ def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.
 
     def weights(q: torch.Tensor, k: torch.Tensor, mask: Any = 0) -> torch.Tensor:
         hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal
-        return (q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf).softmax(-1)
+        # As in eager's attention, a row that sees no key gives zeros.
+        return torch._safe_softmax((q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf), -1)
 
     return operands, f"{mask} scale 0.25 {'causal' * causal}", weights
 
