@@ -34,6 +34,8 @@ constexpr int64_t kCheapCost = 4;
 /// A dot computes a right operand of up to this cost itself, as it does
 /// quantised weights. That then takes less than a tenth of its time.
 constexpr int64_t kMaxFactorCost = 32;
+/// A formula of only an index this short folds, once its loop is written out.
+constexpr double kMaxTableElements = 8;
 /// Each round can lift the obstacle to another merge.
 constexpr unsigned kMaxRounds = 6;
 
@@ -545,8 +547,14 @@ StringRef Planner::tryInline(unsigned node) {
         edge.kind != Edge::Kind::Broadcast &&
         !free.contains(edge.source.getDefiningOp()))
       tensors.insert(edge.source);
+  bool isTable = group.elements.getConstant() &&
+                 elements <= kMaxTableElements &&
+                 group.cost <= kMaxFactorCost &&
+                 llvm::all_of(group.inputs, [&](unsigned number) {
+                   return free.contains(edges[number].source.getDefiningOp());
+                 });
   // A single element is computed once, outside the loops.
-  if (reads > elements && group.elements != 1 &&
+  if (reads > elements && group.elements != 1 && !isTable &&
       (group.cost > kCheapCost || tensors.size() > 1))
     return "its users would compute each element more than once";
   for (auto [host, count] : copies)

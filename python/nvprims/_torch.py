@@ -174,6 +174,12 @@ def part_name(placeholder: Node) -> str | None:
     return getattr(placeholder.meta.get("desc"), "attr", None)
 
 
+def captured_name(node: Node) -> str | None:
+    """The node of the captured graph that a node of an ATen graph is a part of."""
+    sources = node.meta.get("from_node")
+    return sources[-1].name if sources else None
+
+
 def is_synthetic_base(placeholder: Node) -> bool:
     kinds = descriptors.SyntheticBaseAOTInput, descriptors.ViewBaseAOTInput
     return isinstance(placeholder.meta.get("desc"), kinds)

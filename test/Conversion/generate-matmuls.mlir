@@ -60,7 +60,7 @@ func.func @quantised_weights_stay_narrow(%x: tensor<?x64xbf16>, %q: tensor<128x6
 // CHECK-LABEL: func @clamped_bytes_become_nibbles
 // CHECK-COUNT-2: nvprims.materialize {{.*}} -> tensor<1x8x64xi32>
 // AVX2-LABEL: func @clamped_bytes_become_nibbles
-// AVX2-COUNT-2: nvprims.materialize {{.*}} -> tensor<4x8x16xi32>
+// AVX2-COUNT-2: nvprims.materialize {{.*}} -> tensor<2x8x32xi32>
 // KERNELS-LABEL: host @clamped_bytes_become_nibbles(
 // KERNELS-COUNT-2: nvkernel.launch
 // KERNELS-NOT: nvkernel.launch
@@ -78,6 +78,31 @@ func.func @clamped_bytes_become_nibbles(%x: tensor<?x64xf32>, %p: tensor<64x64xi
   %y = nvtensor.matmul %x, %v transpose_rhs : tensor<?x64xf32>, tensor<64x64xf32> -> tensor<?x64xf32>
   %z = nvtensor.matmul %y, %w : tensor<?x64xf32>, tensor<64x64xf32> -> tensor<?x64xf32>
   return %z : tensor<?x64xf32>
+}
+
+// The scale and the zero point become one multiply-add. Pairs of bf16 need rounded weights.
+// CHECK-LABEL: func @multiplies_out_an_approximate_scale
+// CHECK: nvprims.mul {{.*}} : tensor<1x2x32x64xbf16>
+// AVX2-LABEL: func @multiplies_out_an_approximate_scale
+// AVX2: nvprims.materialize {{.*}} -> tensor<2x8x32xi32>
+// AVX2: %[[PRODUCT:.+]] = nvprims.mul {{.*}} {nvprims.approximate} : tensor<2x2x32x32xf32>
+// AVX2: nvprims.add %{{.+}}, %[[PRODUCT]] {nvprims.approximate}
+// AVX2: nvprims.dot {{.*}}xf32> ->
+func.func @multiplies_out_an_approximate_scale(%x: tensor<?x64xbf16>, %q: tensor<64x2x32xi8> {nvprims.constant},
+                                               %z: tensor<64x2xi8> {nvprims.constant}) -> tensor<?x64xbf16> {
+  %low = nvprims.full(-8 : i8) : tensor<64x2x32xi8>
+  %high = nvprims.full(7 : i8) : tensor<64x2x32xi8>
+  %0 = nvprims.maximum %q, %low : tensor<64x2x32xi8>
+  %1 = nvprims.minimum %0, %high : tensor<64x2x32xi8>
+  %n = nvprims.convert_element_type %1 : tensor<64x2x32xi8> -> tensor<64x2x32xbf16>
+  %2 = nvprims.convert_element_type %z : tensor<64x2xi8> -> tensor<64x2xbf16>
+  %zeros = nvprims.broadcast_in_dim %2 dims [0, 1] : tensor<64x2xbf16> -> tensor<64x2x32xbf16>
+  %scales = nvprims.full(0.125 : bf16) : tensor<64x2x32xbf16>
+  %3 = nvprims.sub %n, %zeros : tensor<64x2x32xbf16>
+  %4 = nvprims.mul %3, %scales {nvprims.approximate} : tensor<64x2x32xbf16>
+  %w = nvprims.view %4 : tensor<64x2x32xbf16> -> tensor<64x64xbf16>
+  %y = nvtensor.matmul %x, %w transpose_rhs : tensor<?x64xbf16>, tensor<64x64xbf16> -> tensor<?x64xbf16>
+  return %y : tensor<?x64xbf16>
 }
 
 // CHECK-LABEL: func @eight_is_no_nibble

@@ -131,3 +131,17 @@ func.func @each_kernel_widens_for_itself(%x: tensor<99x64xbf16>) -> tensor<99x64
   %r = nvprims.mul %w, %b : tensor<99x64xf32>
   return %r : tensor<99x64xf32>
 }
+
+// A formula of a short index costs nothing once its loop is written out.
+// CHECK-LABEL: func @computes_a_short_table_in_place
+// CHECK: nvprims.fusion
+// CHECK-NOT: nvprims.fusion
+// CHECK: return
+func.func @computes_a_short_table_in_place(%x: tensor<64x8xf32>) -> tensor<64x8xf32> {
+  %0 = nvprims.iota dim 0 : tensor<8xi64>
+  %1 = nvprims.convert_element_type %0 : tensor<8xi64> -> tensor<8xf32>
+  %2 = nvprims.sqrt %1 : tensor<8xf32>
+  %3 = nvprims.broadcast_in_dim %2 dims [1] : tensor<8xf32> -> tensor<64x8xf32>
+  %4 = nvprims.mul %x, %3 : tensor<64x8xf32>
+  return %4 : tensor<64x8xf32>
+}

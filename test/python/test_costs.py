@@ -95,14 +95,21 @@ def test_large_change_in_place_is_copied_only_if_it_must_be(write, copies):
     assert sum(event.name.endswith("_copy") for event in profile.events()) <= copies
 
 
-def test_slice_is_not_written_before_an_earlier_error():
+@pytest.mark.parametrize(
+    ("fail", "error"),
+    [
+        (lambda table, index: table[index], IndexError),
+        (lambda table, index: index // (index - 1), (RuntimeError, ZeroDivisionError)),
+    ],
+)
+def test_slice_is_not_written_before_an_earlier_error(fail, error):
     def f(x, y, table, index):
-        doubled, total = y * 2, table[index].sum()
+        doubled, total = y * 2, fail(table, index).sum()
         x[:256] = doubled
         return total
 
     x = torch.zeros(512, 512)
-    with pytest.raises(IndexError):
+    with pytest.raises(error):
         compile_strictly(f, target="cpu")(x, x[:256] + 1, torch.ones(10, 4), torch.tensor([11, 1]))
     assert not x.any()
 

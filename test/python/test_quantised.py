@@ -38,6 +38,28 @@ def test_a_row_matches_eager_and_has_the_same_bits_in_any_batch(config, dtype, w
     assert torch.equal(compiled(x[:1]), together[:1])
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("mapping", ["SYMMETRIC", "ASYMMETRIC"])
+def test_an_int4_layer_errs_no_more_than_eager(dtype, mapping):
+    layer = quantised(int4(mapping_type=quantization.MappingType[mapping]), dtype)[2]
+    weight, x = layer.weight, torch.randn(33, 192).to(dtype)
+    numbers = weight.qdata.view(70, 6, 32).double() - weight.zero_point[..., None]
+    exact = x.double() @ (numbers * weight.scale[..., None]).view(70, 192).T + layer.bias
+    compiled = compile_strictly(layer, freezing=True, target="cpu")
+    assert relative_error(compiled(x), exact) <= 1.02 * relative_error(layer(x), exact)
+    x[0, 5] = torch.inf
+    torch.testing.assert_close(compiled(x)[0], layer(x)[0], equal_nan=True)
+
+
+def test_int4_weights_that_the_program_expands_are_rounded_as_in_eager():
+    layer, x = quantised(int4(), torch.bfloat16)[0], 3 * torch.eye(96, dtype=torch.bfloat16)
+
+    def f(layer, x):
+        return x @ layer.weight.dequantize().T
+
+    assert torch.equal(compile_strictly(f, freezing=True, target="cpu")(layer, x), f(layer, x))
+
+
 class ScaledBytes(nn.Module):
     """Every byte, times a scale of every significand and sign."""
 

@@ -2,6 +2,8 @@
 
 #include "Attention.h"
 
+#include "Dots.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -17,7 +19,7 @@ Value Attention::multiply(PrimBuilder &b, Value lhs, Value rhs,
   rhs = b.widen(rhs);
   if (!diagonal)
     return buildMatmul(b, lhs, rhs, /*bias=*/{}, transposeRhs);
-  return buildLayer(b, lhs, transposeRhs ? b.transposeMatrix(rhs) : rhs);
+  return buildLayer(b, lhs, orient(b, rhs, transposeRhs));
 }
 
 std::pair<Value, Value> Attention::buildWeights(PrimBuilder &b) const {

@@ -1,12 +1,14 @@
 nvprims_library(NVTensorToNVPrims
   Attention.cpp
   Contractions.cpp
+  Dots.cpp
   ExpandFewRows.cpp
   GenerateMatmuls.cpp
-  PackWeights.cpp
   Layers.cpp
   NVTensorToNVPrims.cpp
+  Nibbles.cpp
   Norms.cpp
+  PackWeights.cpp
   Pooling.cpp
   SizeChecks.cpp
   TileAttention.cpp

@@ -22,10 +22,6 @@ Value buildEpilogue(PrimBuilder &b, Value sums, Value bias, Value residual,
 Value buildMatmul(PrimBuilder &b, Value lhs, Value rhs, Value bias,
                   bool transposeRhs);
 
-/// Returns `x[rows..., k]` times `matrix[k, n]` in f32, as ops that a CPU
-/// kernel computes. It reads the matrix where it lies.
-Value buildLayer(PrimBuilder &b, Value x, Value matrix, bool bf16Pairs = false);
-
 /// The input less its maximum, the exponentials of that, and their sum.
 struct Softmax {
   Value shifted, exp, sum;
@@ -43,9 +39,6 @@ Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,
 inline Value orient(PrimBuilder &b, Value matrices, bool transposed) {
   return matrices && transposed ? b.transposeMatrix(matrices) : matrices;
 }
-
-/// Erases what replaced ops have left unused within `root`.
-void eraseDeadOps(Operation *root);
 
 void populateContractionPatterns(RewritePatternSet &patterns);
 void populateLayerPatterns(RewritePatternSet &patterns);

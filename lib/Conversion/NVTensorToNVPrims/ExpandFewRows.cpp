@@ -113,9 +113,7 @@ static Value expand(RewriterBase &rewriter, MatmulOp op) {
     Sizes sizes = b.sizes(row);
     sizes.erase(sizes.end() - 2);
     Value terms = b.mul(rhs, b.broadcastLike(b.view(row, sizes), spanned, rhs));
-    terms.getDefiningOp()->setDiscardableAttr(kApproximateAttrName,
-                                              rewriter.getUnitAttr());
-    Value sum = b.create<SumOp>(terms, summed);
+    Value sum = b.create<SumOp>(b.approximate(terms), summed);
     sizes = b.sizes(sum);
     resultSizes.back() = sizes.back();
     sizes.insert(sizes.end() - 1, b.index(1));

@@ -2,7 +2,6 @@
 
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 #include "nvprims/Dialect/NVTensor/Transforms/Passes.h"
@@ -14,13 +13,6 @@ namespace mlir::nvprims {
 
 using namespace mlir;
 using namespace mlir::nvprims;
-
-void nvprims::eraseDeadOps(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
-}
 
 void nvprims::populateNVTensorToNVPrimsPatterns(RewritePatternSet &patterns) {
   nvtensor::populateRemoveIdentityPatterns(patterns);

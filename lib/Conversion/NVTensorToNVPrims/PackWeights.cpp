@@ -5,6 +5,7 @@
 #include "Decompositions.h"
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "Dialect/NVPrims/IR/SizeRule.h"
+#include "Nibbles.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 
 using namespace mlir;
@@ -14,13 +15,13 @@ using Sizes = PrimBuilder::Sizes;
 /// Four registers of AVX-512. Narrower panels load more for each product.
 constexpr int64_t kMaxPanel = 64, kPanelUnit = 16;
 /// A tile on AVX2 has 16 columns. Where it read only a part of each row of a
-/// wider panel, up to four rows took twice as long. Bytes fill half a line.
+/// wider panel, up to four rows took twice as long. Bytes fill half a line,
+/// and nibbles need four sums under way.
 constexpr int64_t kNarrowPanel = 16, kNarrowPanelOfBytes = 32;
 /// With fewer panels, an odd one leaves one of two threads noticeably idle.
 constexpr int64_t kManyPanels = 16;
 /// Bounds the formula that expands quantised weights.
 constexpr unsigned kMaxDepth = 10;
-constexpr int64_t kNibblesInWord = 8;
 
 bool Constants::contains(Value value) {
   // A chain of ops may be far deeper than the stack.
@@ -79,44 +80,10 @@ static Value findExpandedBytes(Value value, unsigned depth = 0) {
   return {};
 }
 
-/// Whether `value` is bytes that are clamped to four bits.
-static bool fitsInNibbles(Value value) {
-  while (isa_and_nonnull<ViewOp, TransposeOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  auto isNibble = [](Value bound) {
-    auto full = bound.getDefiningOp<FullOp>();
-    return full && llvm::isInt<4>(cast<IntegerAttr>(full.getValue()).getInt());
-  };
-  auto upper = value.getDefiningOp<MinimumOp>();
-  auto lower = upper ? upper.getLhs().getDefiningOp<MaximumOp>() : nullptr;
-  return lower && getElementTypeOrSelf(value).isSignlessInteger(8) &&
-         isNibble(lower.getRhs()) && isNibble(upper.getRhs());
-}
-
 static int64_t chooseNarrowPanelWidth(Value weights, int64_t columns) {
-  Value bytes = findExpandedBytes(weights);
   int64_t width =
-      bytes && !fitsInNibbles(bytes) ? kNarrowPanelOfBytes : kNarrowPanel;
+      findExpandedBytes(weights) ? kNarrowPanelOfBytes : kNarrowPanel;
   return columns <= kMaxPanel && columns % width != 0 ? columns : width;
-}
-
-/// Stores `nibbles[panel, row, 8, column]` with each eight in one word, and
-/// returns what takes them out again.
-static Value storeNibbles(PrimBuilder &b, Value nibbles) {
-  Sizes sizes = b.sizes(nibbles);
-  Type i32 = b.builder.getI32Type();
-  // At full size, the shifts would join the kernels of all weights into one.
-  Value places = b.mul(b.convert(b.iota(0, sizes[2]), i32), 4);
-  auto shiftLeft = [&](Value bits, Value amounts) {
-    return b.binary<ShiftLeftOp>(bits, b.broadcast(amounts, 2, sizes));
-  };
-  Value bits = b.binary<BitwiseAndOp>(b.convert(nibbles, i32), 15);
-  Value words = b.create<MaterializeOp>(
-      b.create<SumOp>(shiftLeft(bits, places), int64_t{2}));
-  Value raised = shiftLeft(b.broadcast(words, {0, 1, 3}, sizes),
-                           b.sub(b.fullLike(places, 28), places));
-  return b.convert(b.binary<ShiftRightOp>(raised, 28),
-                   getElementTypeOrSelf(nibbles));
 }
 
 namespace {
@@ -139,6 +106,9 @@ public:
       return store(value, axis, /*inPairs=*/depth == 0);
 
     if (op->hasTrait<Pointwise>()) {
+      if (!std::exchange(isInFormula, true))
+        if (Value weights = packScaledNibbles(value, axis, depth))
+          return weights;
       auto operands = llvm::map_to_vector(op->getOperands(), [&](Value input) {
         return pack(input, axis, depth + 1);
       });
@@ -193,32 +163,55 @@ private:
     return b.broadcast(pack(input, *own, depth + 1), dims, sizes);
   }
 
+  /// Weights of bf16 rather stay so where they can be taken in pairs.
+  Value packScaledNibbles(Value value, int64_t axis, unsigned depth) {
+    std::optional<ScaledNibbles> formula = ScaledNibbles::match(value);
+    if (!formula || countRows(value) % kNibblesInWord != 0 ||
+        (bf16Pairs && getElementTypeOrSelf(value).isBF16()))
+      return {};
+    formula->nibbles = groupNibbles(formula->nibbles, axis);
+    for (Value *part : {&formula->zero, &formula->scale, &formula->offset})
+      if (*part)
+        *part = pack(*part, axis, depth + 1);
+    return formula->store(b);
+  }
+
+  int64_t countRows(Value value) const {
+    return getTensorType(value).getNumElements() / columns;
+  }
+
+  /// Returns `value` as [row, `group` of rows, panel, column].
+  Value groupRows(Value value, int64_t axis, int64_t group) {
+    SmallVector<int64_t> order = getOtherAxes(axis, getRank(value));
+    order.push_back(axis);
+    Value padded = padLastAxes(b, b.transpose(value, order),
+                               getElementAttr(getElementTypeOrSelf(value), 0),
+                               0, panels * width - columns);
+    return b.view(padded, {b.index(countRows(value) / group), b.index(group),
+                           b.index(panels), b.index(width)});
+  }
+
+  Value groupNibbles(Value value, int64_t axis) {
+    return b.transpose(groupRows(value, axis, kNibblesInWord), {2, 0, 1, 3});
+  }
+
   /// One instruction multiplies two rows of bf16, which then lie `inPairs`.
   Value store(Value value, int64_t axis, bool inPairs) {
     Sizes packed = getPackedSizes(value, axis);
-    Type element = getElementTypeOrSelf(value);
-    bool isNibbles = fitsInNibbles(value);
-    int64_t rank = getRank(value);
-    SmallVector<int64_t> order = getOtherAxes(axis, rank);
-    order.push_back(axis);
-    value =
-        padLastAxes(b, b.transpose(value, order), getElementAttr(element, 0), 0,
-                    panels * width - columns);
-    int64_t rows = getTensorType(value).getNumElements() / (panels * width);
-    isNibbles &= rows % kNibblesInWord == 0;
-    inPairs &= bf16Pairs && element.isBF16() && rows % 2 == 0;
-    int64_t group = isNibbles ? kNibblesInWord : inPairs ? 2 : 1;
-    value = b.view(value, {b.index(rows / group), b.index(group),
-                           b.index(panels), b.index(width)});
-    if (isNibbles)
-      return b.view(storeNibbles(b, b.transpose(value, {2, 0, 1, 3})), packed);
-    value = b.create<MaterializeOp>(b.transpose(value, {2, 0, 3, 1}));
+    if (fitsInNibbles(value) && countRows(value) % kNibblesInWord == 0)
+      return b.view(storeNibbles(b, groupNibbles(value, axis)), packed);
+    inPairs &= bf16Pairs && getElementTypeOrSelf(value).isBF16() &&
+               countRows(value) % 2 == 0;
+    value = b.create<MaterializeOp>(
+        b.transpose(groupRows(value, axis, inPairs ? 2 : 1), {2, 0, 3, 1}));
     return b.view(b.transpose(value, {0, 1, 3, 2}), packed);
   }
 
   PrimBuilder &b;
   int64_t columns, width, panels;
   bool bf16Pairs;
+  /// Whether a pointwise op has been passed, which needs its operands' types.
+  bool isInFormula = false;
 };
 } // namespace
 

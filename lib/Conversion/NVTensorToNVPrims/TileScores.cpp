@@ -10,6 +10,7 @@
 #include "Analysis/SizeAnalysis.h"
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
+#include "Dots.h"
 #include "SizeChecks.h"
 #include "TileBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

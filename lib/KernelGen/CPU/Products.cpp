@@ -111,12 +111,21 @@ void ProductEmitter::stage(Range block) {
     if (squares.first != squares.end)
       e.emitLoop({integers.get(0), integers.get(schedule.tileColumns)}, lanes,
                  stageSquares);
-    return emitSteps(run, laterStep, {}, [&](Value step, ValueRange) {
-      for (int64_t number : llvm::seq(registers))
-        e.storeScratch(e.staged, getStagedIndex(step, number * lanes),
-                       emitColumns(number));
+    // Steps that are written out share their loads only if no store lies
+    // between them.
+    SmallVector<std::pair<Value, Value>> pending;
+    auto storePending = [&] {
+      for (auto [index, columns] : std::exchange(pending, {}))
+        e.storeScratch(e.staged, index, columns);
       return Values();
+    };
+    emitSteps(run, laterStep, {}, [&](Value step, ValueRange) {
+      for (int64_t number : llvm::seq(registers))
+        pending.push_back(
+            {getStagedIndex(step, number * lanes), emitColumns(number)});
+      return writtenOut == 0 ? storePending() : Values();
     });
+    return storePending();
   });
 }
 

@@ -1,5 +1,6 @@
 //===- LowerToLLVM.cpp - Finishes generated code in the LLVM dialect ------===//
 
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
@@ -10,7 +11,6 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 #include "nvprims/KernelGen/Passes.h"
@@ -21,14 +21,6 @@ namespace mlir::nvprims {
 } // namespace mlir::nvprims
 
 using namespace mlir;
-
-/// The emitters fold as they go and leave many constants unused.
-static void eraseDeadOps(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() != 0 && isOpTriviallyDead(op))
-      op->erase();
-  });
-}
 
 namespace {
 struct LowerToLLVMPass : nvprims::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
@@ -50,7 +42,8 @@ struct LowerToLLVMPass : nvprims::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     config.foldingMode = DialectConversionFoldingMode::Never;
     for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>()) {
       function->removeDiscardableAttr("nvprims.schedule");
-      eraseDeadOps(function);
+      // The emitters fold as they go and leave many constants unused.
+      nvprims::eraseDeadOps(function);
       if (failed(applyFullConversion(function, target, frozen, config)))
         return signalPassFailure();
     }

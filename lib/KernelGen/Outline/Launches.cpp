@@ -2,9 +2,11 @@
 
 #include "KernelGen/Outline/Outliner.h"
 
+#include "Dialect/NVPrims/IR/Faults.h"
 #include "KernelGen/Host/ModuleInterface.h"
 #include "KernelGen/Kernel.h"
 #include "KernelGen/Transforms/OrderAxes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -122,10 +124,10 @@ Buffer Outliner::getPart(OffsetSizeAndStrideOpInterface insert, Buffer whole) {
 }
 
 /// A write must not move before such an op.
-static bool mayFail(Operation *op) {
+static bool mayRaise(Operation *op) {
   return op
       ->walk([](Operation *inner) {
-        return isa<GatherOp, ScatterOp, nvtensor::ExternOp>(inner)
+        return mayFail(inner) || isa<cf::AssertOp, nvtensor::ExternOp>(inner)
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })
@@ -155,15 +157,14 @@ std::optional<Buffer> Outliner::findPutBack(Operation *op) {
        next = next->getNextNode())
     if (!isAliasOp(next) && !isa<tensor::DimOp>(next) &&
         (countReads(next, whole->storage) != 0 ||
-         (!getScatterInput(op) && mayFail(next)) ||
+         (!getScatterInput(op) && mayRaise(next)) ||
          (next->getNumRegions() != 0 && !isa<FusionOp>(next))))
       return std::nullopt;
   std::optional<Strided> layout = getPart(insert, *whole).layout;
   for (Operation *alias : llvm::reverse(aliases))
     layout = layout ? getOperandAlias(alias, *layout, sizes) : layout;
-  auto isKnown = [&](const Poly &poly) { return scalars.canEvaluate(poly); };
-  if (!layout || !isKnown(layout->offset) ||
-      !llvm::all_of(layout->strides, isKnown))
+  if (!layout || !scalars.canEvaluate(layout->offset) ||
+      !scalars.canEvaluate(layout->strides))
     return std::nullopt;
   return Buffer{whole->storage, *layout};
 }

@@ -136,13 +136,11 @@ std::optional<Buffer> Placement::getPlace(Value tensor) {
   if (found == places.end())
     return std::nullopt;
   auto [storage, layout] = found->second;
-  auto isKnown = [&](const Poly &poly) { return scalars.canEvaluate(poly); };
-  if (!isKnown(storage->bytes) || !isKnown(layout.offset) ||
-      !llvm::all_of(layout.strides, isKnown))
+  if (!scalars.canEvaluate({storage->bytes, layout.offset}) ||
+      !scalars.canEvaluate(layout.strides))
     return std::nullopt;
   if (storage->kind == Storage::Kind::Result &&
-      !llvm::all_of(sizes.getSizes(getReturned(storage->resultNumber)),
-                    isKnown))
+      !scalars.canEvaluate(sizes.getSizes(getReturned(storage->resultNumber))))
     return std::nullopt;
   // An argument is overwritten only by its last reader or later, and only by a
   // kernel, whose reads can be examined, or by a matmul that adds to it.

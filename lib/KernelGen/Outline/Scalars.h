@@ -17,6 +17,10 @@ public:
       : b(b), integers(b, b.getI64Type()), sizes(sizes) {}
 
   bool canEvaluate(const Poly &poly) const;
+  bool canEvaluate(ArrayRef<Poly> list) const {
+    return llvm::all_of(list,
+                        [&](const Poly &poly) { return canEvaluate(poly); });
+  }
   Value evaluate(const Poly &poly);
   /// Evaluates the entries of `list` that `stated` leaves dynamic.
   SmallVector<Value> evaluate(ArrayRef<Poly> list, ArrayRef<int64_t> stated);

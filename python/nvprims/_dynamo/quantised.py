@@ -2,16 +2,18 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from .. import _torch
 
 aten = torch.ops.aten
 
 _NIBBLE_TYPES = (torch.int1, torch.int2, torch.int3, torch.int4)
+_PRODUCTS = (aten.mm.default, aten.addmm.default)
 
 
 def _is_torchao(x: Any) -> bool:
@@ -56,6 +58,21 @@ def find_nibbles(inputs: Sequence[Any], weights: Sequence[int]) -> set[int]:
     }
 
 
+def _mark_scaling(first: Node) -> None:
+    """A linear layer is one op, within which the expanded weights need not be rounded."""
+    chain, name = [first], _torch.captured_name(first)
+    while len(chain[-1].users) == 1 and chain[-1].target not in _PRODUCTS:
+        chain += chain[-1].users
+    if name and chain[-1].target in _PRODUCTS and _torch.captured_name(chain[-1]) == name:
+        for factor, node in pairwise(chain):
+            if node.target is aten.mul.Tensor and node.args[0] is factor:
+                ours, theirs = factor.meta["val"], node.meta["val"]
+                node.meta["scales_weights"] = (ours.shape, ours.dtype) == (
+                    theirs.shape,
+                    theirs.dtype,
+                )
+
+
 def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
     """Clamps their bytes, which lets the compiler pack them. That must change none of them."""
     inputs = graph.graph.find_nodes(op="placeholder")
@@ -69,7 +86,7 @@ def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
     if not stored:
         return
 
-    def call(op: Any, *args: Any) -> torch.fx.Node:
+    def call(op: Any, *args: Any) -> Node:
         node = graph.graph.call_function(op, args)
         node.meta["val"] = op(*torch.fx.map_arg(args, lambda arg: arg.meta["val"]))
         return node
@@ -79,6 +96,7 @@ def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
         for x in stored:
             users, clamped = list(x.users), call(aten.clamp.default, x, -8, 7)
             for user in users:
+                _mark_scaling(user)
                 user.replace_input_with(x, clamped)
             kept = call(aten.all.default, call(aten.eq.Tensor, clamped, x))
             fits = call(aten.logical_and.default, fits, kept) if fits else kept

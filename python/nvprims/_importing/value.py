@@ -131,6 +131,11 @@ class Value:
     def __invert__(self) -> Value:
         return self.apply("bitwise_not")
 
+    def scale_weights(self, scale: Value) -> Value:
+        """A product that need not be rounded before a matmul takes it."""
+        operands = f"{self.name}, {self.like(scale).name} {{nvprims.approximate}}"
+        return self.builder.op(f"nvprims.mul {operands} : {self.type}", self.shape, self.dtype)
+
     def conj(self) -> Value:
         if self.kind != "c":
             return self

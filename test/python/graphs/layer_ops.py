@@ -422,7 +422,9 @@ def _frozen_weights(g: Generator, shape: list[int], dtype: torch.dtype) -> Value
     dims = g.rng.choice([[0, 1], [0, 1], [0], [1]])
     scales = _frozen(g, g.data([split[dim] for dim in dims], dtype) / 64)
     scales = g.broadcast(scales, dims, split)
-    return view(g.emit("nvprims.mul $0, $1 : $t0", [weights, scales], torch.mul), shape)
+    # Unrounded weights of 16 bits would differ from eager's.
+    mark = " {nvprims.approximate}" if dtype == torch.float32 and g.chance(0.7) else ""
+    return view(g.emit(f"nvprims.mul $0, $1{mark} : $t0", [weights, scales], torch.mul), shape)
 
 
 def frozen_product(g: Generator) -> None:

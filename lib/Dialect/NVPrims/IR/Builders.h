@@ -13,7 +13,8 @@ inline constexpr StringLiteral kMayBeEmptyAttrName = "nvprims.may_be_empty";
 
 /// On a pointwise op within a 16-bit activation or softmax: it may take its
 /// short form. A divisor must then be at least 2^-124. On a product: a sum may
-/// take it unrounded.
+/// take it unrounded, and one that scales the weights of a matmul may be
+/// multiplied out in f32.
 inline constexpr StringLiteral kApproximateAttrName = "nvprims.approximate";
 
 /// On an `nvprims.scatter`: an update whose index is out of range is skipped.
@@ -47,6 +48,9 @@ Value createTranspose(OpBuilder &builder, Location loc, Value input,
 
 /// Returns the axes in [0, rank) that are not in `axes`.
 SmallVector<int64_t> getOtherAxes(ArrayRef<int64_t> axes, int64_t rank);
+
+/// Erases the unused ops within `root` that have results and no effects.
+void eraseDeadOps(Operation *root);
 
 } // namespace mlir::nvprims
 

@@ -39,6 +39,13 @@ public:
     return where(condition, fullLike(onFalse, onTrue), onFalse);
   }
 
+  /// Gives the op of `value` the attribute kApproximateAttrName.
+  Value approximate(Value value) {
+    value.getDefiningOp()->setDiscardableAttr(kApproximateAttrName,
+                                              builder.getUnitAttr());
+    return value;
+  }
+
   OpFoldResult index(int64_t value) { return builder.getIndexAttr(value); }
   Sizes sizes(Value tensor) { return createSizes(builder, loc, tensor); }
   /// Returns `size * factor / divisor`.

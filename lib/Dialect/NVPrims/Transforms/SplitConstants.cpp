@@ -1,5 +1,6 @@
 //===- SplitConstants.cpp - Work on weights, done once --------------------===//
 
+#include "Dialect/NVPrims/IR/Faults.h"
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "Dialect/NVPrims/IR/SizeRule.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -23,16 +24,12 @@ static int64_t getElements(Value value) {
   return getTensorType(value).getNumElements();
 }
 
+/// Bounds the search for a dot.
+constexpr int64_t kMaxFormulaOps = 32;
+
 static bool hasStaticShape(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && tensor.hasStaticShape();
-}
-
-/// Whether the op reports an error for some elements.
-static bool mayFail(Operation *op) {
-  return isa<GatherOp, PutOp, ScatterOp, TakeOp>(op) ||
-         (isa<DivOp, FmodOp, RemainderOp>(op) &&
-          getElementTypeOrSelf(op->getResult(0)).isInteger());
 }
 
 /// Whether some op reads `value` that cannot compute it in its own kernel.
@@ -46,11 +43,19 @@ static bool mustReachMemory(Value value) {
 
 /// Whether `value` is, or goes into, the operand that a dot computes itself.
 static bool feedsDot(Value value) {
-  while (value.hasOneUse() && (value.user_begin()->hasTrait<Rearranges>() ||
-                               value.user_begin()->hasTrait<Pointwise>()))
-    value = value.user_begin()->getResult(0);
-  return value.hasOneUse() && isa<DotOp>(*value.user_begin()) &&
-         value.use_begin()->getOperandNumber() == 1;
+  SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (OpOperand &use : reached[next].getUses()) {
+      Operation *user = use.getOwner();
+      if (user->hasTrait<Rearranges>() || user->hasTrait<Pointwise>())
+        reached.insert(user->getResult(0));
+      else if (!isa<DotOp>(user) || use.getOperandNumber() != 1)
+        return false;
+      if (std::ssize(reached) > kMaxFormulaOps)
+        return false;
+    }
+  return true;
 }
 
 namespace {

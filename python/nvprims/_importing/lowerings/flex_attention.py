@@ -66,7 +66,8 @@ def flex_attention(
     graph = _trace_block(c, blocks, score, block_mask[-1])
     args = c.importer.held(c.node.args)
     others = [*args[1:3], *args[7], *args[8]]
-    results, unused = c.result[: _count_results(c)], [None] * (len(c.result) - _count_results(c))
+    results = c.result[: _count_results(c)]
+    unused = [None] * (len(c.result) - len(results))
     if blocks == 1:
         first = c.builder.full(0, (), torch.int64)
         return [*c.importer.inline(graph, [query, first, *others]), *unused]

@@ -171,7 +171,9 @@ def _scale(c: Call, name: str, a: Any, b: Any) -> Value:
     return operand(c, a).widen().apply(name, _scalar_or_rounded(c, b))
 
 
-lowers(aten.mul)(lambda c, a, b: _scale(c, "mul", a, b))
+@lowers(aten.mul)
+def mul(c: Call, a: Any, b: Any) -> Value:
+    return a.scale_weights(b) if c.node.meta.get("scales_weights") else _scale(c, "mul", a, b)
 
 
 @lowers(aten.div, aten.true_divide)

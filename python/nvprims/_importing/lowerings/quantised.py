@@ -49,7 +49,7 @@ def weight_int4pack_mm(c: Call, x: Value, packed: Value, group: Any, scales: Val
     # The clamp changes nothing, and lets the compiler keep half a byte of each.
     numbers = numbers.maximum(-8).minimum(7).view([columns, depth // group, group])
     scale, zero = (scales.narrow(2, i, 1).swap(0, 1).widen() for i in (0, 1))
-    weight = numbers.to(torch.float32) * scale + zero
+    weight = numbers.to(torch.float32).scale_weights(scale) + zero
     return matmul(x.widen(), weight.view([columns, depth]).swap(0, 1))
 
 
