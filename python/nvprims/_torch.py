@@ -3,7 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch._dynamo.graph_bytecode_inputs as external_objects
 import torch._functorch.config as functorch_config
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dispatch.python import enable_python_dispatcher
+from torch._dynamo import symbolic_convert
 from torch._dynamo.aot_compile_types import (
     BundledAOTAutogradSerializableCallable,
     SerializableCallable,
@@ -245,6 +246,17 @@ def replace_flattening_guards(checks: Mapping[Node, Callable[[Any], bool]]) -> N
         guards.inner.discard(guard)
     for source in replaced:
         guards.add(source.make_guard(install))
+
+
+def omit_pregraph_range() -> None:
+    """Has the frame that Dynamo is compiling fetch its graph's inputs outside a profiler's range.
+
+    Opening and closing that takes longer than a small graph does, even with no profiler.
+    """
+    if tracer := getattr(symbolic_convert.tls, "current_tx", None):
+        stack = ExitStack()
+        stack.enter_context(torch._dynamo.config.patch(record_runtime_overhead=False))
+        tracer.output.add_cleanup_hook(stack.close)
 
 
 def describe_view(tensor: torch.Tensor) -> tuple[Any, ...]:

@@ -89,6 +89,18 @@ def test_interrupt_ends_an_endless_loop(interrupt_after):
         compiled(torch.ones(()))
 
 
+def test_a_call_opens_no_range_of_dynamos_and_other_backends_still_do():
+    def ranges(backend):
+        compiled, x = torch.compile(lambda x: x.sin(), backend=backend), torch.ones(3)
+        compiled(x)
+        with torch.profiler.profile() as profile:
+            compiled(x)
+        return {event.name for event in profile.events()}
+
+    assert "Pregraph bytecode" not in ranges("nvprims")
+    assert "Pregraph bytecode" in ranges("eager")
+
+
 def test_profiler_shows_each_kernel_and_library_call():
     compiled = torch.compile(lambda a, b: (a.t() @ b).softmax(-1).det(), backend="nvprims")
     a, b = torch.randn(2, 16, 16)

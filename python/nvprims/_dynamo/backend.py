@@ -164,6 +164,7 @@ def compile_captured(
     if will_be_saved:
         return SavedGraph(function, parts, way_out, assumptions), parts
     quicken_guards(graph, inputs)
+    _torch.omit_pregraph_range()
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)
     return enter(function, parts, way_out, assumptions), parts
