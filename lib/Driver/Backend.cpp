@@ -73,6 +73,7 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
     useX86Instructions(module, *machine);
     optimize(module, *machine);
     useX86Extrema(module);
+    useX86Widening(module, *machine);
   }
   avoidX86Faults(module, *machine);
   if (!dumpStem.empty())

@@ -35,6 +35,10 @@ void useX86Instructions(llvm::Module &module,
 /// NaN on. This parts them again, so that the inner one is one instruction.
 void useX86Extrema(llvm::Module &module);
 
+/// With AVX2, LLVM widens eight bf16 in three shuffles. Loaded into both halves
+/// of a register, they need one. No optimisation may follow.
+void useX86Widening(llvm::Module &module, const llvm::TargetMachine &machine);
+
 /// Works around faults in LLVM's x86 backend. No optimisation may follow.
 void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
 

@@ -150,3 +150,48 @@ void mlir::nvprims::useX86Extrema(Module &module) {
     for (Instruction &instruction : instructions(function))
       useExtremum(instruction);
 }
+
+static void useByteShuffle(ShuffleVectorInst &wide) {
+  constexpr unsigned kBytes = 16, kHalves = kBytes / 2;
+  auto *load = dyn_cast<LoadInst>(wide.getOperand(1));
+  unsigned halves = wide.getShuffleMask().size() / 2;
+  if (!load || !load->isSimple() || !load->hasOneUse() ||
+      load->getType() !=
+          FixedVectorType::get(Type::getInt16Ty(wide.getContext()), halves) ||
+      halves % kHalves != 0 || !match(wide.getOperand(0), m_Zero()) ||
+      !equal(wide.getShuffleMask(), createInterleaveMask(halves, 2)))
+    return;
+
+  SmallVector<int> twice = createSequentialMask(0, kBytes, 0);
+  append_range(twice, createSequentialMask(0, kBytes, 0));
+  constexpr uint8_t kZero = 0x80;
+  SmallVector<uint8_t> sources;
+  for (uint8_t byte = 0; byte < kBytes; byte += 2)
+    sources.append({kZero, kZero, byte, uint8_t(byte + 1)});
+  IRBuilder<> b(load);
+  SmallVector<Value *> registers;
+  for (unsigned first = 0; first < halves; first += kHalves) {
+    Value *bytes = b.CreateAlignedLoad(
+        FixedVectorType::get(b.getInt8Ty(), kBytes),
+        b.CreateConstGEP1_32(b.getInt16Ty(), load->getPointerOperand(), first),
+        Align(2));
+    registers.push_back(
+        b.CreateIntrinsic(Intrinsic::x86_avx2_pshuf_b,
+                          {b.CreateShuffleVector(bytes, twice),
+                           ConstantDataVector::get(b.getContext(), sources)}));
+  }
+  wide.replaceAllUsesWith(b.CreateBitCast(
+      registers.size() == 1 ? registers[0] : concatenateVectors(b, registers),
+      wide.getType()));
+}
+
+void mlir::nvprims::useX86Widening(Module &module,
+                                   const TargetMachine &machine) {
+  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx2") ||
+      machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
+    return;
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function))
+      if (auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
+        useByteShuffle(*shuffle);
+}

@@ -17,6 +17,7 @@ nvprims_library(NVPrimsKernelGen
   CPU/MemoryHints.cpp
   CPU/ProductFactors.cpp
   CPU/ProductHints.cpp
+  CPU/ProductItems.cpp
   CPU/Products.cpp
   CPU/Reductions.cpp
   CPU/WorkShares.cpp

@@ -8,6 +8,8 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 
+constexpr int64_t kMaxWrittenOut = 8;
+
 SmallVector<LoadOp> nvprims::getLoads(const Kernel &kernel, Value value) {
   SmallVector<LoadOp> loads;
   for (Value needed : kernel.getNeeded(value, [](Value) { return false; }))
@@ -113,4 +115,14 @@ std::optional<Contraction> Contraction::find(const Kernel &kernel) {
         found && (!best || getMerit(*found) >= getMerit(*best)))
       best = found;
   return best;
+}
+
+int64_t nvprims::countWrittenOut(const Kernel &kernel, const Product &product) {
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  int64_t steps =
+      kernel.axes[reduced.back()].getExtent().getConstant().value_or(0);
+  bool loads = llvm::any_of(getLoads(kernel, product.column), [&](LoadOp load) {
+    return (kernel.getAxesOf(load) >> reduced.back() & 1) != 0;
+  });
+  return reduced.size() > 1 && steps <= kMaxWrittenOut && !loads ? steps : 0;
 }

@@ -42,6 +42,11 @@ SmallVector<nvkernel::LoadOp> getLoads(const Kernel &kernel, Value value);
 nvkernel::LoadOp getPairLoad(const Kernel &kernel, Value value,
                              unsigned laneAxis);
 
+/// An inner axis that only picks bits of a word, as of its nibbles, is written
+/// out. Its steps then share the load, and have constant shifts. Returns
+/// the number of those steps, or 0.
+int64_t countWrittenOut(const Kernel &kernel, const Product &product);
+
 } // namespace mlir::nvprims
 
 #endif // NVPRIMS_LIB_KERNELGEN_CPU_CONTRACTION_H

@@ -30,7 +30,11 @@ constexpr int64_t kMaxRegisters = 8;
 constexpr int64_t kMaxUnstagedRows = 4;
 /// Each column that is transposed is a stream of its own. Twice as many were up
 /// to a quarter slower.
-constexpr int64_t kUnstagedColumns = 16;
+constexpr int64_t kUnstagedColumns = 8;
+/// A core reads a quarter more from memory in several streams than in one, and
+/// then best without prefetches. A smaller strip hardly starts a stream.
+constexpr int64_t kMaxStreams = 4;
+constexpr double kLeastStreamElements = 4096;
 constexpr int64_t kMaxTileColumns = 256, kMaxStagedTerms = 1024;
 
 void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
@@ -139,6 +143,19 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
   if (strips == 1 && contraction->rowAxis &&
       kernel.axes[*contraction->rowAxis].getExtent().estimate() <= width)
     innermost = llvm::find(parallel, *contraction->rowAxis) - parallel.begin();
+
+  // A single tile waits for memory, unless it takes its columns out of words.
+  if (rows == tileRows && !cached && !contraction->isCrossed() &&
+      countWrittenOut(kernel, contraction->products[0]) == 0 &&
+      kernel.getRowLength().estimate() * static_cast<double>(tileColumns) >=
+          kLeastStreamElements) {
+    int64_t items = std::llround(width) / tileColumns;
+    strips = std::clamp<int64_t>(
+        std::min((available - tileRows - 1) / (tileRows * registers),
+                 items / 2),
+        1, kMaxStreams);
+    interleavesStrips = strips > 1;
+  }
 }
 
 StringRef CpuSchedule::findContractionFault() const {

@@ -27,6 +27,9 @@ public:
   /// Adds the products of `block`, which is a range of the outermost reduced
   /// axis. If it `isAll` of that, the sums need not have been cleared.
   void add(Range block, bool isAll);
+  /// The same for items of one tile each, which take every step together.
+  static void addInterleaved(MutableArrayRef<ProductEmitter> items, Range block,
+                             bool isAll);
 
 private:
   static constexpr int64_t kHighHalf = 0xffff0000;
@@ -34,16 +37,23 @@ private:
   // Products.cpp: the loops. Steps are numbered within their block.
   using Run =
       function_ref<Values(Range run, Value firstStep, ValueRange carried)>;
-  using Step = function_ref<Values(Value step, ValueRange carried)>;
+  using Step =
+      function_ref<Values(Value step, bool isFirst, ValueRange carried)>;
   /// Visits each run along the innermost reduced axis in `block`.
   Values emitRuns(Range block, ValueRange initial, Run body, size_t level = 0,
                   Value number = {});
-  Values emitSteps(Range run, Value firstStep, ValueRange initial, Step body);
+  /// Each round of its loop takes so many steps `together`.
+  Values emitSteps(Range run, Value firstStep, ValueRange initial,
+                   int64_t together, Step body);
+  int64_t countTogether(int64_t most) const;
   /// Returns the part of `run` that squares cover, and leaves it the rest.
   Range takeSquares(Range &run, Value &firstStep);
   void stage(Range block);
   Value multiplyAdd(Value row, Value column, Value sum);
   Values addSquares(Range squares, Value row, ValueRange initial);
+  void addStep(Value step, Value row, MutableArrayRef<Value> totals);
+  void storeTotals(Value row, ArrayRef<Value> totals, bool isAll);
+  Value getZeros();
   void emitTile(Range block, Value row, int64_t height, bool isAll);
   Value getSumIndex(Value row, int64_t number);
   Value getStagedIndex(Value step, Integers::Operand column);
@@ -62,7 +72,15 @@ private:
   /// Whether the columns of a block lie in many pieces, and enough tiles share
   /// the fetching of the next.
   bool fetchesBetweenTiles() const;
-  void prefetchStep(Value tile);
+  std::optional<int64_t> getPitch(nvkernel::LoadOp load) const;
+  SmallVector<nvkernel::LoadOp> getStreamedLoads() const;
+  Value countTiles() const;
+  void prefetchLines(Value address, Value offset, int64_t lines);
+  /// Fetches for the `steps` from `step` on, in one of the next two ways.
+  void prefetchSteps(Range block, Value tile, Value step, int64_t steps);
+  void prefetchPiece(nvkernel::LoadOp load, int64_t pitch, Range block,
+                     Value tile, Value step, int64_t steps);
+  void prefetchAhead(nvkernel::LoadOp load, Value tile, int64_t steps);
   void prefetchSquare(Value column, Value position);
   void prefetchNextBlock(Range block, Value tile);
   void prefetchResults(Value row);
@@ -74,6 +92,8 @@ private:
   const Integers &integers;
   Product product;
   KernelEmitter::ProductItem item;
+  /// The positions of the axes along which the item has one element.
+  SmallVector<std::pair<unsigned, Value>> place;
   Range rows = item.rows;
   Value firstColumn = item.columns.first, sums;
   SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);

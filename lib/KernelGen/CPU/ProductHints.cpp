@@ -13,7 +13,9 @@ using namespace mlir::nvkernel;
 /// How far a tile that streams its columns from memory fetches ahead.
 constexpr int64_t kBytesAhead = 4096;
 /// The steps of packed weights lie no further apart.
-constexpr double kMaxPanelRowBytes = 256;
+constexpr int64_t kMaxPanelRowBytes = 256;
+/// The hardware follows longer columns better, by a quarter at 16 KiB.
+constexpr double kMaxFetchedColumnBytes = 8 << 10;
 /// With fewer tiles, each would fetch more lines at once than can be under way.
 constexpr int64_t kLeastTilesToShareBlock = 4;
 
@@ -26,67 +28,135 @@ static SmallVector<LoadOp> getRunningLoads(const Kernel &kernel, Value value,
   });
 }
 
-bool ProductEmitter::fetchesBetweenTiles() const {
-  auto isScattered = [&](LoadOp load) {
-    std::optional<Poly> stride =
-        kernel.getStride(kernel.getIndex(load), reduced.back());
-    return stride && stride->estimate() *
-                             static_cast<double>(getByteWidth(load.getType())) >
-                         kMaxPanelRowBytes;
+/// Returns how many elements of `load` each position of the outermost reduced
+/// axis adds to a strip, if the strip lies in one piece that its tiles fetch.
+std::optional<int64_t> ProductEmitter::getPitch(LoadOp load) const {
+  auto getStride = [&](unsigned axis) {
+    return kernel.getStride(kernel.getIndex(load), axis)
+        .value_or(0)
+        .getConstant()
+        .value_or(0);
   };
-  return schedule.cached &&
-         schedule.blockRows >= kLeastTilesToShareBlock * schedule.tileRows &&
-         (product.isCrossed ||
-          llvm::any_of(
-              getRunningLoads(kernel, product.column, schedule.laneAxis),
-              isScattered));
+  int64_t pitch = getStride(reduced.front());
+  int64_t width = getByteWidth(load.getType());
+  if (pitch <= 0)
+    return std::nullopt;
+  if (product.isCrossed) {
+    bool isPiece = schedule.cached && schedule.strips == 1 &&
+                   kernel.getRowLength() == getStride(schedule.laneAxis);
+    return isPiece ? std::optional(pitch * schedule.tileColumns) : std::nullopt;
+  }
+  bool isPanel =
+      pitch * width * schedule.block <= kMaxPanelRowBytes * schedule.blockSteps;
+  return isPanel && schedule.blockRows > schedule.tileRows
+             ? std::optional(pitch)
+             : std::nullopt;
 }
 
-/// Several tiles share the fetching of the next block of steps. A single one
-/// has no time to spare, and fetches just ahead of itself.
-void ProductEmitter::prefetchStep(Value tile) {
-  if (product.isCrossed || fetchesBetweenTiles() ||
-      (writtenOut != 0 &&
-       !isZeroInteger(e.getState().positions[reduced.back()])))
+/// Returns the loads of the columns that each step, or each word of steps, has
+/// for itself.
+SmallVector<LoadOp> ProductEmitter::getStreamedLoads() const {
+  AxisSet axes = AxisSet{1} << schedule.laneAxis |
+                 AxisSet{1} << reduced.end()[writtenOut != 0 ? -2 : -1];
+  return llvm::filter_to_vector(
+      getLoads(kernel, product.column), [&](LoadOp load) {
+        return kernel.getInputs(load).empty() &&
+               (kernel.getAxesOf(load) & axes) == axes;
+      });
+}
+
+bool ProductEmitter::fetchesBetweenTiles() const {
+  return schedule.cached &&
+         schedule.blockRows >= kLeastTilesToShareBlock * schedule.tileRows &&
+         llvm::any_of(getStreamedLoads(),
+                      [&](LoadOp load) { return !getPitch(load); });
+}
+
+Value ProductEmitter::countTiles() const {
+  return integers.ceilDiv(integers.sub(rows.end, rows.first),
+                          schedule.tileRows);
+}
+
+void ProductEmitter::prefetchLines(Value address, Value offset, int64_t lines) {
+  // A single tile that stages nothing needs its lines at once.
+  int hint = schedule.cached || schedule.blockRows > schedule.tileRows ? 2 : 3;
+  for (int64_t line : llvm::seq(lines))
+    LLVM::Prefetch::create(
+        b,
+        e.getAddress(address, b.getI8Type(),
+                     integers.add(offset, line * kCacheLineBytes)),
+        /*rw=*/0, hint, /*cache=*/1);
+}
+
+void ProductEmitter::prefetchSteps(Range block, Value tile, Value step,
+                                   int64_t steps) {
+  if (fetchesBetweenTiles())
     return;
-  BodyEmitter::Scope scope(e);
-  e.bindAxis(schedule.laneAxis, firstColumn);
-  int64_t tiles = llvm::divideCeilSigned(schedule.blockRows, schedule.tileRows);
-  for (LoadOp load : getLoads(kernel, product.column)) {
-    const Poly &index = kernel.getIndex(load);
-    std::optional<Poly> stride = kernel.getStride(index, reduced.front());
-    auto changesAlong = [&](unsigned axis) {
-      return (kernel.getAxesOf(load) >> axis & 1) != 0;
-    };
-    if (!stride || !kernel.getInputs(load).empty() ||
-        !changesAlong(schedule.laneAxis) ||
-        !changesAlong(reduced.end()[writtenOut != 0 ? -2 : -1]))
-      continue;
-    int64_t width = getByteWidth(load.getType());
-    int64_t lines = llvm::divideCeilSigned(
-        schedule.tileColumns * (writtenOut != 0 ? 1 : terms) * width,
-        kCacheLineBytes);
-    int64_t share = llvm::divideCeilSigned(lines, tiles);
-    int64_t ahead =
-        tiles > 1 ? schedule.block
-                  : llvm::divideCeilSigned(
-                        kBytesAhead,
-                        std::clamp<int64_t>(std::llround(stride->estimate()), 1,
-                                            schedule.tileColumns * terms) *
-                            width);
-    Value address =
-        e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
-                     e.emitIndex(index + *stride * ahead));
-    Value first =
-        integers.mul(integers.rem(tile, llvm::divideCeilSigned(lines, share)),
-                     share * kCacheLineBytes);
-    for (int64_t line : llvm::seq(share))
-      LLVM::Prefetch::create(
-          b,
-          e.getAddress(address, b.getI8Type(),
-                       integers.add(first, line * kCacheLineBytes)),
-          /*rw=*/0, /*hint=*/tiles > 1 ? 2 : 3, /*cache=*/1);
+  for (LoadOp load : getStreamedLoads()) {
+    BodyEmitter::Scope scope(e);
+    e.bindAxis(schedule.laneAxis, firstColumn);
+    if (std::optional<int64_t> pitch = getPitch(load))
+      prefetchPiece(load, *pitch, block, tile, step, steps);
+    else if (!product.isCrossed)
+      prefetchAhead(load, tile, steps);
   }
+}
+
+/// Each tile fetches a part of what follows the block, at an even pace. Lines
+/// that are asked for at once stall the products.
+void ProductEmitter::prefetchPiece(LoadOp load, int64_t pitch, Range block,
+                                   Value tile, Value step, int64_t steps) {
+  for (unsigned axis : reduced)
+    e.bindAxis(axis, integers.get(0));
+  // Crossed columns need all of a strip for their first block.
+  if (product.isCrossed)
+    e.bindAxis(schedule.laneAxis,
+               integers.add(firstColumn, schedule.tileColumns));
+  Value passed =
+      integers.add(block.first, product.isCrossed ? 0 : schedule.block);
+  Value next = e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
+                            integers.add(e.emitIndex(kernel.getIndex(load)),
+                                         integers.mul(passed, pitch)));
+  int64_t bytes = pitch * getByteWidth(load.getType());
+  int64_t stepBytes =
+      llvm::divideCeilSigned(bytes * schedule.block, schedule.blockSteps);
+  Value part = integers.div(
+      integers.mul(integers.sub(block.end, block.first), bytes), countTiles());
+  Value pace = integers.ceilDiv(stepBytes, countTiles());
+  prefetchLines(
+      next, integers.add(integers.mul(tile, part), integers.mul(step, pace)),
+      llvm::divideCeilSigned(stepBytes * steps * schedule.tileRows,
+                             schedule.blockRows * kCacheLineBytes));
+}
+
+/// Several tiles share the lines of each step of the next block. A single one
+/// has no time to spare, and fetches just ahead of itself.
+void ProductEmitter::prefetchAhead(LoadOp load, Value tile, int64_t steps) {
+  const Poly &index = kernel.getIndex(load);
+  std::optional<Poly> stride = kernel.getStride(index, reduced.front());
+  if (!stride)
+    return;
+  int64_t tiles = schedule.blockRows / schedule.tileRows;
+  int64_t width = getByteWidth(load.getType());
+  int64_t lines = llvm::divideCeilSigned(
+      schedule.tileColumns * (writtenOut != 0 ? 1 : terms) * width,
+      kCacheLineBytes);
+  int64_t share = llvm::divideCeilSigned(lines, tiles);
+  int64_t ahead = schedule.block;
+  if (tiles == 1)
+    ahead = llvm::divideCeilSigned(
+        kBytesAhead, std::clamp<int64_t>(std::llround(stride->estimate()), 1,
+                                         schedule.tileColumns * terms) *
+                         width);
+  Value first =
+      integers.mul(integers.rem(tile, llvm::divideCeilSigned(lines, share)),
+                   share * kCacheLineBytes);
+  Poly apart = kernel.getStride(index, reduced.back()).value_or(0) * terms;
+  for (int64_t step : llvm::seq(writtenOut != 0 ? 1 : steps))
+    prefetchLines(
+        e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
+                     e.emitIndex(index + *stride * ahead + apart * step)),
+        first, share);
 }
 
 /// The columns of a strip usually follow each other in memory. So each square
@@ -98,6 +168,12 @@ void ProductEmitter::prefetchSquare(Value column, Value position) {
   e.bindAxis(schedule.laneAxis, integers.add(column, schedule.tileColumns));
   e.bindAxis(reduced.back(), position);
   for (LoadOp load : getRunningLoads(kernel, product.column, reduced.back())) {
+    if (getPitch(load) ||
+        (!schedule.cached &&
+         kernel.getRowLength().estimate() *
+                 static_cast<double>(getByteWidth(load.getType())) >
+             kMaxFetchedColumnBytes))
+      continue;
     Value here = e.emitIndex(kernel.getIndex(load));
     BodyEmitter::Scope atStart(e);
     for (unsigned axis : reduced)
@@ -139,15 +215,13 @@ void ProductEmitter::prefetchNextBlock(Range block, Value tile) {
     std::swap(along, across);
     std::swap(length, pieces);
   }
-  Value tiles =
-      integers.ceilDiv(integers.sub(rows.end, rows.first), schedule.tileRows);
   for (LoadOp load : getRunningLoads(kernel, product.column, along)) {
     const Poly &index = kernel.getIndex(load);
     int64_t line = kCacheLineBytes / getByteWidth(load.getType());
     int64_t lines = llvm::divideCeilSigned(length, line);
     Value start = e.emitIndex(index);
     Value stride = e.emitIndex(kernel.getStride(index, across).value_or(0));
-    Value share = integers.ceilDiv(pieces * lines, tiles);
+    Value share = integers.ceilDiv(pieces * lines, countTiles());
     Value first = integers.mul(tile, share);
     e.emitLoop({first, integers.add(first, share)}, 1, [&](Value number) {
       Value piece = integers.mul(integers.div(number, lines), stride);

@@ -1,34 +1,28 @@
-//===- Products.cpp - The loops of a contraction --------------------------===//
+//===- Products.cpp - The tiles of a contraction --------------------------===//
 
 #include "KernelGen/CPU/ProductEmitter.h"
 
 #include "Conversion/Elementwise/Lanes.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 
-constexpr int64_t kMaxWrittenOut = 8;
-
-/// An inner axis that only picks bits of a word, as of its nibbles, is written
-/// out. Its steps then share the load, and have constant shifts.
-static int64_t countWrittenOut(const Kernel &kernel, const Product &product) {
-  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
-  int64_t steps =
-      kernel.axes[reduced.back()].getExtent().getConstant().value_or(0);
-  bool loads = llvm::any_of(getLoads(kernel, product.column), [&](LoadOp load) {
-    return (kernel.getAxesOf(load) >> reduced.back() & 1) != 0;
-  });
-  return reduced.size() > 1 && steps <= kMaxWrittenOut && !loads ? steps : 0;
-}
+/// With one step in each round, counting and fetching are a fifth of a tile's
+/// instructions. That cost a tenth of the time on a core that runs two threads.
+constexpr int64_t kStepsTogether = 4;
 
 ProductEmitter::ProductEmitter(KernelEmitter &e, const Product &product,
                                const KernelEmitter::ProductItem &item)
     : e(e), b(e.b), kernel(e.kernel), schedule(e.schedule),
       integers(e.integers), product(product), item(item),
       sums(e.getSums(product, item)),
-      writtenOut(countWrittenOut(kernel, product)) {}
+      writtenOut(countWrittenOut(kernel, product)) {
+  for (auto [axis, tile] :
+       llvm::zip(kernel.getAxes(/*reduced=*/false), schedule.tile))
+    if (tile == 1)
+      place.push_back({axis, e.getState().positions[axis]});
+}
 
 Value ProductEmitter::getSumIndex(Value row, int64_t number) {
   return integers.add(
@@ -60,21 +54,31 @@ ProductEmitter::Values ProductEmitter::emitRuns(Range block, ValueRange initial,
 
 ProductEmitter::Values ProductEmitter::emitSteps(Range run, Value firstStep,
                                                  ValueRange initial,
-                                                 Step body) {
-  auto visit = [&](Value at, ValueRange carried) {
-    e.bindAxis(reduced.back(), at);
-    return body(integers.add(firstStep,
-                             integers.div(integers.sub(at, run.first), terms)),
-                carried);
+                                                 int64_t together, Step body) {
+  auto visit = [&](Value first, ValueRange before) {
+    Value step = integers.add(
+        firstStep, integers.div(integers.sub(first, run.first), terms));
+    Values carried(before);
+    for (int64_t number : llvm::seq(together)) {
+      BodyEmitter::Scope scope(e);
+      e.bindAxis(reduced.back(), integers.add(first, number * terms));
+      carried = body(integers.add(step, number), number == 0, carried);
+    }
+    return carried;
   };
-  if (writtenOut == 0)
-    return e.emitLoop(run, terms, initial, visit);
-  Values carried(initial);
-  for (int64_t at = 0; at < writtenOut; at += terms) {
-    BodyEmitter::Scope scope(e);
-    carried = visit(integers.get(at), carried);
-  }
-  return carried;
+  return writtenOut != 0 ? visit(integers.get(0), initial)
+                         : e.emitLoop(run, together * terms, initial, visit);
+}
+
+int64_t ProductEmitter::countTogether(int64_t most) const {
+  if (writtenOut != 0)
+    return llvm::divideCeilSigned(writtenOut, terms);
+  const Poly &extent = kernel.axes[reduced.back()].getExtent();
+  while (most > 1 &&
+         !(extent.divideExactly(most * terms) &&
+           (reduced.size() > 1 || schedule.block % (most * terms) == 0)))
+    most /= 2;
+  return most;
 }
 
 ProductEmitter::Range ProductEmitter::takeSquares(Range &run,
@@ -119,12 +123,13 @@ void ProductEmitter::stage(Range block) {
         e.storeScratch(e.staged, index, columns);
       return Values();
     };
-    emitSteps(run, laterStep, {}, [&](Value step, ValueRange) {
-      for (int64_t number : llvm::seq(registers))
-        pending.push_back(
-            {getStagedIndex(step, number * lanes), emitColumns(number)});
-      return writtenOut == 0 ? storePending() : Values();
-    });
+    emitSteps(run, laterStep, {}, countTogether(1),
+              [&](Value step, bool, ValueRange) {
+                for (int64_t number : llvm::seq(registers))
+                  pending.push_back({getStagedIndex(step, number * lanes),
+                                     emitColumns(number)});
+                return writtenOut == 0 ? storePending() : Values();
+              });
     return storePending();
   });
 }
@@ -164,40 +169,26 @@ ProductEmitter::Values ProductEmitter::addSquares(Range squares, Value row,
   return e.emitLoop(squares, getSquareLength(), initial, add);
 }
 
-void ProductEmitter::emitTile(Range block, Value row, int64_t height,
-                              bool isAll) {
-  Values totals(height * registers,
-                e.getIdentity(CombiningOpInterface(product.sum), lanes)[0]);
-  for (int64_t i : llvm::seq(height))
-    prefetchResults(integers.add(row, i));
-  Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
-  if (fetchesBetweenTiles())
-    prefetchNextBlock(block, tile);
+void ProductEmitter::addStep(Value step, Value row,
+                             MutableArrayRef<Value> totals) {
   Type word = product.inPairs ? Type(b.getI32Type()) : b.getF32Type();
-  auto addStep = [&](Value step, ValueRange before) {
-    prefetchStep(tile);
-    Values columns, after;
-    for (int64_t number : llvm::seq(registers))
-      columns.push_back(
-          schedule.cached
-              ? e.loadScratch(e.staged, getStagedIndex(step, number * lanes),
-                              word, lanes)
-              : emitColumns(number));
-    for (int64_t i : llvm::seq(height)) {
-      Value factor = emitRow(integers.add(row, i));
-      for (Value column : columns)
-        after.push_back(multiplyAdd(factor, column, before[after.size()]));
-    }
-    return after;
-  };
-  totals =
-      emitRuns(block, totals, [&](Range run, Value step, ValueRange before) {
-        Values added(before);
-        if (!schedule.cached)
-          added = addSquares(takeSquares(run, step), row, added);
-        return emitSteps(run, step, added, addStep);
-      });
-  for (int64_t i : llvm::seq(height * registers)) {
+  Values columns;
+  for (int64_t number : llvm::seq(registers))
+    columns.push_back(schedule.cached
+                          ? e.loadScratch(e.staged,
+                                          getStagedIndex(step, number * lanes),
+                                          word, lanes)
+                          : emitColumns(number));
+  for (int64_t i : llvm::seq(std::ssize(totals) / registers)) {
+    Value factor = emitRow(integers.add(row, i));
+    for (auto [column, total] : llvm::zip(columns, totals.slice(i * registers)))
+      total = multiplyAdd(factor, column, total);
+  }
+}
+
+void ProductEmitter::storeTotals(Value row, ArrayRef<Value> totals,
+                                 bool isAll) {
+  for (int64_t i : llvm::seq(std::ssize(totals))) {
     Value index = getSumIndex(integers.add(row, i / registers), i % registers);
     Lanes total(b, totals[i]);
     if (!isAll)
@@ -207,13 +198,67 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
   }
 }
 
+Value ProductEmitter::getZeros() {
+  return e.getIdentity(CombiningOpInterface(product.sum), lanes)[0];
+}
+
+void ProductEmitter::emitTile(Range block, Value row, int64_t height,
+                              bool isAll) {
+  for (int64_t i : llvm::seq(height))
+    prefetchResults(integers.add(row, i));
+  Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
+  if (fetchesBetweenTiles())
+    prefetchNextBlock(block, tile);
+  bool isRepeated = height == schedule.tileRows && schedule.blockRows > height;
+  int64_t together = countTogether(isRepeated ? kStepsTogether : 1);
+  auto visit = [&](Value step, bool isFirst, ValueRange before) {
+    if (isFirst)
+      prefetchSteps(block, tile, step, together);
+    Values totals(before);
+    addStep(step, row, totals);
+    return totals;
+  };
+  Values totals(height * registers, getZeros());
+  totals =
+      emitRuns(block, totals, [&](Range run, Value step, ValueRange before) {
+        Values added(before);
+        if (!schedule.cached)
+          added = addSquares(takeSquares(run, step), row, added);
+        return emitSteps(run, step, added, together, visit);
+      });
+  storeTotals(row, totals, isAll);
+}
+
+void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,
+                                    Range block, bool isAll) {
+  ProductEmitter &first = items.front();
+  KernelEmitter &e = first.e;
+  size_t size = first.schedule.tileRows * first.registers;
+  auto visit = [&](Value step, bool, ValueRange before) {
+    Values totals(before);
+    for (auto [number, item] : llvm::enumerate(items)) {
+      BodyEmitter::Scope scope(e);
+      for (auto [axis, position] : item.place)
+        e.bindAxis(axis, position);
+      item.addStep(step, item.rows.first,
+                   MutableArrayRef(totals).slice(number * size, size));
+    }
+    return totals;
+  };
+  Values totals =
+      first.emitRuns(block, Values(items.size() * size, first.getZeros()),
+                     [&](Range run, Value step, ValueRange before) {
+                       return first.emitSteps(run, step, before,
+                                              first.countTogether(1), visit);
+                     });
+  for (auto [number, item] : llvm::enumerate(items))
+    item.storeTotals(item.rows.first,
+                     ArrayRef(totals).slice(number * size, size), isAll);
+}
+
 void ProductEmitter::clear() {
   e.emitLoop({integers.get(0), getSumIndex(rows.end, 0)}, lanes,
-             [&](Value index) {
-               e.storeScratch(
-                   sums, index,
-                   e.getIdentity(CombiningOpInterface(product.sum), lanes)[0]);
-             });
+             [&](Value index) { e.storeScratch(sums, index, getZeros()); });
 }
 
 void ProductEmitter::add(Range block, bool isAll) {
@@ -227,80 +272,4 @@ void ProductEmitter::add(Range block, bool isAll) {
                [&](Value row) { emitTile(block, row, height, isAll); });
     next = end;
   }
-}
-
-Value KernelEmitter::getSums(const Product &product, const ProductItem &item) {
-  Value place = integers.sub(item.number, item.group.first);
-  return getAddress(
-      rowArrays.at(product.sum->getResult(0)), b.getF32Type(),
-      integers.mul(place, schedule.blockRows * schedule.tileColumns));
-}
-
-void KernelEmitter::emitEpilogue(const ProductItem &item) {
-  const Contraction &contraction = *schedule.contraction;
-  emitLoop(item.rows, 1, [&](Value row) {
-    if (contraction.rowAxis)
-      bindAxis(*contraction.rowAxis, row);
-    Value start = integers.sub(
-        integers.mul(integers.sub(row, item.rows.first), schedule.tileColumns),
-        item.columns.first);
-    emitLaneLoop(item.columns, {}, [&](Value column, ValueRange) {
-      for (const Product &product : contraction.products) {
-        Value sum = product.sum->getResult(0);
-        bind(sum,
-             loadScratch(getSums(product, item), integers.add(start, column),
-                         sum.getType(), schedule.lanes));
-      }
-      emitStores(kernel.getStores(Per::Row));
-      return Values();
-    });
-  });
-}
-
-void KernelEmitter::emitContraction(Range tasks) {
-  const Contraction &contraction = *schedule.contraction;
-  for (const Product &product : contraction.products)
-    rowArrays[product.sum->getResult(0)] = allocate(
-        b.getF32Type(), integers.get(schedule.strips * schedule.blockRows *
-                                     schedule.tileColumns));
-  if (schedule.cached)
-    staged = allocate(b.getF32Type(),
-                      integers.get(schedule.blockSteps * schedule.tileColumns));
-  SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
-  Value depth = getExtent(kernel.getAxes(/*reduced=*/true).front());
-  bool isOneBlock =
-      getConstantIntValue(integers.ceilDiv(depth, schedule.block)) == 1;
-
-  emitLoop(tasks, schedule.strips, [&](Value first) {
-    Range group{first,
-                integers.min(integers.add(first, schedule.strips), tasks.end)};
-    auto forEachItem = [&](function_ref<void(const ProductItem &)> body) {
-      auto visit = [&](Value number) {
-        Scope scope(*this);
-        SmallVector<Range> ranges = bindItem(number);
-        auto getRange = [&](unsigned axis) {
-          return ranges[llvm::find(parallel, axis) - parallel.begin()];
-        };
-        body({number, group,
-              contraction.rowAxis ? getRange(*contraction.rowAxis)
-                                  : Range{integers.get(0), integers.get(1)},
-              getRange(schedule.laneAxis)});
-      };
-      schedule.strips == 1 ? visit(first) : emitLoop(group, 1, visit);
-    };
-    for (const Product &product : contraction.products) {
-      if (!isOneBlock)
-        forEachItem([&](const ProductItem &item) {
-          ProductEmitter(*this, product, item).clear();
-        });
-      emitLoop({integers.get(0), depth}, schedule.block, [&](Value step) {
-        Range block{step,
-                    integers.min(integers.add(step, schedule.block), depth)};
-        forEachItem([&](const ProductItem &item) {
-          ProductEmitter(*this, product, item).add(block, isOneBlock);
-        });
-      });
-    }
-    forEachItem([&](const ProductItem &item) { emitEpilogue(item); });
-  });
 }

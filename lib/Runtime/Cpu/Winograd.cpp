@@ -25,6 +25,8 @@ static constexpr int kPositions = 16;
 static constexpr int kPanel = 64;
 /// The tiles whose sums stay in registers.
 static constexpr int kRows = 6;
+/// The input channels in each round of their loop.
+static constexpr int kSteps = 4;
 /// The floats in a cache line, and in the widest vector.
 static constexpr int kLine = 16;
 
@@ -125,12 +127,14 @@ static int64_t countHidingWeights(const float (&filters)[4][4][kPanel]) {
   return least < most * kWeak ? INT32_MAX : count;
 }
 
-/// The layout is [panel][position][input channel][kPanel]. One more line ends
-/// in the answer of `suitsWeights`.
+/// The layout is [panel][position][strip][input channel][column], where a strip
+/// has the columns of one pass. One more line ends in the answer of
+/// `suitsWeights`.
 void Winograd::packWeights(const void *weights, void *packed) const {
   const Tensor &weight = *operands.tensors[Rhs];
   const int64_t *strides = weight.strides;
   int64_t channels = weight.sizes[1];
+  int strip = hasAvx512() ? kPanel : kLine;
   std::atomic<int64_t> hiding = 0;
   auto packRow = [&](int64_t panel, int64_t channel) {
     const float *from = static_cast<const float *>(weights) + weightOffset +
@@ -155,10 +159,13 @@ void Winograd::packWeights(const void *weights, void *packed) const {
       spread(g[0][x], g[1][x], g[2][x], g[3][x]);
     for (auto &row : g)
       spread(row[0], row[1], row[2], row[3]);
+    auto *to = static_cast<float *>(packed) +
+               panel * kPositions * channels * kPanel + channel * strip;
     for (int p = 0; p < kPositions; ++p)
-      std::memcpy(static_cast<float *>(packed) +
-                      ((panel * kPositions + p) * channels + channel) * kPanel,
-                  g[p / 4][p % 4], sizeof g[0][0]);
+      for (int k = 0; k < kPanel; k += kLine)
+        std::memcpy(to + (p * kPanel + (k & -strip)) * channels +
+                        (k & (strip - 1)),
+                    g[p / 4][p % 4] + k, kLine * sizeof(float));
   };
   parallelFor(weight.sizes[0] / kPanel * channels, getPackedBytes() / 4,
               [&](int64_t begin, int64_t end) {
@@ -236,20 +243,25 @@ struct Worker {
     }
   }
 
-  /// Multiplies kRows tiles by Columns vectors of a panel. It fetches one line
-  /// from `upcoming` on each step.
+  /// Multiplies kRows tiles by a strip. It fetches from `upcoming` on, and
+  /// moves that by `pace` floats in each round.
   [[gnu::always_inline]] void multiply(const float *tiles, const float *weights,
-                                       float *to, const float *upcoming) const {
+                                       float *to, const float *upcoming,
+                                       int64_t pace) const {
     Aligned sums[kRows][Columns] = {};
-    for (int64_t c = 0, end = channels; c < end; ++c) {
-      __builtin_prefetch(upcoming + c * kLine, 0, 2);
+    const auto *columns = reinterpret_cast<const Vector *>(weights);
+    for (int64_t c = 0, end = channels; c < end;
+         c += kSteps, upcoming += pace) {
 #pragma unroll
-      for (int row = 0; row < kRows; ++row)
+      for (int line = 0; line < Columns * Lanes / kLine; ++line)
+        __builtin_prefetch(upcoming + line * kLine, 0, 2);
 #pragma unroll
-        for (int i = 0; i < Columns; ++i)
-          sums[row][i] +=
-              tiles[row * end + c] *
-              reinterpret_cast<const Vector *>(weights + c * kPanel)[i];
+      for (int step = 0; step < kSteps; ++step, columns += Columns)
+#pragma unroll
+        for (int row = 0; row < kRows; ++row)
+#pragma unroll
+          for (int i = 0; i < Columns; ++i)
+            sums[row][i] += tiles[row * end + c + step] * columns[i];
     }
 #pragma unroll
     for (int row = 0; row < kRows; ++row)
@@ -313,21 +325,23 @@ struct Worker {
       int64_t count = std::min(plan.blockTiles, plan.numTiles - first);
       // Tiles past the last lie in no image, and so are zeros.
       int64_t rows = divideUp(count, kRows) * kRows;
+      int64_t pace = divideUp(kSteps * Columns * Lanes, rows / kRows);
       if (task == begin || panel == 0)
         for (int64_t i = 0; i < rows; ++i)
           transformInput(first + i, inputs + i * channels);
       for (int p = 0; p < kPositions; ++p) {
         const float *weights =
             packed + (panel * kPositions + p) * channels * kPanel;
-        // The first passes over these weights fetch the next position's.
-        int64_t pass = 0;
+        // The passes over these weights fetch the next position's, evenly.
+        const float *upcoming = weights + channels * kPanel;
         for (int column = 0; column < kPanel; column += Columns * Lanes)
-          for (int64_t i = 0; i < rows; i += kRows, ++pass)
-            multiply(inputs + p * inputPlane + i * channels, weights + column,
+          for (int64_t i = 0; i < rows; i += kRows) {
+            multiply(inputs + p * inputPlane + i * channels,
+                     weights + column * channels,
                      products + p * productPlane + i * kPanel + column,
-                     pass < kPanel / kLine
-                         ? weights + channels * (kPanel + pass * kLine)
-                         : weights);
+                     upcoming, pace);
+            upcoming += channels / kSteps * pace;
+          }
       }
       for (int64_t i = 0; i < count; ++i)
         transformResult(first + i, panel * kPanel, products + i * kPanel);
