@@ -39,6 +39,7 @@ from torch._inductor.output_code import OutputCode
 from torch._inductor.utils import get_first_incompatible_cudagraph_node
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 from torch._prims_common import clone_preserve_strides
+from torch._subclasses import FakeTensor
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import _constrain_range_for_size, statically_known_true
 from torch.utils._python_dispatch import _disable_current_modes as outside_tracing
@@ -50,6 +51,7 @@ __all__ = [
     "BackendCompilerFailed",
     "BypassAOTAutogradCache",
     "CeilDiv",
+    "FakeTensor",
     "FloorDiv",
     "HigherOrderOperator",
     "Max",

@@ -89,3 +89,18 @@ func.func @keeps_f64(%x: tensor<5x4xf64>) -> tensor<5x4xf64> {
   %r = nvtensor.attention %x, %x, %x scale 0.5 : tensor<5x4xf64>, tensor<5x4xf64>, tensor<5x4xf64> -> tensor<5x4xf64>
   return %r : tensor<5x4xf64>
 }
+
+// CHECK-LABEL: func @dropout_cuts_its_mask
+// CHECK: scf.forall
+// CHECK: nvprims.slice %arg3
+// CHECK: scf.forall
+// CHECK: nvprims.slice %arg3
+// CHECK-NOT: nvtensor.dropout_attention
+func.func @dropout_cuts_its_mask(%q: tensor<2x140x16xf32>, %k: tensor<2x?x16xf32>, %v: tensor<2x?x16xf32>,
+                                 %keep: tensor<2x140x?xi1>) -> (tensor<2x140x16xf32>, tensor<2x140x16xf32>, tensor<2x?x16xf32>, tensor<2x?x16xf32>) {
+  %r = nvtensor.dropout_attention %q, %k, %v, %keep factor 2.0 scale 0.25 causal
+      : tensor<2x140x16xf32>, tensor<2x?x16xf32>, tensor<2x?x16xf32>, tensor<2x140x?xi1> -> tensor<2x140x16xf32>
+  %dq, %dk, %dv = nvtensor.dropout_attention_backward %r, %q, %k, %v, %keep factor 2.0 scale 0.25 causal
+      : tensor<2x140x16xf32>, tensor<2x140x16xf32>, tensor<2x?x16xf32>, tensor<2x?x16xf32>, tensor<2x140x?xi1>
+  return %r, %dq, %dk, %dv : tensor<2x140x16xf32>, tensor<2x140x16xf32>, tensor<2x?x16xf32>, tensor<2x?x16xf32>
+}

@@ -227,7 +227,7 @@ struct ConvertToLinalg
     RewritePatternSet patterns(&getContext());
     nvtensor::populateChooseFormPatterns(patterns);
     nvtensor::populateLowerDropoutPatterns(patterns);
-    populateAttentionGradientPatterns(patterns);
+    populateTrainingAttentionPatterns(patterns);
     populateDerivedNormPatterns(patterns);
     populateWideMatmulPatterns(patterns);
     populateFlattenIndexingPatterns(patterns);

@@ -17,9 +17,15 @@ Value Attention::multiply(PrimBuilder &b, Value lhs, Value rhs,
                           bool transposeRhs) const {
   lhs = b.widen(lhs);
   rhs = b.widen(rhs);
-  if (!diagonal)
+  if (!isTile())
     return buildMatmul(b, lhs, rhs, /*bias=*/{}, transposeRhs);
   return buildLayer(b, lhs, orient(b, rhs, transposeRhs));
+}
+
+Value Attention::drop(PrimBuilder &b, Value weights) const {
+  if (!keep)
+    return weights;
+  return b.mul(weights, b.where(keep, keepFactor, b.fullLike(weights, 0)));
 }
 
 std::pair<Value, Value> Attention::buildWeights(PrimBuilder &b) const {
@@ -33,9 +39,9 @@ std::pair<Value, Value> Attention::buildWeights(PrimBuilder &b) const {
                            ArrayRef(sizes).drop_back())};
   if (causal) {
     // Lanes of 32 bits compare twice as fast, and hold any tile's positions.
-    Type type = b.builder.getIntegerType(diagonal ? 32 : 64);
+    Type type = b.builder.getIntegerType(isTile() ? 32 : 64);
     Value row = b.iota(last - 1, sizes), column = b.iota(last, sizes);
-    if (diagonal)
+    if (isTile())
       row = b.add(row, b.fillWithSize(row, diagonal));
     scores =
         b.where(b.binary<GtOp>(b.convert(column, type), b.convert(row, type)),
@@ -48,15 +54,15 @@ std::pair<Value, Value> Attention::buildWeights(PrimBuilder &b) const {
 
 Value Attention::buildResult(PrimBuilder &b) const {
   auto [weights, factors] = buildWeights(b);
+  weights = drop(b, weights);
   // The kernel of a tile's product scales its results, which spares a pass.
-  if (diagonal)
+  if (isTile())
     return scaleRows(b, multiply(b, weights, value, false), factors);
   return multiply(b, scaleRows(b, weights, factors), value, false);
 }
 
-SmallVector<Value> Attention::buildGradients(PrimBuilder &b,
-                                             Value gradient) const {
-  Value pull = multiply(b, gradient, value, /*transposeRhs=*/true);
+SmallVector<Value> Attention::buildGradients(PrimBuilder &b) const {
+  Value pull = drop(b, multiply(b, gradient, value, /*transposeRhs=*/true));
   auto [weights, factors] = buildWeights(b);
   weights = scaleRows(b, weights, factors);
   int64_t last = getRank(weights) - 1;
@@ -65,30 +71,27 @@ SmallVector<Value> Attention::buildGradients(PrimBuilder &b,
   scores = b.mul(b.mul(weights, scores), scale);
   return {multiply(b, scores, key, false),
           multiply(b, b.transposeMatrix(scores), query, false),
-          multiply(b, b.transposeMatrix(weights), gradient, false)};
+          multiply(b, b.transposeMatrix(drop(b, weights)), gradient, false)};
 }
 
-static LogicalResult decomposeAttention(nvtensor::AttentionOp op,
-                                        PatternRewriter &rewriter) {
+template <typename OpTy>
+static LogicalResult decompose(OpTy op, PatternRewriter &rewriter) {
   PrimBuilder b(rewriter, op.getLoc());
-  replaceWithCast(rewriter, op, Attention(op).buildResult(b));
-  return success();
-}
-
-static LogicalResult
-decomposeAttentionBackward(nvtensor::AttentionBackwardOp op,
-                           PatternRewriter &rewriter) {
-  PrimBuilder b(rewriter, op.getLoc());
+  Attention attention(op);
   replaceWithCast(rewriter, op,
-                  Attention(op).buildGradients(b, op.getGradient()));
+                  attention.gradient
+                      ? attention.buildGradients(b)
+                      : SmallVector<Value>{attention.buildResult(b)});
   return success();
 }
 
-void nvprims::populateAttentionGradientPatterns(RewritePatternSet &patterns) {
-  patterns.add(decomposeAttentionBackward);
+void nvprims::populateTrainingAttentionPatterns(RewritePatternSet &patterns) {
+  patterns.add(decompose<nvtensor::AttentionBackwardOp>);
+  patterns.add(decompose<nvtensor::DropoutAttentionOp>);
+  patterns.add(decompose<nvtensor::DropoutAttentionBackwardOp>);
 }
 
 void nvprims::populateAttentionPatterns(RewritePatternSet &patterns) {
-  patterns.add(decomposeAttention);
-  populateAttentionGradientPatterns(patterns);
+  patterns.add(decompose<nvtensor::AttentionOp>);
+  populateTrainingAttentionPatterns(patterns);
 }

@@ -13,21 +13,31 @@ struct Attention {
   explicit Attention(OpTy op)
       : query(op.getQuery()), key(op.getKey()), value(op.getValue()),
         mask(op.getMask()), scale(op.getScale().convertToDouble()),
-        causal(op.getCausal()) {}
+        causal(op.getCausal()) {
+    if constexpr (requires { op.getKeep(); }) {
+      keep = op.getKeep();
+      keepFactor = op.getFactor().convertToDouble();
+    }
+    if constexpr (requires { op.getGradient(); })
+      gradient = op.getGradient();
+  }
 
   /// These give f32 or f64.
   Value buildResult(PrimBuilder &b) const;
   /// Returns those for the query, the key and the value.
-  SmallVector<Value> buildGradients(PrimBuilder &b, Value gradient) const;
+  SmallVector<Value> buildGradients(PrimBuilder &b) const;
 
-  Value query, key, value, mask;
-  double scale;
+  /// The last three may be null.
+  Value query, key, value, mask, keep, gradient;
+  double scale, keepFactor = 1;
   bool causal;
   /// For a tile, the position of its first query less that of its first key.
-  /// Its products are then no library calls.
   OpFoldResult diagonal;
 
 private:
+  /// The products of a tile are no library calls.
+  bool isTile() const { return !diagonal.isNull(); }
+  Value drop(PrimBuilder &b, Value weights) const;
   Value multiply(PrimBuilder &b, Value lhs, Value rhs, bool transposeRhs) const;
   /// Returns the exponentials of the scores, and the factor for each row.
   std::pair<Value, Value> buildWeights(PrimBuilder &b) const;

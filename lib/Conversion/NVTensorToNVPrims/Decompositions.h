@@ -47,7 +47,8 @@ void populatePoolingPatterns(RewritePatternSet &patterns);
 
 // Parts of those four.
 void populateAttentionPatterns(RewritePatternSet &patterns);
-void populateAttentionGradientPatterns(RewritePatternSet &patterns);
+/// Attention with dropout, and the gradients of both kinds.
+void populateTrainingAttentionPatterns(RewritePatternSet &patterns);
 /// Group norm, and the gradients of all norms.
 void populateDerivedNormPatterns(RewritePatternSet &patterns);
 void populateLinearPatterns(RewritePatternSet &patterns);

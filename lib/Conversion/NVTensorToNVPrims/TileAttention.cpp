@@ -14,6 +14,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
 
@@ -38,7 +39,7 @@ public:
       : b(builder, loc), whole(whole) {}
 
   Value buildResult();
-  SmallVector<Value> buildGradients(Value gradient);
+  SmallVector<Value> buildGradients();
 
 private:
   struct Tile {
@@ -85,7 +86,7 @@ static Value matchSharedHeads(Value matrices) {
 void Tiler::joinSharingHeads() {
   Value keys = matchSharedHeads(whole.key),
         values = matchSharedHeads(whole.value);
-  if (!keys || !values || whole.causal ||
+  if (!keys || !values || whole.causal || whole.keep ||
       getTensorType(whole.query).getDimSize(2) != 1)
     return;
   int64_t heads = getTensorType(keys).getDimSize(1),
@@ -164,6 +165,8 @@ Tiler::Tile Tiler::buildTile(const Tiling &tiling, Value number) {
   tile.key = b.cut(whole.key, keys);
   tile.value = b.cut(whole.value, keys);
   tile.mask = whole.mask ? b.cut(whole.mask, queries, keys) : Value();
+  tile.keep = whole.keep ? b.cut(whole.keep, queries, keys) : Value();
+  tile.gradient = whole.gradient ? b.cut(whole.gradient, queries) : Value();
   tile.diagonal = b.compute<arith::SubIOp>(queries.first, keys.first);
   return {tile, queries, keys};
 }
@@ -186,7 +189,7 @@ Value Tiler::buildResult() {
 }
 
 /// The tiles of a head add to the gradients of its keys and values in turn.
-SmallVector<Value> Tiler::buildGradients(Value gradient) {
+SmallVector<Value> Tiler::buildGradients() {
   SmallVector<Value> inputs = {whole.query, whole.key, whole.value};
   auto rows =
       llvm::map_to_vector(inputs, [&](Value x) { return b.getRows(x); });
@@ -203,8 +206,7 @@ SmallVector<Value> Tiler::buildGradients(Value gradient) {
                                    b.get(b.index(1)), zeros);
   b.builder.setInsertionPointToStart(loop.getBody());
   Tile tile = buildTile(tiling, loop.getInductionVar());
-  SmallVector<Value> parts =
-      tile.operands.buildGradients(b, b.cut(gradient, tile.queries));
+  SmallVector<Value> parts = tile.operands.buildGradients(b);
   SmallVector<Value> totals(loop.getRegionIterArgs());
   totals[0] = insert(parts[0], totals[0], tile.queries);
   for (unsigned i : {1, 2})
@@ -226,27 +228,31 @@ static bool isTileable(const Attention &attention) {
          fits(attention.query) && fits(attention.value);
 }
 
+static void tile(RewriterBase &rewriter, Operation *op,
+                 const Attention &whole) {
+  if (!isTileable(whole))
+    return;
+  // A slice would take an operand that is too long.
+  insertSizeChecks(op);
+  rewriter.setInsertionPoint(op);
+  Tiler tiler(rewriter, op->getLoc(), whole);
+  if (whole.gradient)
+    replaceWithCast(rewriter, op, tiler.buildGradients());
+  else
+    replaceWithCast(rewriter, op, tiler.buildResult());
+}
+
 namespace {
 struct TileAttention : nvprims::impl::TileAttentionPassBase<TileAttention> {
   void runOnOperation() override {
+    using namespace nvtensor;
     IRRewriter rewriter(&getContext());
     getOperation()->walk([&](Operation *op) {
-      if (!isa<nvtensor::AttentionOp, nvtensor::AttentionBackwardOp>(op))
-        return;
-      auto backward = dyn_cast<nvtensor::AttentionBackwardOp>(op);
-      Attention whole = backward ? Attention(backward)
-                                 : Attention(cast<nvtensor::AttentionOp>(op));
-      if (!isTileable(whole))
-        return;
-      // A slice would take an operand that is too long.
-      insertSizeChecks(op);
-      rewriter.setInsertionPoint(op);
-      Tiler tiler(rewriter, op->getLoc(), whole);
-      if (backward)
-        replaceWithCast(rewriter, op,
-                        tiler.buildGradients(backward.getGradient()));
-      else
-        replaceWithCast(rewriter, op, tiler.buildResult());
+      TypeSwitch<Operation *>(op)
+          .Case<AttentionOp, AttentionBackwardOp, DropoutAttentionOp,
+                DropoutAttentionBackwardOp>([&](auto attention) {
+            tile(rewriter, op, Attention(attention));
+          });
     });
   }
 };

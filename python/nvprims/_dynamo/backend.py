@@ -19,6 +19,7 @@ from .._importing.program import import_graph
 from .._options import Options
 from .._training.halves import find_half, is_thin
 from .._training.partition import partition
+from .attention import keep_attention_whole
 from .compiled_graph import CompiledGraph, Facts, collect_linked
 from .entry import Assumptions, WayOut, enter
 from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
@@ -150,6 +151,8 @@ def compile_captured(
             keep_aliases(graph)
             keep_layouts(graph)
             tag = find_tag(graph, inputs, options, weights) if use_cache else None
+            if not options.fallback_random:
+                keep_attention_whole(graph)
             keeping = recording() if will_be_saved else caching(tag)
             with _with_denormals(), _torch.backward_without_autocast(), keeping:
                 function = compile_all(graph, inputs)

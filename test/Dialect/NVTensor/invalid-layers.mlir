@@ -96,6 +96,14 @@ func.func @attention_with_a_wrong_mask(%q: tensor<2x4xf32>) {
 
 // -----
 
+func.func @attention_that_keeps_too_few(%q: tensor<2x4xf32>, %keep: tensor<2x1xi1>) {
+  // expected-error @+1 {{needs size 2 in its keep, but it has size 1}}
+  nvtensor.dropout_attention %q, %q, %q, %keep factor 2.0 scale 1.0 : tensor<2x4xf32>, tensor<2x4xf32>, tensor<2x4xf32>, tensor<2x1xi1> -> tensor<2x4xf32>
+  return
+}
+
+// -----
+
 func.func @attention_of_two_types(%q: tensor<2x4xf32>, %v: tensor<2x4xf16>) {
   // expected-error @+1 {{needs one element type in its operands}}
   nvtensor.attention %q, %q, %v scale 1.0 : tensor<2x4xf32>, tensor<2x4xf32>, tensor<2x4xf16> -> tensor<2x4xf32>

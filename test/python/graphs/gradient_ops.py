@@ -61,7 +61,7 @@ def on_long_rows(g: Generator) -> None:
 
 
 def attention_backward(g: Generator) -> None:
-    operands, options, weights = draw_attention(g)
+    operands, name, text, weights = draw_attention(g)
     query, _, value = operands[:3]
     gradient = g.operand([*query.shape[:-1], value.shape[-1]], query.data.dtype)
     require_tame(gradient)
@@ -74,12 +74,14 @@ def attention_backward(g: Generator) -> None:
     def scale(y: torch.Tensor, *xs: torch.Tensor) -> torch.Tensor:
         q, k, v, *mask, dy = xs
         p, outer = weights(q, k, *mask), dy.abs() @ v.abs().mT
-        scores = p * (outer + (p * outer).sum(-1, keepdim=True)) * 0.25
+        # A dropped weight still has a gradient, through the sum of its row.
+        undropped = weights(q, k, *(x if x.is_floating_point() else x | True for x in mask))
+        scores = undropped * (outer + (p * outer).sum(-1, keepdim=True)) * 0.25
         bounds = [scores @ k.abs(), scores.mT @ q.abs(), p.mT @ dy.abs()]
         return sum(bound for bound in bounds if bound.shape == y.shape) * score_bound(q, k, *mask)
 
     g.graph.emit(
-        f"nvtensor.attention_backward ${last}, $0, $1, $2{options} : $t{last}, $t0, $t1, $t2",
+        f"nvtensor.{name}_backward ${last}, {text.replace(': $t0', f': $t{last}, $t0')}",
         [*operands, gradient],
         function,
         scale,

@@ -213,8 +213,8 @@ def _draw_long_rows(g: Generator) -> Value:
     return g.operand([*batch, rows, width], dtype)
 
 
-def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.Tensor]]:
-    """Returns the query, key, value and any mask, the text that follows them, and the function."""
+def draw_attention(g: Generator) -> tuple[list[Value], str, str, Callable[..., torch.Tensor]]:
+    """Returns the query, key, value and any masks, the op's name, its text, and its weights."""
     is_long, causal = g.chance(0.4), g.chance(0.4)
     query = _draw_long_rows(g) if is_long else g.pick(FLOATS, range(2, 5))
     *batch, rows, width = query.shape
@@ -230,23 +230,33 @@ def draw_attention(g: Generator) -> tuple[list[Value], str, Callable[..., torch.
         hidden = (apart > g.rng.choice([0, 20, 999])) | (apart < -g.rng.choice([0, 20]))
         operands[3] = g.argument(operands[3].data.masked_fill(hidden, -math.inf))
 
-    def weights(q: torch.Tensor, k: torch.Tensor, mask: Any = 0) -> torch.Tensor:
+    name, keep, factor, types = "attention", "", "", "$t0, $t1, $t2"
+    if g.chance(0.25):
+        name, keep, factor = "dropout_attention", f", ${len(operands)}", " factor 1.25"
+        types += f", $t{len(operands)}"
+        operands.append(g.argument(g.data([*batch, rows, keys], torch.bool)))
+
+    def weights(q: torch.Tensor, k: torch.Tensor, *masks: torch.Tensor) -> torch.Tensor:
         hidden = torch.ones(rows, keys, dtype=torch.bool).triu(1) & causal
+        scores = q @ k.mT * 0.25 + (masks[0] if mask else 0)
         # As in eager's attention, a row that sees no key gives zeros.
-        return torch._safe_softmax((q @ k.mT * 0.25 + mask).masked_fill(hidden, -math.inf), -1)
+        result = torch._safe_softmax(scores.masked_fill(hidden, -math.inf), -1)
+        return result * masks[-1] * 1.25 if keep else result
 
-    return operands, f"{mask} scale 0.25 {'causal' * causal}", weights
+    text = f"$0, $1, $2{keep}{mask}{factor} scale 0.25 {'causal' * causal} : {types}"
+    return operands, name, text, weights
 
 
-def score_bound(q: torch.Tensor, k: torch.Tensor, *mask: torch.Tensor) -> Any:
+def score_bound(q: torch.Tensor, k: torch.Tensor, *masks: torch.Tensor) -> Any:
     """What the relative error of attention's weights grows with."""
-    return 1 + (q.abs() @ k.abs().mT).max() + sum(x.nan_to_num(0, 0, 0).abs().max() for x in mask)
+    added = (x.nan_to_num(0, 0, 0).abs().max() for x in masks if x.is_floating_point())
+    return 1 + (q.abs() @ k.abs().mT).max() + sum(added)
 
 
 def attention(g: Generator) -> None:
-    operands, options, weights = draw_attention(g)
+    operands, name, text, weights = draw_attention(g)
     g.graph.emit(
-        f"nvtensor.attention $0, $1, $2{options} : $t0, $t1, $t2 -> $r",
+        f"nvtensor.{name} {text} -> $r",
         operands,
         lambda q, k, v, *mask: weights(q, k, *mask) @ v,
         lambda _, q, k, v, *mask: v.abs().max() * score_bound(q, k, *mask),

@@ -234,17 +234,20 @@ static FailureOr<Sizes> getAttended(SizeRule &rule, Adaptor op) {
       failed(rule.requireSameElementType(
           {op.getQuery(), op.getKey(), op.getValue()})))
     return failure();
+  if constexpr (requires { op.getKeep(); })
+    if (failed(rule.requireSizes(op.getKeep(), batched(rows, keys), "keep")))
+      return failure();
   return batched(rows, value.back());
 }
 
-LogicalResult AttentionOp::inferSizes(Adaptor op, SizeRule &rule) {
+static LogicalResult addAttended(SizeRule &rule, auto op) {
   FailureOr<Sizes> sizes = getAttended(rule, op);
   if (failed(sizes))
     return failure();
   return rule.addResult(getElementTypeOrSelf(op.getQuery()), *sizes);
 }
 
-LogicalResult AttentionBackwardOp::inferSizes(Adaptor op, SizeRule &rule) {
+static LogicalResult addAttentionGradients(SizeRule &rule, auto op) {
   FailureOr<Sizes> sizes = getAttended(rule, op);
   if (failed(sizes) ||
       failed(rule.requireSizes(op.getGradient(), *sizes, "gradient")) ||
@@ -254,6 +257,23 @@ LogicalResult AttentionBackwardOp::inferSizes(Adaptor op, SizeRule &rule) {
   (void)rule.addResult(element, rule.getSizes(op.getQuery()));
   (void)rule.addResult(element, rule.getSizes(op.getKey()));
   return rule.addResult(element, rule.getSizes(op.getValue()));
+}
+
+LogicalResult AttentionOp::inferSizes(Adaptor op, SizeRule &rule) {
+  return addAttended(rule, op);
+}
+
+LogicalResult DropoutAttentionOp::inferSizes(Adaptor op, SizeRule &rule) {
+  return addAttended(rule, op);
+}
+
+LogicalResult AttentionBackwardOp::inferSizes(Adaptor op, SizeRule &rule) {
+  return addAttentionGradients(rule, op);
+}
+
+LogicalResult DropoutAttentionBackwardOp::inferSizes(Adaptor op,
+                                                     SizeRule &rule) {
+  return addAttentionGradients(rule, op);
 }
 
 //===----------------------------------------------------------------------===//

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..._training import attention as dropping
 from ..places import is_view
 from ..sizes import floor_div, is_static
 from ..syntax import float_literal
@@ -106,6 +107,29 @@ def attention_backward(
 
     gradients = c.builder.ops(text, *((x.shape, x.dtype) for x in inputs))
     return list(map(_either, map(summed, gradients, (query, key, value)), offered))
+
+
+def _write_dropping(name: str, tensors: Sequence[Value], *settings: Any) -> str:
+    """The op on `tensors`, which end in the mask of the dropout."""
+    mask, factor, scale, causal = settings
+    return (
+        f"nvtensor.{name} {', '.join(x.name for x in tensors)}"
+        f"{optional_operands(mask=mask and mask.expand(tensors[-1].shape))}"
+        f" factor {float_literal(factor)} scale {float_literal(scale)}{' causal' * causal}"
+        f" : {', '.join(x.type for x in tensors)}"
+    )
+
+
+@lowers(dropping.FORWARD)
+def dropout_attention(c: Call, *args: Any) -> Value:
+    text = _write_dropping("dropout_attention", args[:4], *args[4:])
+    return c.builder.op(text + " -> {}", c.shape, c.dtype)
+
+
+@lowers(dropping.BACKWARD)
+def dropout_attention_backward(c: Call, *args: Any) -> list[Value]:
+    text = _write_dropping("dropout_attention_backward", args[:5], *args[5:])
+    return c.builder.ops(text, *((x.shape, x.dtype) for x in args[1:4]))
 
 
 runs_on_host(

@@ -261,6 +261,56 @@ def NVTensor_AttentionBackwardOp : NVTensor_Op<"attention_backward",
   }];
 }
 
+def NVTensor_DropoutAttentionOp : NVTensor_Op<"dropout_attention",
+    [Pure, NVPrims_InferredType]> {
+  let summary = "`nvtensor.attention` with dropout on its weights";
+  let description = [{
+    After the softmax, a weight is multiplied by `factor` where `keep` is true,
+    and by zero elsewhere. `keep` has the sizes of a mask.
+
+    ```mlir
+    %r = nvtensor.dropout_attention %q, %k, %v, %keep factor 1.25 scale 0.25
+        : tensor<4x16xf32>, tensor<6x16xf32>, tensor<6x8xf32>, tensor<4x6xi1> -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins NVPrims_FloatTensor:$query, NVPrims_FloatTensor:$key,
+                       NVPrims_FloatTensor:$value, NVPrims_BoolTensor:$keep,
+                       Optional<NVPrims_FloatTensor>:$mask, F64Attr:$factor,
+                       F64Attr:$scale, UnitAttr:$causal);
+  let results = (outs NVPrims_FloatTensor:$result);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value `,` $keep
+    (`mask` `(` $mask^ `:` type($mask) `)`)? `factor` $factor `scale` $scale
+    (`causal` $causal^)? attr-dict `:` type($query) `,` type($key) `,`
+    type($value) `,` type($keep) `->` type($result)
+  }];
+}
+
+def NVTensor_DropoutAttentionBackwardOp :
+    NVTensor_Op<"dropout_attention_backward", [Pure, NVPrims_InferredType]> {
+  let summary = "Gradients of `nvtensor.dropout_attention`";
+  let description = [{
+    ```mlir
+    %dq, %dk, %dv = nvtensor.dropout_attention_backward %g, %q, %k, %v, %keep factor 1.25 scale 0.25
+        : tensor<4x8xf32>, tensor<4x16xf32>, tensor<6x16xf32>, tensor<6x8xf32>, tensor<4x6xi1>
+    ```
+  }];
+  let arguments = (ins NVPrims_FloatTensor:$gradient, NVPrims_FloatTensor:$query,
+                       NVPrims_FloatTensor:$key, NVPrims_FloatTensor:$value,
+                       NVPrims_BoolTensor:$keep,
+                       Optional<NVPrims_FloatTensor>:$mask, F64Attr:$factor,
+                       F64Attr:$scale, UnitAttr:$causal);
+  let results = (outs NVPrims_FloatTensor:$query_gradient,
+                      NVPrims_FloatTensor:$key_gradient,
+                      NVPrims_FloatTensor:$value_gradient);
+  let assemblyFormat = [{
+    $gradient `,` $query `,` $key `,` $value `,` $keep
+    (`mask` `(` $mask^ `:` type($mask) `)`)? `factor` $factor `scale` $scale
+    (`causal` $causal^)? attr-dict `:` type($gradient) `,` type($query) `,`
+    type($key) `,` type($value) `,` type($keep)
+  }];
+}
+
 def NVTensor_EitherOp : NVTensor_Op<"either", [Pure, NVPrims_Pointwise,
     AllTypesMatch<["own", "offered", "result"]>]> {
   let summary = "One of two ways to compute the same tensor";
