@@ -73,7 +73,8 @@ std::optional<ScaledNibbles> ScaledNibbles::match(Value value) {
 
 /// A nibble n is stored as n + 8. A mask leaves u = (n + 8) * 2^p of it, and
 /// the weight is u * (scale * 2^-p) + ((-8 - zero) * scale + offset). So it
-/// takes three instructions, as many weights share the rest.
+/// takes a mask, a conversion and a multiply-add, as many weights share the
+/// rest.
 Value ScaledNibbles::store(PrimBuilder &b) const {
   Type f32 = b.builder.getF32Type();
   Value words =

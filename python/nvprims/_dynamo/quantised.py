@@ -66,11 +66,8 @@ def _mark_scaling(first: Node) -> None:
     if name and chain[-1].target in _PRODUCTS and _torch.captured_name(chain[-1]) == name:
         for factor, node in pairwise(chain):
             if node.target is aten.mul.Tensor and node.args[0] is factor:
-                ours, theirs = factor.meta["val"], node.meta["val"]
-                node.meta["scales_weights"] = (ours.shape, ours.dtype) == (
-                    theirs.shape,
-                    theirs.dtype,
-                )
+                x, y = factor.meta["val"], node.meta["val"]
+                node.meta["scales_weights"] = x.shape == y.shape and x.dtype == y.dtype
 
 
 def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
