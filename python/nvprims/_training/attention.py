@@ -36,21 +36,21 @@ def _weights(query: Tensor, key: Tensor, mask: Tensor | None, scale: float, caus
     return weights
 
 
-@torch.autocast("cpu", enabled=False)
 def _forward(query: Tensor, key: Tensor, value: Tensor, keep: Tensor, *settings: Any) -> Tensor:
     mask, factor, scale, causal = settings
-    kept = _weights(query, key, mask, scale, causal) * (keep * factor)
-    return (kept @ value.float()).to(query.dtype)
+    with torch.autocast("cpu", enabled=False):
+        kept = _weights(query, key, mask, scale, causal) * (keep * factor)
+        return (kept @ value.float()).to(query.dtype)
 
 
-@torch.autocast("cpu", enabled=False)
 def _backward(gradient: Tensor, *operands: Any) -> tuple[Tensor, ...]:
     query, key, value, keep, mask, factor, scale, causal = operands
-    weights, gradient = _weights(query, key, mask, scale, causal), gradient.float()
-    pull = gradient @ value.float().mT * (keep * factor)
-    scores = weights * (pull - (weights * pull).sum(-1, keepdim=True)) * scale
-    kept = weights * (keep * factor)
-    results = scores @ key.float(), scores.mT @ query.float(), kept.mT @ gradient
+    with torch.autocast("cpu", enabled=False):
+        weights, gradient = _weights(query, key, mask, scale, causal), gradient.float()
+        pull = gradient @ value.float().mT * (keep * factor)
+        scores = weights * (pull - (weights * pull).sum(-1, keepdim=True)) * scale
+        kept = weights * (keep * factor)
+        results = scores @ key.float(), scores.mT @ query.float(), kept.mT @ gradient
     return tuple(result.to(query.dtype) for result in results)
 
 
