@@ -21,8 +21,8 @@ Value storeNibbles(PrimBuilder &b, Value nibbles);
 struct ScaledNibbles {
   static std::optional<ScaledNibbles> match(Value value);
 
-  /// Stores the nibbles as storeNibbles does, and returns the formula in f32.
-  /// The other parts have its sizes, and the nibbles are a view of those.
+  /// Stores `nibbles[panel, row, 8, column]` in words, and returns the formula
+  /// in f32, with the sizes that its other parts have.
   Value store(PrimBuilder &b) const;
 
   Value nibbles, zero, scale, offset;

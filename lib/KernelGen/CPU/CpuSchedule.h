@@ -51,7 +51,7 @@ struct CpuSchedule : Schedule {
   std::optional<Contraction> contraction;
   int64_t blockSteps = 0, blockRows = 0, strips = 1;
   SmallVector<int64_t> heights;
-  /// Whether those take each step together, as streams from memory.
+  /// Whether the `strips` take each step together, as streams from memory.
   bool interleavesStrips = false;
 
 private:

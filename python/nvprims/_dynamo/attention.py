@@ -27,9 +27,11 @@ def _drops(node: Node) -> bool:
 
 
 def keep_attention_whole(graph: GraphModule) -> None:
+    changed = set()
     for node in all_nodes(graph):
-        arguments = (*node.args, *node.kwargs.values())
-        is_attention = node.target is F.scaled_dot_product_attention
-        if is_attention and _drops(node) and all(map(_is_plain, arguments)):
+        is_candidate = node.target is F.scaled_dot_product_attention and _drops(node)
+        if is_candidate and all(map(_is_plain, (*node.args, *node.kwargs.values()))):
             node.target = ATTENTION
-            node.graph.owning_module.recompile()
+            changed.add(node.graph.owning_module)
+    for module in changed:
+        module.recompile()

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._training import attention as dropping
 from ..places import is_view
-from ..sizes import floor_div, is_static
+from ..sizes import Shape, floor_div, is_static
 from ..syntax import float_literal
 from ..value import Value
 from .table import Call, aten, lowers, optional_operands, runs_on_host
@@ -28,6 +28,24 @@ def _for_each_head(x: Value, query: Value) -> Value:
 
 
 def _write(
+    name: str,
+    tensors: Sequence[Value],
+    scores: Shape,
+    mask: Value | None,
+    scale: float,
+    causal: bool,
+    factor: float | None = None,
+) -> str:
+    """The op on `tensors`, whose scores have that shape. Only dropout has a factor."""
+    return (
+        f"nvtensor.{name} {', '.join(x.name for x in tensors)}"
+        f"{optional_operands(mask=mask and mask.expand(scores))}"
+        f"{'' if factor is None else f' factor {float_literal(factor)}'}"
+        f" scale {float_literal(scale)}{' causal' * causal} : {', '.join(x.type for x in tensors)}"
+    )
+
+
+def _write_if_known(
     name: str, tensors: Sequence[Value], mask: Value | None, scale: Any, causal: bool
 ) -> str | None:
     """The op on `tensors`, which end in the query, the key and the value, if its scale is known."""
@@ -36,12 +54,7 @@ def _write(
         scale = 1 / math.sqrt(query.shape[-1])
     if not isinstance(scale, float):
         return None
-    scores = (*query.shape[:-1], key.shape[-2])
-    return (
-        f"nvtensor.{name} {', '.join(x.name for x in tensors)}"
-        f"{optional_operands(mask=mask and mask.expand(scores))}"
-        f" scale {float_literal(scale)}{' causal' * causal} : {', '.join(x.type for x in tensors)}"
-    )
+    return _write(name, tensors, (*query.shape[:-1], key.shape[-2]), mask, scale, causal)
 
 
 def _either(own: Value, offered: Any) -> Value:
@@ -69,7 +82,7 @@ def attention(
     scale: float | None = None,
 ) -> Any:
     tensors = [query, *(_for_each_head(x, query) for x in (key, value))]
-    text = _write("attention", tensors, attn_mask, scale, causal)
+    text = _write_if_known("attention", tensors, attn_mask, scale, causal)
     # Only ATen's kernel gives the logarithms of the sums, which only its own backward needs.
     sums = (user for user in c.node.users if user.args[1:] == (1,))
     if text is None or any(map(_needs_more_than_backward, sums)):
@@ -97,7 +110,7 @@ def attention_backward(
     scale: float | None = None,
 ) -> Any:
     inputs = [query, *(_for_each_head(x, query) for x in (key, value))]
-    text = _write("attention_backward", [gradient, *inputs], attn_mask, scale, causal)
+    text = _write_if_known("attention_backward", [gradient, *inputs], attn_mask, scale, causal)
     offered = c.importer.call_host(c.node)
     if text is None or not key.shape[0] == value.shape[0] == query.shape[0]:
         return offered
@@ -109,27 +122,19 @@ def attention_backward(
     return list(map(_either, map(summed, gradients, (query, key, value)), offered))
 
 
-def _write_dropping(name: str, tensors: Sequence[Value], *settings: Any) -> str:
-    """The op on `tensors`, which end in the mask of the dropout."""
-    mask, factor, scale, causal = settings
-    return (
-        f"nvtensor.{name} {', '.join(x.name for x in tensors)}"
-        f"{optional_operands(mask=mask and mask.expand(tensors[-1].shape))}"
-        f" factor {float_literal(factor)} scale {float_literal(scale)}{' causal' * causal}"
-        f" : {', '.join(x.type for x in tensors)}"
-    )
-
-
 @lowers(dropping.FORWARD)
 def dropout_attention(c: Call, *args: Any) -> Value:
-    text = _write_dropping("dropout_attention", args[:4], *args[4:])
+    *tensors, mask, factor, scale, causal = args
+    text = _write("dropout_attention", tensors, tensors[-1].shape, mask, scale, causal, factor)
     return c.builder.op(text + " -> {}", c.shape, c.dtype)
 
 
 @lowers(dropping.BACKWARD)
 def dropout_attention_backward(c: Call, *args: Any) -> list[Value]:
-    text = _write_dropping("dropout_attention_backward", args[:5], *args[5:])
-    return c.builder.ops(text, *((x.shape, x.dtype) for x in args[1:4]))
+    *tensors, mask, factor, scale, causal = args
+    name = "dropout_attention_backward"
+    text = _write(name, tensors, tensors[-1].shape, mask, scale, causal, factor)
+    return c.builder.ops(text, *((x.shape, x.dtype) for x in tensors[1:4]))
 
 
 runs_on_host(
