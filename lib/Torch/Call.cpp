@@ -3,6 +3,7 @@
 #include "Call.h"
 
 #include "Libraries.h"
+#include "PythonTensor.h"
 #include "Runtime/Context.h"
 
 #include <algorithm>
@@ -59,36 +60,40 @@ private:
 
 /// Batch norm changes its running statistics and leaves their versions alone.
 /// So the elements of any short vector on the CPU count too.
-static int64_t hashStatistics(const TorchTensor &weight) {
+static std::string_view getStatistics(const TorchTensor &weight) {
   constexpr int64_t kMaxLength = 4096;
   std::span<const int64_t> sizes = weight.getSizes();
   if (sizes.size() != 1 || sizes[0] > kMaxLength ||
       weight.getStrides()[0] != 1 || weight.getDevice().type != Aten::get().cpu)
-    return 0;
-  size_t bytes = sizes[0] * Aten::get().getWidth(weight.getDType());
-  return static_cast<int64_t>(
-      std::hash<std::string_view>()(
-          {static_cast<char *>(weight.getData()), bytes}) >>
-      2);
+    return {};
+  return {static_cast<char *>(weight.getData()),
+          sizes[0] * Aten::get().getWidth(weight.getDType())};
 }
 
 Object torch::findInstance(const Plan &plan, const Object &inputs,
                            std::span<const Item> items) {
   std::vector<int64_t> words;
   words.reserve(3 * plan.frozen.size());
+  std::vector<std::string_view> statistics;
+  statistics.reserve(plan.frozen.size());
   for (int64_t position : plan.frozen) {
+    statistics.push_back(getStatistics(items[position].tensor));
+    for (size_t byte = 0; byte < statistics.back().size(); byte += 64)
+      __builtin_prefetch(&statistics.back()[byte], /*rw=*/0, /*locality=*/2);
     Object weight = getInput(inputs, position);
     // An inference tensor has no version.
     Object version = getNames().isInference(weight).isTrue()
                          ? Object::ofInteger(0)
                          : Object::steal(PyObject_GetAttr(
                                weight.get(), getNames().version.get()));
-    words.insert(
-        words.end(),
-        {reinterpret_cast<int64_t>(weight.get()),
-         reinterpret_cast<int64_t>(items[position].tensor.getData()),
-         version.toInteger() + hashStatistics(items[position].tensor)});
+    words.insert(words.end(),
+                 {reinterpret_cast<int64_t>(weight.get()),
+                  reinterpret_cast<int64_t>(items[position].tensor.getData()),
+                  version.toInteger()});
   }
+  for (size_t i = 0; i < statistics.size(); ++i)
+    words[3 * i + 2] +=
+        static_cast<int64_t>(std::hash<std::string_view>()(statistics[i]) >> 2);
   Object key = Object::steal(
       PyBytes_FromStringAndSize(reinterpret_cast<const char *>(words.data()),
                                 std::ssize(words) * sizeof(int64_t)));
@@ -102,6 +107,7 @@ Call::Call(const Plan &plan)
       uses(plan.uses), results(plan.getInfo().results.size()) {}
 
 Object Call::run(const Object &inputs) {
+  prefetchTensors(inputs);
   // Only backward gains from freeing its inputs early.
   if (!plan.isUnguarded)
     borrowed = Object::steal(PyList_AsTuple(inputs.get()));

@@ -11,6 +11,7 @@
 #include "PythonTensor.h"
 
 #include <cstring>
+#include <vector>
 
 using namespace mlir::nvprims::torch;
 
@@ -67,6 +68,32 @@ TorchTensor mlir::nvprims::torch::unwrapTensor(PyObject *object, bool borrow) {
     return conversions.toHandle(object);
   TorchTensor borrowed = TorchTensor::borrow(getEmbeddedHandle(object));
   return borrow ? std::move(borrowed) : TorchTensor(borrowed);
+}
+
+/// A TensorImpl has four cache lines, and its first words point to the storage
+/// and the version. Were that to change, the fetches would only be in vain.
+void mlir::nvprims::torch::prefetchTensors(const Object &list) {
+  constexpr Py_ssize_t kLeastTensors = 32;
+  constexpr int kWordsInLine = 8, kLines = 4, kFirstPointer = 2, kPointers = 4;
+  Py_ssize_t size = PyList_Size(list.get());
+  if (size < kLeastTensors || !getConversions().wrap)
+    return;
+  std::vector<char **> tensors;
+  tensors.reserve(size);
+  for (Py_ssize_t position = 0; position < size; ++position)
+    __builtin_prefetch(PyList_GetItem(list.get(), position));
+  for (Py_ssize_t position = 0; position < size; ++position) {
+    PyObject *object = PyList_GetItem(list.get(), position);
+    if (!isTensor(object))
+      continue;
+    tensors.push_back(*reinterpret_cast<char ***>(getEmbeddedHandle(object)));
+    for (int line = 0; line < kLines; ++line)
+      __builtin_prefetch(tensors.back() + line * kWordsInLine);
+  }
+  for (char **tensor : tensors)
+    for (char *part : std::span(tensor + kFirstPointer, kPointers))
+      for (int line : {0, 1})
+        __builtin_prefetch(part + line * kWordsInLine * sizeof(char *));
 }
 
 Object mlir::nvprims::torch::wrapTensor(const TorchTensor &tensor) {

@@ -11,6 +11,9 @@ namespace mlir::nvprims::torch {
 bool isTensor(PyObject *object);
 /// With `borrow`, the result is valid only as long as `object`.
 TorchTensor unwrapTensor(PyObject *object, bool borrow);
+/// Fetches what describes the tensors in a list, all at once. A large model
+/// pushes that out of the caches in each call.
+void prefetchTensors(const Object &list);
 Object wrapTensor(const TorchTensor &tensor);
 
 } // namespace mlir::nvprims::torch

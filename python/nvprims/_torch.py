@@ -25,7 +25,7 @@ from torch._dynamo.exc import (
     exceptions_allowed_to_be_fallback,
 )
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
-from torch._dynamo.source import GlobalStateSource, SubclassAttrListSource
+from torch._dynamo.source import AttrSource, GlobalStateSource, SubclassAttrListSource
 from torch._functorch._aot_autograd import descriptors, runtime_wrappers
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
 from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
@@ -92,6 +92,9 @@ mark_dynamic = (
     or runtime_wrappers.maybe_mark_dynamic_helper
 )
 
+# Changes with any entry of a dictionary, and is never that of another.
+dict_version = torch._C._dynamo.guards.dict_version
+dispatch_keys = torch._C._dispatch_keys
 negated_view = torch._neg_view
 foreach_copy = torch._foreach_copy_
 
@@ -225,29 +228,32 @@ def add_guard(holds: Callable[[object], bool], reason: str) -> None:
         context.guards_context.dynamo_guards.add(GlobalStateSource().make_guard(install))
 
 
-def replace_flattening_guards(checks: Mapping[Node, Callable[[Any], bool]]) -> None:
-    """Guards these inputs with their checks, in place of what `__tensor_flatten__` gives."""
+def replace_subclass_guards(
+    checks: Mapping[Node, tuple[Callable[[Any], bool], Sequence[str]]],
+) -> None:
+    """Each input's check stands in for the guards on its flattening, and on the named parts."""
     context = TracingContext.try_get()
     if not (checks and context):
         return
     guards = context.guards_context.dynamo_guards
-    by_source = {node.meta["grapharg"].source: holds for node, holds in checks.items()}
+    by_source = {node.meta["grapharg"].source: check for node, check in checks.items()}
 
     def install(builder: Any, guard: Any) -> None:
-        holds, reason = by_source[guard.originating_source], f"the attributes of {guard.name}"
-        builder.get_guard_manager(guard).add_lambda_guard(holds, [reason], guard.user_stack)
+        source, reason = guard.originating_source, f"the attributes of {guard.name}"
+        manager = builder.get_guard_manager(guard)
+        manager.add_lambda_guard(by_source[source][0], [reason], guard.user_stack)
+        # Dynamo may skip the guards of a known tensor, unless it has to look inside that.
+        builder.get_guard_manager_from_source(AttrSource(source, "__dict__"))
 
-    replaced = {
-        guard.originating_source: guard
-        for guard in guards
-        if guard.originating_source in by_source
-        and guard.create_fn_name() == "TENSOR_SUBCLASS_METADATA_MATCH"
-    }
-    lists = set(map(SubclassAttrListSource, replaced))
-    for guard in [*replaced.values(), *(x for x in guards if x.originating_source in lists)]:
-        guards.inner.discard(guard)
-    for source in replaced:
-        guards.add(source.make_guard(install))
+    by_kind = {(guard.originating_source, guard.create_fn_name()): guard for guard in guards}
+    for source, (_, parts) in by_source.items():
+        flattening = source, "TENSOR_SUBCLASS_METADATA_MATCH"
+        if flattening in by_kind:
+            names = SubclassAttrListSource(source), "EQUALS_MATCH"
+            tensors = ((AttrSource(source, name), "TENSOR_MATCH") for name in parts)
+            for kind in (flattening, names, *tensors):
+                guards.inner.discard(by_kind.get(kind))
+            guards.add(source.make_guard(install))
 
 
 def omit_pregraph_range() -> None:

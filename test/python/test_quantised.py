@@ -174,3 +174,22 @@ def test_products_of_bytes_are_exact(freezing):
         lambda x: torch._int_mm(x, model.weight.t()), freezing=freezing, fallback=True
     )
     assert torch.equal(compiled(x), x.int() @ weight.int().t())
+
+
+def test_a_weight_that_has_been_seen_is_still_guarded():
+    model, x = quantised(int4()), torch.randn(2, 96)
+    compiled = compile_strictly(model, freezing=True, target="cpu")
+    for _ in range(3):
+        compiled(x)
+    weight, before = model[0].weight, graphs_compiled()
+    weight.scale = 2 * weight.scale
+    assert relative_error(compiled(x), model(x)) < 1e-5
+    assert graphs_compiled() == before
+
+    weight.scale = weight.scale.t().contiguous().t()
+    assert relative_error(compiled(x), model(x)) < 1e-5
+    assert graphs_compiled() == before + 1
+
+    weight.target_dtype = torch.int8
+    weight.zero_point[3, 1] = 100
+    assert relative_error(compiled(x), model(x)) < 1e-5

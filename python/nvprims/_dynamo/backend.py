@@ -166,7 +166,7 @@ def compile_captured(
     assumptions = Assumptions.of(inputs, parts)
     if will_be_saved:
         return SavedGraph(function, parts, way_out, assumptions), parts
-    quicken_guards(graph, inputs)
+    quicken_guards(graph, inputs, set(weights))
     _torch.omit_pregraph_range()
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)

@@ -1,7 +1,7 @@
 """What the backend knows of torchao's quantised weights."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from .. import _torch
+from .._importing.sizes import is_static
 
 aten = torch.ops.aten
 
@@ -23,28 +24,48 @@ def _is_torchao(x: Any) -> bool:
     return is_theirs and isinstance(x.__tensor_flatten__()[1], dict)
 
 
-def _flattens_like(weight: Any) -> Callable[[Any], bool]:
-    """Comparing the attributes where they are takes far less time."""
-    flattened, count = copy.deepcopy(weight.__tensor_flatten__()), len(vars(weight))
-    # An optional tensor that is None has no name among the others.
-    settings = flattened[1] | {k: None for k, v in vars(weight).items() if v is None}
-    # This is the tensor's own, which Dynamo guards.
-    settings.pop("dtype", None)
+def _describe(part: torch.Tensor) -> tuple[Any, ...]:
+    layout = part.shape, part.stride(), part.dtype, part.device
+    return type(part), _torch.dispatch_keys(part), part.requires_grad, *layout
+
+
+def _is_like(weight: Any, parts: Sequence[str]) -> Callable[[Any], bool]:
+    """Guards the settings and `parts` of a weight, whenever its attributes are others."""
+    flattened = copy.deepcopy(weight.__tensor_flatten__())
+    described = [_describe(getattr(weight, name)) for name in parts]
+    get_version, accepted = _torch.dict_version, _torch.dict_version(vars(weight))
 
     def holds(x: Any) -> bool:
-        state = vars(x)
-        is_same = len(state) == count and settings.items() <= state.items()
-        return is_same or x.__tensor_flatten__() == flattened
+        nonlocal accepted
+        if (version := get_version(vars(x))) == accepted:
+            return True
+        if x.__tensor_flatten__() != flattened:
+            return False
+        if [_describe(getattr(x, name)) for name in parts] != described:
+            return False
+        accepted = version
+        return True
 
     return holds
 
 
-def quicken_guards(graph: GraphModule, inputs: Sequence[Any]) -> None:
-    """Dynamo flattens each weight twice in each call, which took a sixth of a decoding step."""
-    placeholders = zip(graph.graph.find_nodes(op="placeholder"), inputs)
-    _torch.replace_flattening_guards(
-        {node: _flattens_like(x) for node, x in placeholders if _is_torchao(x)}
-    )
+def quicken_guards(graph: GraphModule, inputs: Sequence[Any], frozen: Collection[int]) -> None:
+    """Dynamo flattens each weight twice and guards each part, for a third of a decoding step.
+
+    A call checks the types and sizes of frozen parts itself.
+    """
+    checks = {}
+    for i, (node, x) in enumerate(zip(graph.graph.find_nodes(op="placeholder"), inputs)):
+        if _is_torchao(x):
+            traced = vars(node.meta["example_value"])
+            parts = [
+                name
+                for name in (x.__tensor_flatten__()[0] if i in frozen else ())
+                if type(vars(x).get(name)) is torch.Tensor
+                and is_static(*traced[name].shape, *traced[name].stride())
+            ]
+            checks[node] = _is_like(x, parts), parts
+    _torch.replace_subclass_guards(checks)
 
 
 def find_nibbles(inputs: Sequence[Any], weights: Sequence[int]) -> set[int]:
@@ -77,7 +98,8 @@ def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
         x
         for x in inputs
         if _torch.captured_position(x) in nibbles
-        and _torch.part_name(x) == "qdata"
+        and _torch.part_name(x) in ("qdata", "zero_point")
+        and x.meta["val"].dtype == torch.int8
         and not any(user.op == "output" or user.target is aten.copy_.default for user in x.users)
     ]
     if not stored:
@@ -93,7 +115,8 @@ def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
         for x in stored:
             users, clamped = list(x.users), call(aten.clamp.default, x, -8, 7)
             for user in users:
-                _mark_scaling(user)
+                if _torch.part_name(x) == "qdata":
+                    _mark_scaling(user)
                 user.replace_input_with(x, clamped)
             kept = call(aten.all.default, call(aten.eq.Tensor, clamped, x))
             fits = call(aten.logical_and.default, fits, kept) if fits else kept
