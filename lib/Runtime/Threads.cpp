@@ -3,7 +3,9 @@
 #include "Threads.h"
 
 #include <algorithm>
+#include <atomic>
 #include <pthread.h>
+#include <vector>
 
 // Called directly, because clang's -fopenmp would bring in a second pool.
 extern "C" {
@@ -22,6 +24,9 @@ using namespace mlir::nvprims::runtime;
 /// Starting and joining a spinning team costs about 3,000 cycles, and moving
 /// operands between two cores' caches as much again.
 static constexpr int64_t kCyclesPerThread = 10'000;
+/// Cores differ in speed, as when another thread shares one. Taking over a
+/// piece of another thread's work costs a few hundred cycles.
+static constexpr int64_t kCyclesPerPiece = 5'000, kMaxPieces = 64;
 
 /// libgomp keeps a pool for each thread that starts loops. After a fork it
 /// would wait for ever for that pool's threads, which the child does not have.
@@ -77,4 +82,69 @@ void runtime::splitRange(int64_t tasks, int64_t cycles, RangeFunction function,
         loop.function(loop.state, begin, begin + share + (worker < extra));
       },
       &loop, 0, 0);
+}
+
+namespace {
+/// The pieces of one thread that nobody has taken yet. It takes them from the
+/// front, and others take them from the back.
+class alignas(64) Share {
+public:
+  struct alignas(8) Pieces {
+    int32_t first, end;
+  };
+
+  void reset(int64_t count) {
+    left.store({0, static_cast<int32_t>(count)}, std::memory_order_relaxed);
+  }
+  /// Takes half of what is left, which is nothing only if nothing is.
+  Pieces take(bool isOwn) {
+    Pieces seen = left.load(std::memory_order_relaxed);
+    while (seen.first < seen.end) {
+      int32_t count = std::max((seen.end - seen.first) / 2, 1);
+      int32_t cut = isOwn ? seen.first + count : seen.end - count;
+      Pieces front{seen.first, cut}, back{cut, seen.end};
+      if (left.compare_exchange_weak(seen, isOwn ? back : front,
+                                     std::memory_order_relaxed))
+        return isOwn ? front : back;
+    }
+    return seen;
+  }
+
+private:
+  std::atomic<Pieces> left;
+};
+} // namespace
+
+void runtime::balanceRange(int64_t tasks, int64_t cycles,
+                           PieceFunction function, const void *state) {
+  int64_t workers = std::max<int64_t>(
+      std::min({tasks, cycles / kCyclesPerThread, int64_t{getNumThreads()}}),
+      1);
+  int64_t pieces = std::min({(tasks + workers - 1) / workers, kMaxPieces,
+                             cycles / workers / kCyclesPerPiece});
+  if (workers == 1 || pieces < 2)
+    return parallelFor(workers, cycles, [&](int64_t first, int64_t end) {
+      if (tasks > 0)
+        function(state, first, tasks * first / workers, tasks * end / workers);
+    });
+
+  std::vector<Share> shares(workers);
+  for (Share &share : shares)
+    share.reset(pieces);
+  auto finish = [&](int64_t worker, int64_t owner) {
+    auto getStart = [&](int64_t piece) {
+      return tasks * (owner * pieces + piece) / (workers * pieces);
+    };
+    for (Share::Pieces taken;
+         taken = shares[owner].take(owner == worker), taken.first < taken.end;)
+      if (getStart(taken.first) < getStart(taken.end))
+        function(state, worker, getStart(taken.first), getStart(taken.end));
+  };
+  parallelFor(workers, cycles, [&](int64_t worker, int64_t end) {
+    for (; worker < end; ++worker) {
+      finish(worker, worker);
+      for (int64_t distance = 1; distance < workers; distance *= 2)
+        finish(worker, (worker + distance) % workers);
+    }
+  });
 }

@@ -46,6 +46,24 @@ void parallelFor(int64_t tasks, int64_t cycles, const Body &body) {
       &body);
 }
 
+using PieceFunction = void (*)(const void *state, int64_t worker, int64_t begin,
+                               int64_t end);
+void balanceRange(int64_t tasks, int64_t cycles, PieceFunction function,
+                  const void *state);
+
+/// Like `parallelFor`, but a thread takes its share in pieces, and then helps
+/// with those of slower threads. In `body(worker, begin, end)`, `worker` is the
+/// thread's number, which is below `tasks` and `getNumThreads()`.
+template <typename Body>
+void balancedFor(int64_t tasks, int64_t cycles, const Body &body) {
+  balanceRange(
+      tasks, cycles,
+      [](const void *state, int64_t worker, int64_t begin, int64_t end) {
+        (*static_cast<const Body *>(state))(worker, begin, end);
+      },
+      &body);
+}
+
 } // namespace mlir::nvprims::runtime
 
 #endif // NVPRIMS_LIB_RUNTIME_THREADS_H

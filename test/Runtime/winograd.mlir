@@ -31,3 +31,18 @@ func.func @input_gradient(%g: tensor<4x32x9x14xf32> {nvprims.layout = #nhwc},
       channels_last : tensor<4x32x9x14xf32>, tensor<32x64x3x3xf32> -> tensor<4x64x11x10xf32>
   return %x : tensor<4x64x11x10xf32>
 }
+
+func.func @stride_of_two(%x: tensor<2x32x13x18xf32> {nvprims.layout = #nhwc},
+    %w: tensor<128x32x3x3xf32> {nvprims.constant}, %b: tensor<128xf32>) -> tensor<2x128x7x8xf32> {
+  %y = nvtensor.conv %x, %w bias(%b : tensor<128xf32>) activation relu stride [2, 2] padding [1, 0]
+      dilation [1, 1] channels_last : tensor<2x32x13x18xf32>, tensor<128x32x3x3xf32> -> tensor<2x128x7x8xf32>
+  return %y : tensor<2x128x7x8xf32>
+}
+
+// Sixteen tiles make passes of six, five and five.
+func.func @few_tiles(%x: tensor<1x32x7x7xf32> {nvprims.layout = #nhwc},
+    %w: tensor<64x32x3x3xf32> {nvprims.constant}) -> tensor<1x64x7x7xf32> {
+  %y = nvtensor.conv %x, %w stride [1, 1] padding [1, 1] dilation [1, 1] channels_last
+      : tensor<1x32x7x7xf32>, tensor<64x32x3x3xf32> -> tensor<1x64x7x7xf32>
+  return %y : tensor<1x64x7x7xf32>
+}

@@ -51,6 +51,8 @@ WorkShares::WorkShares(const Kernel &kernel, const CpuSchedule &schedule,
   if (schedule.kind == ScheduleKind::RowAndColumn)
     itemsPerTask =
         integers.max(integers.ceilDiv(items, kScratchTasks), kLeastRowsPerSum);
+  else if (schedule.interleavesStrips)
+    itemsPerTask = integers.get(schedule.strips);
   else if (!schedule.carried.empty() && !schedule.carriesOnStack)
     itemsPerTask = integers.ceilDiv(items, kScratchTasks);
   tasks = schedule.split ? integers.mul(items, segments)

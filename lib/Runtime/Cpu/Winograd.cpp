@@ -1,8 +1,8 @@
 //===- Winograd.cpp - 3x3 convolutions with fewer multiplications ---------===//
 //
 // A task takes one block of tiles and one panel of result channels. For each of
-// the 16 positions of a tile it multiplies [tiles, input channels] by [input
-// channels, panel], and then folds the 16 products into the result.
+// the 16 or 25 positions of a tile it multiplies [tiles, input channels] by
+// [input channels, panel], and then folds those products into the result.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,14 +16,16 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
 
-static constexpr int kPositions = 16;
+/// The transformed weights of a filter. With a stride, positions share them.
+static constexpr int kWeights = 16;
 /// The result channels of one task.
 static constexpr int kPanel = 64;
-/// The tiles whose sums stay in registers.
+/// The tiles whose sums stay in registers, or one less where that wastes less.
 static constexpr int kRows = 6;
 /// The input channels in each round of their loop.
 static constexpr int kSteps = 4;
@@ -32,7 +34,7 @@ static constexpr int kLine = 16;
 
 /// The packed weights are 16/9 as large. With fewer tiles than this, reading
 /// them, or transforming them on each call, costs what the method saves.
-static constexpr int64_t kMinTiles = 32, kMinTilesToTransformWeights = 96;
+static constexpr int64_t kMinTiles = 16, kMinTilesToTransformWeights = 96;
 /// With fewer input channels, the transforms outweigh the products.
 static constexpr int64_t kMinChannels = 32;
 
@@ -43,15 +45,18 @@ static int64_t divideUp(int64_t lhs, int64_t rhs) {
 std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
                                          const Operands &operands) {
   using Kind = abi::CallInfo::Kind;
-  const std::vector<int64_t> ones = {1, 1};
+  const std::vector<int64_t> ones = {1, 1}, twos = {2, 2};
   if ((info.kind != Kind::Conv && info.kind != Kind::ConvBackwardInput) ||
-      info.transposed || info.groups != 1 || info.stride != ones ||
+      info.transposed || info.groups != 1 ||
+      (info.stride != ones &&
+       (info.stride != twos || info.kind != Kind::Conv)) ||
       info.dilation != ones || info.activation > abi::Activation::Relu6 ||
       !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
     return std::nullopt;
 
   Winograd plan;
   plan.operands = operands;
+  plan.stride = info.stride[0];
   plan.padding = {info.padding[0], info.padding[1]};
   Tensor &weight = *plan.operands.tensors[Rhs];
   if (info.kind == Kind::ConvBackwardInput) {
@@ -93,7 +98,7 @@ std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
 
 int64_t Winograd::getPackedBytes() const {
   const Tensor &weight = *operands.tensors[Rhs];
-  return (kPositions * weight.sizes[0] * weight.sizes[1] + kLine) *
+  return (kWeights * weight.sizes[0] * weight.sizes[1] + kLine) *
          int64_t(sizeof(float));
 }
 
@@ -127,7 +132,7 @@ static int64_t countHidingWeights(const float (&filters)[4][4][kPanel]) {
   return least < most * kWeak ? INT32_MAX : count;
 }
 
-/// The layout is [panel][position][strip][input channel][column], where a strip
+/// The layout is [panel][weight][strip][input channel][column], where a strip
 /// has the columns of one pass. One more line ends in the answer of
 /// `suitsWeights`.
 void Winograd::packWeights(const void *weights, void *packed) const {
@@ -147,12 +152,13 @@ void Winograd::packWeights(const void *weights, void *packed) const {
     if (int64_t count = countHidingWeights(g))
       hiding += count;
     // (a, b, c) -> (a, (a + b + c) / 2, (a - b + c) / 2, c)
-    auto spread = [](float *a, float *b, float *c, float *d) {
+    // or, with a stride, (a, b, a + c, c)
+    auto spread = [&](float *a, float *b, float *c, float *d) {
       for (int k = 0; k < kPanel; ++k) {
         float ends = a[k] + c[k];
         d[k] = c[k];
-        c[k] = (ends - b[k]) / 2;
-        b[k] = (ends + b[k]) / 2;
+        c[k] = stride == 1 ? (ends - b[k]) / 2 : ends;
+        b[k] = stride == 1 ? (ends + b[k]) / 2 : b[k];
       }
     };
     for (int x = 0; x < 3; ++x)
@@ -160,8 +166,8 @@ void Winograd::packWeights(const void *weights, void *packed) const {
     for (auto &row : g)
       spread(row[0], row[1], row[2], row[3]);
     auto *to = static_cast<float *>(packed) +
-               panel * kPositions * channels * kPanel + channel * strip;
-    for (int p = 0; p < kPositions; ++p)
+               panel * kWeights * channels * kPanel + channel * strip;
+    for (int p = 0; p < kWeights; ++p)
       for (int k = 0; k < kPanel; k += kLine)
         std::memcpy(to + (p * kPanel + (k & -strip)) * channels +
                         (k & (strip - 1)),
@@ -182,8 +188,12 @@ namespace {
 
 /// One thread's work, on vectors of `Lanes` floats. It is all inlined into a
 /// function that enables the matching instructions.
-template <int Lanes, int Columns>
+template <int Lanes, int Columns, int Stride>
 struct Worker {
+  static constexpr int kSide = 3 + Stride, kPositions = kSide * kSide;
+  /// Enough for three passes to fetch all of the next weights.
+  static constexpr int kLinesFetched =
+      (kSteps * Columns * Lanes / kLine + 2) / 3;
   using Aligned __attribute__((ext_vector_type(Lanes))) = float;
   using Vector __attribute__((aligned(4), may_alias)) = Aligned;
 
@@ -210,61 +220,89 @@ struct Worker {
             tile % plan.tileColumns * 2};
   }
 
+  /// Returns which of four weights a place along one side of a tile takes.
+  static constexpr int getWeight(int place) {
+    return Stride == 1 || place < 3 ? place : 2 * place - 5;
+  }
+
+  [[gnu::always_inline]] static void spread(Aligned (&d)[kSide]) {
+    if constexpr (Stride == 1) {
+      Aligned first = d[1];
+      d[0] -= d[2];
+      d[1] += d[2];
+      d[2] -= first;
+      d[3] = first - d[3];
+    } else {
+      d[0] -= d[2];
+      d[4] -= d[2];
+    }
+  }
+
+  [[gnu::always_inline]] static void fold(Aligned (&m)[kSide]) {
+    m[0] = m[0] + m[1] + m[2];
+    if constexpr (Stride == 1)
+      m[1] = m[1] - m[2] - m[3];
+    else
+      m[1] = m[2] + m[3] + m[4];
+  }
+
   [[gnu::always_inline]] void transformInput(int64_t tile, float *to) const {
     auto [image, top, left] = getCorner(tile);
-    const float *from[4][4];
-    for (int y = 0; y < 4; ++y)
-      for (int x = 0; x < 4; ++x)
-        if (!(from[y][x] = locate(Lhs, image, top + y - plan.padding[0],
-                                  left + x - plan.padding[1])))
+    const float *from[kSide][kSide];
+    for (int y = 0; y < kSide; ++y)
+      for (int x = 0; x < kSide; ++x)
+        if (!(from[y][x] =
+                  locate(Lhs, image, Stride * top + y - plan.padding[0],
+                         Stride * left + x - plan.padding[1])))
           from[y][x] = zeros;
     for (int64_t c = 0, plane = inputPlane, end = channels; c < end;
          c += Lanes) {
-      Aligned t[4][4];
+      Aligned t[kSide][kSide];
 #pragma unroll
-      for (int x = 0; x < 4; ++x) {
-        Aligned d[4];
+      for (int x = 0; x < kSide; ++x) {
+        Aligned d[kSide];
 #pragma unroll
-        for (int y = 0; y < 4; ++y)
+        for (int y = 0; y < kSide; ++y)
           d[y] = *reinterpret_cast<const Vector *>(from[y][x] + c);
-        t[0][x] = d[0] - d[2];
-        t[1][x] = d[1] + d[2];
-        t[2][x] = d[2] - d[1];
-        t[3][x] = d[1] - d[3];
+        spread(d);
+#pragma unroll
+        for (int y = 0; y < kSide; ++y)
+          t[y][x] = d[y];
       }
 #pragma unroll
-      for (int y = 0; y < 4; ++y) {
-        float *row = to + 4 * y * plane + c;
-        *reinterpret_cast<Vector *>(row) = t[y][0] - t[y][2];
-        *reinterpret_cast<Vector *>(row + plane) = t[y][1] + t[y][2];
-        *reinterpret_cast<Vector *>(row + 2 * plane) = t[y][2] - t[y][1];
-        *reinterpret_cast<Vector *>(row + 3 * plane) = t[y][1] - t[y][3];
+      for (int y = 0; y < kSide; ++y) {
+        spread(t[y]);
+#pragma unroll
+        for (int x = 0; x < kSide; ++x)
+          *reinterpret_cast<Vector *>(to + (kSide * y + x) * plane + c) =
+              t[y][x];
       }
     }
   }
 
-  /// Multiplies kRows tiles by a strip. It fetches from `upcoming` on, and
+  /// Multiplies `Rows` tiles by a strip. It fetches from `upcoming` on, and
   /// moves that by `pace` floats in each round.
+  template <int Rows>
   [[gnu::always_inline]] void multiply(const float *tiles, const float *weights,
                                        float *to, const float *upcoming,
                                        int64_t pace) const {
-    Aligned sums[kRows][Columns] = {};
+    Aligned sums[Rows][Columns] = {};
     const auto *columns = reinterpret_cast<const Vector *>(weights);
     for (int64_t c = 0, end = channels; c < end;
          c += kSteps, upcoming += pace) {
 #pragma unroll
-      for (int line = 0; line < Columns * Lanes / kLine; ++line)
+      for (int line = 0; line < kLinesFetched; ++line)
         __builtin_prefetch(upcoming + line * kLine, 0, 2);
 #pragma unroll
       for (int step = 0; step < kSteps; ++step, columns += Columns)
 #pragma unroll
-        for (int row = 0; row < kRows; ++row)
+        for (int row = 0; row < Rows; ++row)
 #pragma unroll
           for (int i = 0; i < Columns; ++i)
             sums[row][i] += tiles[row * end + c + step] * columns[i];
     }
 #pragma unroll
-    for (int row = 0; row < kRows; ++row)
+    for (int row = 0; row < Rows; ++row)
 #pragma unroll
       for (int i = 0; i < Columns; ++i)
         reinterpret_cast<Vector *>(to + row * kPanel)[i] = sums[row][i];
@@ -283,23 +321,25 @@ struct Worker {
     const Aligned zero = 0, six = 6;
     Aligned found = zero;
     for (int64_t k = 0, plane = productPlane; k < kPanel; k += Lanes) {
-      Aligned t[2][4];
+      Aligned t[2][kSide];
 #pragma unroll
-      for (int x = 0; x < 4; ++x) {
-        Aligned m[4];
+      for (int x = 0; x < kSide; ++x) {
+        Aligned m[kSide];
 #pragma unroll
-        for (int y = 0; y < 4; ++y)
-          m[y] =
-              *reinterpret_cast<const Vector *>(from + (4 * y + x) * plane + k);
-        t[0][x] = m[0] + m[1] + m[2];
-        t[1][x] = m[1] - m[2] - m[3];
+        for (int y = 0; y < kSide; ++y)
+          m[y] = *reinterpret_cast<const Vector *>(from +
+                                                   (kSide * y + x) * plane + k);
+        fold(m);
+        t[0][x] = m[0];
+        t[1][x] = m[1];
       }
+      fold(t[0]);
+      fold(t[1]);
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         if (!results[i])
           continue;
-        const Aligned *r = t[i / 2];
-        Aligned value = i % 2 ? r[1] - r[2] - r[3] : r[0] + r[1] + r[2];
+        Aligned value = t[i / 2][i % 2];
         found += value * zero;
         if (bias)
           value += *reinterpret_cast<const Vector *>(bias + channel + k);
@@ -316,33 +356,54 @@ struct Worker {
     notFinite += found;
   }
 
-  [[gnu::always_inline]] bool run(const float *packed, int64_t begin,
-                                  int64_t end) {
+  /// Multiplies `rows` tiles at each position that takes the `weights` with
+  /// this `number`. Those passes fetch the next weights, evenly.
+  [[gnu::always_inline]] void
+  multiplyPositions(const float *weights, int number, int64_t rows) const {
+    auto countUses = [](int weight) {
+      return Stride == 2 && weight == 1 ? 2 : 1;
+    };
+    int64_t passes = divideUp(rows, kRows);
+    int64_t tall = rows - passes * (kRows - 1);
+    int64_t pace =
+        divideUp(kSteps * Columns * Lanes,
+                 passes * countUses(number / 4) * countUses(number % 4));
+    const float *upcoming = weights + channels * kPanel;
+    for (int p = 0; p < kPositions; ++p) {
+      if (4 * getWeight(p / kSide) + getWeight(p % kSide) != number)
+        continue;
+      for (int column = 0; column < kPanel; column += Columns * Lanes)
+        for (int64_t pass = 0; pass < passes; ++pass) {
+          int64_t i = pass * (kRows - 1) + std::min(pass, tall);
+          const float *tiles = inputs + p * inputPlane + i * channels;
+          const float *strip = weights + column * channels;
+          float *to = products + p * productPlane + i * kPanel + column;
+          if (pass < tall)
+            multiply<kRows>(tiles, strip, to, upcoming, pace);
+          else
+            multiply<kRows - 1>(tiles, strip, to, upcoming, pace);
+          upcoming += channels / kSteps * pace;
+        }
+    }
+  }
+
+  /// `held` is the first of the tiles whose transformed inputs it has.
+  [[gnu::always_inline]] bool run(const float *packed, int64_t &held,
+                                  int64_t begin, int64_t end) {
     std::fill_n(zeros, channels, 0);
     int64_t panels = plan.operands.tensors[Result]->sizes[1] / kPanel;
     for (int64_t task = begin; task < end; ++task) {
       int64_t panel = task % panels, first = task / panels * plan.blockTiles;
       int64_t count = std::min(plan.blockTiles, plan.numTiles - first);
       // Tiles past the last lie in no image, and so are zeros.
-      int64_t rows = divideUp(count, kRows) * kRows;
-      int64_t pace = divideUp(kSteps * Columns * Lanes, rows / kRows);
-      if (task == begin || panel == 0)
+      int64_t rows = std::max(count, divideUp(count, kRows) * (kRows - 1));
+      if (std::exchange(held, first) != first)
         for (int64_t i = 0; i < rows; ++i)
           transformInput(first + i, inputs + i * channels);
-      for (int p = 0; p < kPositions; ++p) {
-        const float *weights =
-            packed + (panel * kPositions + p) * channels * kPanel;
-        // The passes over these weights fetch the next position's, evenly.
-        const float *upcoming = weights + channels * kPanel;
-        for (int column = 0; column < kPanel; column += Columns * Lanes)
-          for (int64_t i = 0; i < rows; i += kRows) {
-            multiply(inputs + p * inputPlane + i * channels,
-                     weights + column * channels,
-                     products + p * productPlane + i * kPanel + column,
-                     upcoming, pace);
-            upcoming += channels / kSteps * pace;
-          }
-      }
+      for (int number = 0; number < kWeights; ++number)
+        multiplyPositions(packed +
+                              (panel * kWeights + number) * channels * kPanel,
+                          number, rows);
       for (int64_t i = 0; i < count; ++i)
         transformResult(first + i, panel * kPanel, products + i * kPanel);
     }
@@ -351,7 +412,8 @@ struct Worker {
 
   const Winograd &plan;
   const ByRole<void *> &addresses;
-  /// An extra line in each plane keeps the 16 out of each other's cache sets.
+  /// An extra line in each plane keeps the planes out of each other's cache
+  /// sets.
   int64_t channels, inputPlane, productPlane;
   float *zeros, *inputs, *products;
   /// NaN in each lane that has seen NaN or an infinity.
@@ -360,16 +422,29 @@ struct Worker {
 
 } // namespace
 
+template <int Lanes, int Columns>
+[[gnu::always_inline]] static inline bool
+runTasks(const Winograd &plan, const ByRole<void *> &addresses,
+         const float *packed, float *scratch, int64_t &held, int64_t begin,
+         int64_t end) {
+  return plan.stride == 1 ? Worker<Lanes, Columns, 1>(plan, addresses, scratch)
+                                .run(packed, held, begin, end)
+                          : Worker<Lanes, Columns, 2>(plan, addresses, scratch)
+                                .run(packed, held, begin, end);
+}
+
 [[gnu::target("avx512f"), clang::min_vector_width(512)]] static bool
 runWithAvx512(const Winograd &plan, const ByRole<void *> &addresses,
-              const float *packed, float *scratch, int64_t begin, int64_t end) {
-  return Worker<16, 4>(plan, addresses, scratch).run(packed, begin, end);
+              const float *packed, float *scratch, int64_t &held, int64_t begin,
+              int64_t end) {
+  return runTasks<16, 4>(plan, addresses, packed, scratch, held, begin, end);
 }
 
 [[gnu::target("avx2,fma")]] static bool
 runWithAvx2(const Winograd &plan, const ByRole<void *> &addresses,
-            const float *packed, float *scratch, int64_t begin, int64_t end) {
-  return Worker<8, 2>(plan, addresses, scratch).run(packed, begin, end);
+            const float *packed, float *scratch, int64_t &held, int64_t begin,
+            int64_t end) {
+  return runTasks<8, 2>(plan, addresses, packed, scratch, held, begin, end);
 }
 
 bool Winograd::run(const ByRole<void *> &addresses, const void *packed) const {
@@ -379,17 +454,21 @@ bool Winograd::run(const ByRole<void *> &addresses, const void *packed) const {
   int64_t tasks = divideUp(numTiles, blockTiles) *
                   (operands.tensors[Result]->sizes[1] / kPanel);
   int64_t threads = std::min<int64_t>(getNumThreads(), tasks);
+  int64_t positions = (3 + stride) * (3 + stride);
   int64_t floats =
-      channels + kPositions * (blockTiles * (channels + kPanel) + 2 * kLine);
+      channels + positions * (blockTiles * (channels + kPanel) + 2 * kLine);
   Scratch scratch(allocateInArena(threads * floats * int64_t(sizeof(float))));
 
-  static const auto runTasks = hasAvx512() ? runWithAvx512 : runWithAvx2;
+  static const auto runPiece = hasAvx512() ? runWithAvx512 : runWithAvx2;
   std::atomic<bool> isFinite = true;
-  parallelFor(threads, INT64_MAX, [&](int64_t begin, int64_t end) {
-    if (!runTasks(*this, addresses, static_cast<const float *>(packed),
-                  static_cast<float *>(scratch.get()) + begin * floats,
-                  tasks * begin / threads, tasks * end / threads))
-      isFinite = false;
-  });
+  // The block whose transformed inputs each thread holds.
+  std::vector<int64_t> held(threads, -1);
+  balancedFor(
+      tasks, INT64_MAX, [&](int64_t thread, int64_t begin, int64_t end) {
+        if (!runPiece(*this, addresses, static_cast<const float *>(packed),
+                      static_cast<float *>(scratch.get()) + thread * floats,
+                      held[thread], begin, end))
+          isFinite = false;
+      });
   return isFinite;
 }

@@ -3,7 +3,8 @@
 // Winograd's F(2x2, 3x3) gives a 2x2 tile of the result in 16 products for each
 // pair of channels, where the direct sum takes 36. Its only factors are 1 and
 // 1/2, so unlike with larger tiles its error is close to the direct sum's.
-// oneDNN has no such kernel for x86.
+// With a stride of two, F(2, 2) on the even places gives a tile in 25 products.
+// oneDNN has no such kernels for x86.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,7 +37,7 @@ public:
   Operands operands;
   int64_t weightOffset = 0;
   std::array<int64_t, 2> padding;
-  int64_t tileRows, tileColumns, numTiles;
+  int64_t stride, tileRows, tileColumns, numTiles;
   /// How many tiles are transformed and multiplied together.
   int64_t blockTiles;
 };
