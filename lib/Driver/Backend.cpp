@@ -74,6 +74,7 @@ std::string nvprims::emitObject(llvm::Module &module, const Target &target,
     optimize(module, *machine);
     useX86Extrema(module);
     useX86Widening(module, *machine);
+    useX86LookUps(module, *machine);
   }
   avoidX86Faults(module, *machine);
   if (!dumpStem.empty())

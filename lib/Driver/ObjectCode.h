@@ -39,6 +39,9 @@ void useX86Extrema(llvm::Module &module);
 /// of a register, they need one. No optimisation may follow.
 void useX86Widening(llvm::Module &module, const llvm::TargetMachine &machine);
 
+/// Converts pairs of small integers to bf16 by a table in one register.
+void useX86LookUps(llvm::Module &module, const llvm::TargetMachine &machine);
+
 /// Works around faults in LLVM's x86 backend. No optimisation may follow.
 void avoidX86Faults(llvm::Module &module, const llvm::TargetMachine &machine);
 

@@ -195,3 +195,50 @@ void mlir::nvprims::useX86Widening(Module &module,
       if (auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction))
         useByteShuffle(*shuffle);
 }
+
+/// Returns the words of which `bits` are a signed field of five bits as an f32,
+/// and the lowest bit of that field.
+static std::pair<Value *, uint64_t> matchField(Value *bits) {
+  Value *words;
+  uint64_t shift = 0;
+  auto field =
+      m_AShr(m_Shl(m_Value(words), m_ConstantInt(shift)), m_SpecificInt(27));
+  if (!match(bits,
+             m_BitCast(m_SIToFP(m_CombineOr(m_NSWTrunc(field), field)))) ||
+      words->getType() != bits->getType())
+    return {};
+  return {words, 27 - shift};
+}
+
+/// Two such fields, one from each half of a word, as a pair of bf16. A
+/// permutation of 32 halves takes the low five bits of each as its index.
+static void useLookUp(Instruction &pair) {
+  Value *low, *high;
+  if (pair.getType() !=
+          FixedVectorType::get(Type::getInt32Ty(pair.getContext()), kLanes) ||
+      !match(&pair, m_c_Or(m_LShr(m_Value(low), m_SpecificInt(16)),
+                           m_And(m_Value(high), m_SpecificInt(0xffff0000)))))
+    return;
+  auto [words, place] = matchField(low);
+  if (!words || place > 11 || matchField(high) != std::pair(words, place + 16))
+    return;
+  IRBuilder<> b(&pair);
+  SmallVector<uint16_t, 2 * kLanes> numbers;
+  for (unsigned field = 0; field < 2 * kLanes; ++field)
+    numbers.push_back(
+        bit_cast<uint32_t>(static_cast<float>(SignExtend32<5>(field))) >> 16);
+  Value *table = ConstantDataVector::get(b.getContext(), numbers);
+  Value *indices =
+      b.CreateBitCast(b.CreateLShr(words, place), table->getType());
+  pair.replaceAllUsesWith(b.CreateBitCast(
+      b.CreateIntrinsic(Intrinsic::x86_avx512_permvar_hi_512, {table, indices}),
+      pair.getType()));
+}
+
+void mlir::nvprims::useX86LookUps(Module &module,
+                                  const TargetMachine &machine) {
+  if (machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
+    for (Function &function : module)
+      for (Instruction &instruction : instructions(function))
+        useLookUp(instruction);
+}

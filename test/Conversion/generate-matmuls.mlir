@@ -80,7 +80,7 @@ func.func @clamped_bytes_become_nibbles(%x: tensor<?x64xf32>, %p: tensor<64x64xi
   return %z : tensor<?x64xf32>
 }
 
-// The scale and the zero point become one multiply-add. Pairs of bf16 need rounded weights.
+// The scale and the zero point become one multiply-add. Pairs of bf16 need a zero of four bits.
 // CHECK-LABEL: func @multiplies_out_an_approximate_scale
 // CHECK: nvprims.mul {{.*}} : tensor<1x2x32x64xbf16>
 // AVX2-LABEL: func @multiplies_out_an_approximate_scale

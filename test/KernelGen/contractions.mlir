@@ -3,11 +3,11 @@
 // RUN: nvprims-run %t.mlir --check-against=%s
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | nvprims-run --check-against=%s
 
-// Four panels of two registers take each step together. Of the eleven, some
-// have no neighbours left.
+// Three panels of two registers take each step together, as four would make an
+// odd number of tasks. The last of the eleven have no third.
 // CHECK-LABEL: llvm.func {{.*}}dot{{.*}}contraction
 // CHECK-NOT: prefetch
-// CHECK-COUNT-8: math.fma
+// CHECK-COUNT-6: math.fma
 // CHECK-NOT: math.fma
 // CHECK: llvm.return
 func.func @one_row_reads_several_panels(%x: tensor<1x300xf32>, %w: tensor<176x300xf32> {nvprims.constant},

@@ -24,6 +24,11 @@ struct ScaledNibbles {
   /// Stores `nibbles[panel, row, 8, column]` in words, and returns the formula
   /// in f32, with the sizes that its other parts have.
   Value store(PrimBuilder &b) const;
+  /// Replaces `zero` with what `storeInPairs` needs. That takes a zero of four
+  /// bits, and no offset.
+  LogicalResult prepareForPairs(PrimBuilder &b);
+  /// Like `store`, but the formula is in the type of `scale`.
+  Value storeInPairs(PrimBuilder &b) const;
 
   Value nibbles, zero, scale, offset;
 };

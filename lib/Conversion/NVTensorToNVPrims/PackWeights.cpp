@@ -90,8 +90,9 @@ namespace {
 /// Rebuilds a tensor as [panel, its other axes..., column].
 class Packer {
 public:
-  Packer(PrimBuilder &b, int64_t columns, int64_t width, bool bf16Pairs)
-      : b(b), columns(columns), width(width),
+  Packer(PrimBuilder &b, int64_t rows, int64_t columns, int64_t width,
+         bool bf16Pairs)
+      : b(b), rows(rows), columns(columns), width(width),
         panels(llvm::divideCeilSigned(columns, width)), bf16Pairs(bf16Pairs) {}
 
   Value pack(Value value, int64_t axis, unsigned depth = 0) {
@@ -166,14 +167,15 @@ private:
   /// Weights of bf16 rather stay so where they can be taken in pairs.
   Value packScaledNibbles(Value value, int64_t axis, unsigned depth) {
     std::optional<ScaledNibbles> formula = ScaledNibbles::match(value);
+    bool inPairs = bf16Pairs && getElementTypeOrSelf(value).isBF16();
     if (!formula || countRows(value) % kNibblesInWord != 0 ||
-        (bf16Pairs && getElementTypeOrSelf(value).isBF16()))
+        (inPairs && failed(formula->prepareForPairs(b))))
       return {};
     formula->nibbles = groupNibbles(formula->nibbles, axis);
     for (Value *part : {&formula->zero, &formula->scale, &formula->offset})
       if (*part)
         *part = pack(*part, axis, depth + 1);
-    return formula->store(b);
+    return inPairs ? formula->storeInPairs(b) : formula->store(b);
   }
 
   int64_t countRows(Value value) const {
@@ -198,7 +200,8 @@ private:
   /// One instruction multiplies two rows of bf16, which then lie `inPairs`.
   Value store(Value value, int64_t axis, bool inPairs) {
     Sizes packed = getPackedSizes(value, axis);
-    if (fitsInNibbles(value) && countRows(value) % kNibblesInWord == 0)
+    if (fitsInNibbles(value) && countRows(value) == rows &&
+        rows % kNibblesInWord == 0)
       return b.view(storeNibbles(b, groupNibbles(value, axis)), packed);
     inPairs &= bf16Pairs && getElementTypeOrSelf(value).isBF16() &&
                countRows(value) % 2 == 0;
@@ -208,7 +211,7 @@ private:
   }
 
   PrimBuilder &b;
-  int64_t columns, width, panels;
+  int64_t rows, columns, width, panels;
   bool bf16Pairs;
   /// Whether a pointwise op has been passed, which needs its operands' types.
   bool isInFormula = false;
@@ -221,5 +224,7 @@ Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis,
   int64_t width = cpu.vectorBits == 512
                       ? chooseWidePanelWidth(columns)
                       : chooseNarrowPanelWidth(weights, columns);
-  return Packer(b, columns, width, cpu.bf16Pairs).pack(weights, axis);
+  return Packer(b, getTensorType(weights).getNumElements() / columns, columns,
+                width, cpu.bf16Pairs)
+      .pack(weights, axis);
 }

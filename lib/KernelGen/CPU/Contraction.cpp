@@ -31,6 +31,25 @@ LoadOp nvprims::getPairLoad(const Kernel &kernel, Value value,
              : nullptr;
 }
 
+/// sum(x * (q * s)) -> sum(x * q) * s, where q * s need not be rounded.
+static void takeOutScale(const Kernel &kernel, Product &product,
+                         unsigned laneAxis) {
+  ApplyOp scaled = matchApply<MulOp>(product.column);
+  if (!scaled || !scaled.getApproximate())
+    return;
+  Value numbers = scaled.getInputs()[0], scale = scaled.getInputs()[1];
+  SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
+  auto changes = [&](unsigned axis) {
+    return (kernel.getAxesOf(scale) >> axis & 1) != 0;
+  };
+  if (reduced.size() > 1 && llvm::none_of(llvm::drop_begin(reduced), changes) &&
+      (kernel.getAxesOf(scale) & ~kernel.getAxesOf(numbers)) == 0 &&
+      (kernel.getAxesOf(numbers) >> laneAxis & 1) != 0) {
+    product.column = numbers;
+    product.scale = scale;
+  }
+}
+
 static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
                                           unsigned laneAxis) {
   ApplyOp combiner = getSoleCombiner(sum);
@@ -57,7 +76,8 @@ static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
   const Axis &inner = kernel.axes[kernel.getAxes(/*reduced=*/true).back()];
   if (row && column && inner.getExtent().divideExactly(2)) {
     product = {sum, row, column, /*inPairs=*/true};
-    if (getPairLoad(kernel, column, laneAxis))
+    takeOutScale(kernel, product, laneAxis);
+    if (getPairLoad(kernel, product.column, laneAxis))
       return product;
   }
   product.isCrossed =
@@ -94,6 +114,12 @@ static std::optional<Contraction> findAlong(const Kernel &kernel,
 
 bool Contraction::isCrossed() const {
   return llvm::any_of(products, std::mem_fn(&Product::isCrossed));
+}
+
+bool Contraction::hasScales() const {
+  return llvm::any_of(products, [](const Product &product) {
+    return product.scale != nullptr;
+  });
 }
 
 std::optional<Contraction> Contraction::find(const Kernel &kernel) {

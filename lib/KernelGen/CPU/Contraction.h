@@ -20,6 +20,9 @@ struct Product {
   bool inPairs;
   /// Whether the lanes of `column` do not lie one after another in memory.
   bool isCrossed = false;
+  /// A factor that is taken out of `column`, and multiplies sums instead. Of
+  /// the reduced axes, only the outermost may change it.
+  Value scale = {};
 };
 
 /// A kernel whose reductions are all such products, and which stores only what
@@ -27,6 +30,7 @@ struct Product {
 struct Contraction {
   static std::optional<Contraction> find(const Kernel &kernel);
   bool isCrossed() const;
+  bool hasScales() const;
 
   SmallVector<Product, 2> products;
   unsigned laneAxis;

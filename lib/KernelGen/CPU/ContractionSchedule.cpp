@@ -21,7 +21,7 @@ constexpr int64_t kMaxNarrowTile = 16;
 /// Strips of this many columns in all then share each block of them.
 constexpr double kMaxRowBlockBytes = 256 << 10;
 constexpr int64_t kGroupColumns = 128;
-constexpr double kManyItems = 16;
+constexpr int64_t kManyItems = 16;
 /// More rows in a tile need more address registers than there are.
 constexpr int64_t kMaxTileRows = 12;
 /// Eight independent sums hide the latency of a multiply-add.
@@ -95,7 +95,7 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
                      kernel.axes[laneAxis].getExtent().estimate()) *
                     static_cast<double>(llvm::divideCeilSigned(
                         columns.value_or(1), tileColumns));
-    if (strips * static_cast<double>(blocks) < kManyItems &&
+    if (strips * static_cast<double>(blocks) < double{kManyItems} &&
         std::llround(strips) * blocks % 2 != 0 && blocks < all)
       ++blocks;
     tiles = llvm::divideCeilSigned(all, blocks);
@@ -145,7 +145,9 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
     innermost = llvm::find(parallel, *contraction->rowAxis) - parallel.begin();
 
   // A single tile waits for memory, unless it takes its columns out of words.
-  if (rows == tileRows && !cached && !contraction->isCrossed() &&
+  // With AVX-512, several streams were up to a fifth slower than prefetches.
+  if (vectorBits < 512 && rows == tileRows && !cached &&
+      !contraction->isCrossed() && !contraction->hasScales() &&
       countWrittenOut(kernel, contraction->products[0]) == 0 &&
       kernel.getRowLength().estimate() * static_cast<double>(tileColumns) >=
           kLeastStreamElements) {
@@ -154,6 +156,11 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
         std::min((available - tileRows - 1) / (tileRows * registers),
                  items / 2),
         1, kMaxStreams);
+    auto isUneven = [&](int64_t groups) {
+      return groups < kManyItems && groups % 2 != 0;
+    };
+    if (strips > 2 && isUneven(llvm::divideCeilSigned(items, strips)))
+      --strips;
     interleavesStrips = strips > 1;
   }
 }

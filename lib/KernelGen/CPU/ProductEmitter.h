@@ -62,7 +62,7 @@ private:
   // the words that hold it at two.
   Value emitFactor(Value factor);
   Value emitRow(Value row);
-  Value emitColumns(int64_t number);
+  Value emitColumns(Value factor, int64_t number);
   /// Returns the columns from `offset` on, for each step of the square at
   /// `position`. It computes each column along its steps, and transposes them.
   Values emitSquare(Value offset, Value position);

@@ -74,7 +74,7 @@ Value ProductEmitter::emitRow(Value row) {
   return emitFactor(product.row);
 }
 
-Value ProductEmitter::emitColumns(int64_t number) {
+Value ProductEmitter::emitColumns(Value factor, int64_t number) {
   BodyEmitter::Scope scope(e);
   const Poly &extent = kernel.axes[schedule.laneAxis].getExtent();
   int64_t end = (number + 1) * lanes, known = extent.getConstant().value_or(1);
@@ -85,7 +85,7 @@ Value ProductEmitter::emitColumns(int64_t number) {
               fits
                   ? Value()
                   : e.createMask(first, e.getExtent(schedule.laneAxis), lanes));
-  return emitFactor(product.column);
+  return factor == product.scale ? e.emitLanes(factor) : emitFactor(factor);
 }
 
 /// Returns the load that `factor` is or widens, if it is of consecutive bf16.

@@ -48,11 +48,17 @@ void KernelEmitter::emitContraction(Range tasks) {
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
   Value depth = getExtent(kernel.getAxes(/*reduced=*/true).front());
   bool isOneBlock =
-      getConstantIntValue(integers.ceilDiv(depth, schedule.block)) == 1;
+      getConstantIntValue(integers.ceilDiv(depth, schedule.block)) == 1 &&
+      !contraction.hasScales();
 
-  emitLoop(tasks, schedule.strips, [&](Value first) {
+  Range all = tasks;
+  if (schedule.interleavesStrips)
+    all = {
+        integers.mul(tasks.first, schedule.strips),
+        integers.min(integers.mul(tasks.end, schedule.strips), shares.items)};
+  emitLoop(all, schedule.strips, [&](Value first) {
     Range group{first,
-                integers.min(integers.add(first, schedule.strips), tasks.end)};
+                integers.min(integers.add(first, schedule.strips), all.end)};
     // Interleaved items past the end repeat the last, into sums of their own.
     auto bind = [&](Value number) -> ProductItem {
       SmallVector<Range> ranges =

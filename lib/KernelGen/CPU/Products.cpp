@@ -127,7 +127,7 @@ void ProductEmitter::stage(Range block) {
               [&](Value step, bool, ValueRange) {
                 for (int64_t number : llvm::seq(registers))
                   pending.push_back({getStagedIndex(step, number * lanes),
-                                     emitColumns(number)});
+                                     emitColumns(product.column, number)});
                 return writtenOut == 0 ? storePending() : Values();
               });
     return storePending();
@@ -178,7 +178,7 @@ void ProductEmitter::addStep(Value step, Value row,
                           ? e.loadScratch(e.staged,
                                           getStagedIndex(step, number * lanes),
                                           word, lanes)
-                          : emitColumns(number));
+                          : emitColumns(product.column, number));
   for (int64_t i : llvm::seq(std::ssize(totals) / registers)) {
     Value factor = emitRow(integers.add(row, i));
     for (auto [column, total] : llvm::zip(columns, totals.slice(i * registers)))
@@ -188,12 +188,19 @@ void ProductEmitter::addStep(Value step, Value row,
 
 void ProductEmitter::storeTotals(Value row, ArrayRef<Value> totals,
                                  bool isAll) {
+  Values scales;
+  for (int64_t number : llvm::seq(product.scale ? registers : 0))
+    scales.push_back(emitColumns(product.scale, number));
   for (int64_t i : llvm::seq(std::ssize(totals))) {
     Value index = getSumIndex(integers.add(row, i / registers), i % registers);
     Lanes total(b, totals[i]);
-    if (!isAll)
-      total =
-          total + total.wrap(e.loadScratch(sums, index, b.getF32Type(), lanes));
+    auto getSum = [&] {
+      return total.wrap(e.loadScratch(sums, index, b.getF32Type(), lanes));
+    };
+    if (product.scale)
+      total = total.fma(total.wrap(scales[i % registers]), getSum());
+    else if (!isAll)
+      total = total + getSum();
     e.storeScratch(sums, index, total);
   }
 }
@@ -218,15 +225,24 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
     addStep(step, row, totals);
     return totals;
   };
-  Values totals(height * registers, getZeros());
-  totals =
-      emitRuns(block, totals, [&](Range run, Value step, ValueRange before) {
-        Values added(before);
-        if (!schedule.cached)
-          added = addSquares(takeSquares(run, step), row, added);
-        return emitSteps(run, step, added, together, visit);
-      });
-  storeTotals(row, totals, isAll);
+  auto addRun = [&](Range run, Value step, ValueRange before) {
+    Values added(before);
+    if (!schedule.cached)
+      added = addSquares(takeSquares(run, step), row, added);
+    return emitSteps(run, step, added, together, visit);
+  };
+  Values zeros(height * registers, getZeros());
+  if (!product.scale ||
+      (kernel.getAxesOf(product.scale) >> reduced.front() & 1) == 0)
+    return storeTotals(row, emitRuns(block, zeros, addRun), isAll);
+  // The terms that share a scale are summed by themselves.
+  e.emitLoop(block, 1, [&](Value group) {
+    e.bindAxis(reduced.front(), group);
+    storeTotals(row,
+                emitRuns(block, zeros, addRun, /*level=*/1,
+                         integers.sub(group, block.first)),
+                isAll);
+  });
 }
 
 void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,

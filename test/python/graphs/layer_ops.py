@@ -421,19 +421,28 @@ def _frozen_weights(g: Generator, shape: list[int], dtype: torch.dtype) -> Value
         limits = g.emit(f"nvprims.full({bound} : i8) : $r", [x], fill)
         return g.emit(f"nvprims.{name} $0, $1 : $t0", [x, limits], getattr(torch, name))
 
-    if g.chance(0.5) and g.graph.dynamic.isdisjoint(shape):
-        integers = clamp(clamp(draw_bytes(shape, 10), "maximum", -8), "minimum", 7)
-    else:
-        integers = draw_bytes(shape, 128)
-    weights = view(g.convert(integers, dtype), split)
+    def draw_numbers(sizes: list[int], are_nibbles: bool) -> Value:
+        if not are_nibbles:
+            return draw_bytes(sizes, 128)
+        return clamp(clamp(draw_bytes(sizes, 10), "maximum", -8), "minimum", 7)
+
+    are_nibbles = g.chance(0.5) and g.graph.dynamic.isdisjoint(shape)
+    weights = view(g.convert(draw_numbers(shape, are_nibbles), dtype), split)
     if g.chance(0.5):
-        zeros = g.broadcast(g.convert(draw_bytes(split[:2], 128), dtype), [0, 1], split)
+        are_nibbles &= g.chance(0.7)
+        zeros = g.broadcast(g.convert(draw_numbers(split[:2], are_nibbles), dtype), [0, 1], split)
         weights = g.emit("nvprims.sub $0, $1 : $t0", [weights, zeros], torch.sub)
     dims = g.rng.choice([[0, 1], [0, 1], [0], [1]])
-    scales = _frozen(g, g.data([split[dim] for dim in dims], dtype) / 64)
-    scales = g.broadcast(scales, dims, split)
-    # Unrounded weights of 16 bits would differ from eager's.
-    mark = " {nvprims.approximate}" if dtype == torch.float32 and g.chance(0.7) else ""
+    sizes = [split[dim] for dim in dims]
+    mark = (
+        " {nvprims.approximate}"
+        if (dtype == torch.float32 or are_nibbles) and g.chance(0.7)
+        else ""
+    )
+    # Unrounded weights of 16 bits equal eager's only if their scales have few bits.
+    is_short = mark and dtype != torch.float32
+    scales = g.integers(sizes, -15, 16).to(dtype) if is_short else g.data(sizes, dtype)
+    scales = g.broadcast(_frozen(g, scales / 64), dims, split)
     return view(g.emit(f"nvprims.mul $0, $1{mark} : $t0", [weights, scales], torch.mul), shape)
 
 
