@@ -117,17 +117,14 @@ private:
 
 void runtime::balanceRange(int64_t tasks, int64_t cycles,
                            PieceFunction function, const void *state) {
-  int64_t workers = std::max<int64_t>(
-      std::min({tasks, cycles / kCyclesPerThread, int64_t{getNumThreads()}}),
-      1);
+  if (tasks <= 0)
+    return;
+  if (tasks == 1 || !isWorthThreads(cycles) || getNumThreads() == 1)
+    return function(state, 0, 0, tasks);
+  int64_t workers =
+      std::min({tasks, cycles / kCyclesPerThread, int64_t{getNumThreads()}});
   int64_t pieces = std::min({(tasks + workers - 1) / workers, kMaxPieces,
                              cycles / workers / kCyclesPerPiece});
-  if (workers == 1 || pieces < 2)
-    return parallelFor(workers, cycles, [&](int64_t first, int64_t end) {
-      if (tasks > 0)
-        function(state, first, tasks * first / workers, tasks * end / workers);
-    });
-
   std::vector<Share> shares(workers);
   for (Share &share : shares)
     share.reset(pieces);
@@ -140,6 +137,7 @@ void runtime::balanceRange(int64_t tasks, int64_t cycles,
       if (getStart(taken.first) < getStart(taken.end))
         function(state, worker, getStart(taken.first), getStart(taken.end));
   };
+  // Each thread looks at a few others, near and far.
   parallelFor(workers, cycles, [&](int64_t worker, int64_t end) {
     for (; worker < end; ++worker) {
       finish(worker, worker);

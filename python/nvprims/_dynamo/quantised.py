@@ -92,7 +92,7 @@ def _mark_scaling(first: Node) -> None:
 
 
 def bound_nibbles(graph: GraphModule, nibbles: set[int]) -> None:
-    """Clamps their bytes, which lets the compiler pack them. That must change none of them."""
+    """Clamps their numbers and zeros, so that the compiler can pack them. None may change."""
     inputs = graph.graph.find_nodes(op="placeholder")
     stored = [
         x
