@@ -60,6 +60,11 @@ def _remainder(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return torch.remainder(x, y if x.dtype == torch.uint8 else y.where(y != -1, 1))
 
 
+def _log1p(x: torch.Tensor) -> torch.Tensor:
+    """A subnormal is its own result. Eager loses its last bit, and so gives 0 for the least."""
+    return x.log1p().where(x.is_complex() | (x.abs() >= torch.finfo(x.dtype).tiny), x)
+
+
 def _by_parts(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
     """Eager first multiplies a complex addend by 1 + 0i, which spreads infinities as NaN. Its
     vector loop negates a zero part to +0, where its scalar loop gives -0."""
@@ -76,6 +81,7 @@ _SPELLINGS: dict[str, Callable[..., torch.Tensor]] = {
     "neg": _by_parts(torch.neg),
     "sinh": lambda x: _strided(x).sinh(),
     "cosh": lambda x: _strided(x).cosh(),
+    "log1p": _log1p,
     "div": _divide,
     "fmod": _fmod,
     "remainder": _remainder,
