@@ -81,9 +81,8 @@ def test_other_build_of_the_compiler_misses():
     library = tool.parents[1] / "lib/libnvprims.so"
     other = SCRATCH / library.name
     other.write_bytes(library.read_bytes().replace(bytes.fromhex(build_id), bytes(20)))
-    assert hits(path) and not hits(
-        path, LD_PRELOAD=str(other), ASAN_OPTIONS="verify_asan_link_order=0"
-    )
+    sanitizer = os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    assert hits(path) and not hits(path, LD_PRELOAD=str(other), ASAN_OPTIONS=sanitizer)
 
 
 def test_damaged_entry_is_compiled_again():
