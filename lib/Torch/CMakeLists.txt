@@ -11,7 +11,8 @@ Python3_add_library(NVPrimsTorch MODULE
   Libraries.cpp
   Plan.cpp
   PythonTensor.cpp
-  Stream.cpp)
+  Stream.cpp
+  Watch.cpp)
 set_target_properties(NVPrimsTorch PROPERTIES
   OUTPUT_NAME _nvprims_torch
   CXX_VISIBILITY_PRESET hidden

@@ -107,7 +107,6 @@ Call::Call(const Plan &plan)
       uses(plan.uses), results(plan.getInfo().results.size()) {}
 
 Object Call::run(const Object &inputs) {
-  prefetchTensors(inputs);
   // Only backward gains from freeing its inputs early.
   if (!plan.isUnguarded)
     borrowed = Object::steal(PyList_AsTuple(inputs.get()));
@@ -236,7 +235,9 @@ bool Call::passArguments(const Object &inputs) {
   for (size_t number = 0; number < plan.arguments.size(); ++number) {
     auto [source, kind, axis] = plan.arguments[number];
     const Item &input = registers[source];
-    if (info.arguments[number].kind == abi::ValueInfo::Kind::Tensor)
+    if (void *data = getDataIfUsual(number))
+      slots.push_back(reinterpret_cast<int64_t>(data));
+    else if (info.arguments[number].kind == abi::ValueInfo::Kind::Tensor)
       passTensor(number, inputs);
     else if (kind == Argument::Kind::Itself)
       slots.push_back(input.word);
@@ -254,6 +255,18 @@ bool Call::passArguments(const Object &inputs) {
           result.overwrites,
           registers[plan.arguments[result.overwrites].source].tensor);
   return true;
+}
+
+/// A model has hundreds of tensors whose types and strides are as traced.
+void *Call::getDataIfUsual(size_t number) const {
+  const TorchTensor &tensor = registers[plan.arguments[number].source].tensor;
+  std::span<const int64_t> usual = plan.getUsualLayout(number);
+  size_t rank = usual.size() / 2;
+  bool isUsual = tensor && !usual.empty() && tensor.getDType() == usual[0] &&
+                 std::ranges::equal(tensor.getSizes(), usual.subspan(1, rank)) &&
+                 std::ranges::equal(tensor.getStrides(), usual.last(rank)) &&
+                 tensor.getDevice() == plan.device;
+  return isUsual ? tensor.getData() : nullptr;
 }
 
 /// Saved tensors, tangents and the inputs of a cached graph pass no guard of

@@ -46,6 +46,7 @@ private:
 
   // Call.cpp: arguments, memory and outputs.
   bool passArguments(const Object &inputs);
+  void *getDataIfUsual(size_t number) const;
   void passTensor(size_t number, const Object &inputs);
   Object collectOutputs();
   void dropUse(int64_t number) noexcept;

@@ -1,6 +1,7 @@
 //===- Extension.cpp - The functions that Python calls --------------------===//
 
 #include "Call.h"
+#include "Watch.h"
 
 #include <algorithm>
 
@@ -95,6 +96,20 @@ static Object findCode(const Object &, const Object &name) {
   return function ? Object::ofInteger(function()) : none();
 }
 
+static Object getTensors(const Object &watch, const Object &root) {
+  return unwrap<Watch>(watch).getTensors(root);
+}
+
+/// Takes a pair of the arguments of a Watch, and returns its `getTensors`.
+static Object makeWatch(const Object &, const Object &pair) {
+  static PyMethodDef method = {"get_tensors", guarded<getTensors>, METH_O,
+                               nullptr};
+  Object watch = wrap(
+      std::make_unique<Watch>(Object::borrow(PyTuple_GetItem(pair.get(), 0)),
+                              Object::borrow(PyTuple_GetItem(pair.get(), 1))));
+  return Object::steal(PyCFunction_New(&method, watch.get()));
+}
+
 /// Takes a list of inputs, and one of the positions of those that a graph
 /// changes. Returns a list of (i, j, bytes from i to j) for the inputs whose
 /// ranges of addresses meet, where either is changed.
@@ -181,6 +196,7 @@ PyMODINIT_FUNC PyInit__nvprims_torch() {
       {"link", guarded<linkPlan>, METH_O, nullptr},
       {"find_code", guarded<findCode>, METH_O, nullptr},
       {"find_overlaps", guarded<findOverlaps>, METH_O, nullptr},
+      {"watch", guarded<makeWatch>, METH_O, nullptr},
       {"set_stream", guarded<setStream>, METH_O, nullptr},
       {"pause_stream", guarded<onStream<&SimulatedStream::pause>>, METH_O,
        nullptr},

@@ -129,8 +129,17 @@ Plan::Plan(const Object &linked)
   }
 
   int64_t slot = 0;
-  for (const abi::ValueInfo &argument : getInfo().arguments)
+  for (const abi::ValueInfo &argument : getInfo().arguments) {
     slot += argument.getNumSlots();
+    if (argument.kind == abi::ValueInfo::Kind::Tensor &&
+        argument.getNumSlots() == 1 && !isUnguarded && !isForGpu()) {
+      Tensor usual = runtime::getStaticTensor(argument);
+      layouts.push_back(Aten::get().dtypes[usual.dtype]);
+      for (std::span<const int64_t> part : {getSizes(usual), getStrides(usual)})
+        layouts.insert(layouts.end(), part.begin(), part.end());
+    }
+    layoutStarts.push_back(layouts.size());
+  }
   resultSlots.push_back(slot);
   for (const abi::ValueInfo &result : getInfo().results)
     resultSlots.push_back(slot += result.getNumSlots());

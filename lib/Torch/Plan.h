@@ -82,7 +82,16 @@ struct Plan {
   std::vector<int64_t> resultSlots;
   /// Whether PyTorch's ops may run during a call.
   bool runsOps = false;
+  /// The results of `getUsualLayout` in a row, and where each starts.
+  std::vector<int64_t> layouts;
+  std::vector<size_t> layoutStarts = {0};
 
+  /// The dtype, sizes and strides with which an argument needs no more checks,
+  /// or nothing if there are none such.
+  std::span<const int64_t> getUsualLayout(size_t argument) const {
+    return {layouts.data() + layoutStarts[argument],
+            layouts.data() + layoutStarts[argument + 1]};
+  }
   const abi::FunctionInfo &getInfo() const {
     return module->info.functions[function];
   }

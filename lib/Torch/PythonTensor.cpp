@@ -11,7 +11,6 @@
 #include "PythonTensor.h"
 
 #include <cstring>
-#include <vector>
 
 using namespace mlir::nvprims::torch;
 
@@ -72,28 +71,24 @@ TorchTensor mlir::nvprims::torch::unwrapTensor(PyObject *object, bool borrow) {
 
 /// A TensorImpl has four cache lines, and its first words point to the storage
 /// and the version. Were that to change, the fetches would only be in vain.
-void mlir::nvprims::torch::prefetchTensors(const Object &list) {
-  constexpr Py_ssize_t kLeastTensors = 32;
+void mlir::nvprims::torch::prefetchTensors(std::span<PyObject *const> tensors) {
   constexpr int kWordsInLine = 8, kLines = 4, kFirstPointer = 2, kPointers = 4;
-  Py_ssize_t size = PyList_Size(list.get());
-  if (size < kLeastTensors || !getConversions().wrap)
+  // Each stage waits for the one before. Fetches that nothing holds back come
+  // faster than the CPU can keep them, and it drops most.
+  constexpr size_t kStage = 4;
+  if (!getConversions().wrap)
     return;
-  std::vector<char **> tensors;
-  tensors.reserve(size);
-  for (Py_ssize_t position = 0; position < size; ++position)
-    __builtin_prefetch(PyList_GetItem(list.get(), position));
-  for (Py_ssize_t position = 0; position < size; ++position) {
-    PyObject *object = PyList_GetItem(list.get(), position);
-    if (!isTensor(object))
-      continue;
-    tensors.push_back(*reinterpret_cast<char ***>(getEmbeddedHandle(object)));
+  auto getWords = [&](size_t i) {
+    return *reinterpret_cast<char ***>(getEmbeddedHandle(tensors[i]));
+  };
+  for (size_t i = 0; i + 2 * kStage < tensors.size(); ++i) {
+    __builtin_prefetch(tensors[i + 2 * kStage]);
     for (int line = 0; line < kLines; ++line)
-      __builtin_prefetch(tensors.back() + line * kWordsInLine);
-  }
-  for (char **tensor : tensors)
-    for (char *part : std::span(tensor + kFirstPointer, kPointers))
-      for (int line : {0, 1})
+      __builtin_prefetch(getWords(i + kStage) + line * kWordsInLine);
+    for (char *part : std::span(getWords(i) + kFirstPointer, kPointers))
+      for (int line = 0; part && line < 2; ++line)
         __builtin_prefetch(part + line * kWordsInLine * sizeof(char *));
+  }
 }
 
 Object mlir::nvprims::torch::wrapTensor(const TorchTensor &tensor) {

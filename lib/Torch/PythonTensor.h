@@ -11,9 +11,8 @@ namespace mlir::nvprims::torch {
 bool isTensor(PyObject *object);
 /// With `borrow`, the result is valid only as long as `object`.
 TorchTensor unwrapTensor(PyObject *object, bool borrow);
-/// Fetches what describes the tensors in a list, all at once. A large model
-/// pushes that out of the caches in each call.
-void prefetchTensors(const Object &list);
+/// Brings what describes these tensors into the caches.
+void prefetchTensors(std::span<PyObject *const> tensors);
 Object wrapTensor(const TorchTensor &tensor);
 
 } // namespace mlir::nvprims::torch

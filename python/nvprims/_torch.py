@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -25,10 +25,10 @@ from torch._dynamo.exc import (
     exceptions_allowed_to_be_fallback,
 )
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
-from torch._dynamo.source import AttrSource, GlobalStateSource, SubclassAttrListSource
+from torch._dynamo.source import GlobalStateSource
 from torch._functorch._aot_autograd import descriptors, runtime_wrappers
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache, BypassAOTAutogradCache
-from torch._functorch._aot_autograd.schemas import OutputType, PlainTensorMeta
+from torch._functorch._aot_autograd.schemas import OutputType
 from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 from torch._functorch.partitioners import default_partition
 from torch._guards import TracingContext, detect_fake_mode
@@ -94,7 +94,7 @@ mark_dynamic = (
 
 # Changes with any entry of a dictionary, and is never that of another.
 dict_version = torch._C._dynamo.guards.dict_version
-dispatch_keys = torch._C._dispatch_keys
+increment_versions = torch._C._increment_version
 negated_view = torch._neg_view
 foreach_copy = torch._foreach_copy_
 
@@ -142,18 +142,31 @@ def has_effect_tokens() -> bool:
     return bool(context and context.fw_metadata and context.fw_metadata.tokens)
 
 
-def needs_no_epilogue() -> bool:
-    """Whether the inference graph being compiled takes and gives just what its caller does."""
+def needs_no_epilogue(graph: torch.fx.Graph) -> bool:
+    """Whether the inference graph being compiled does all that its caller's does."""
     context = TracingContext.try_get()
     facts = context.fw_metadata if context else None
+    outputs = tree_leaves(graph.output_node().meta.get("desc"))
     return bool(
         facts
         and not (facts.tokens or facts.num_intermediate_bases or facts.is_rng_op_functionalized)
         and facts.grad_enabled_mutation is None
-        and not any(x.mutates_data or x.mutates_metadata for x in facts.input_info)
+        and not facts.num_mutated_inp_runtime_indices
         and all(y.output_type == OutputType.non_alias for y in facts.output_info)
-        and all(isinstance(y, PlainTensorMeta) for y in facts.subclass_fw_graph_out_meta)
+        and outputs == [*map(descriptors.PlainAOTOutput, range(len(facts.output_info)))]
     )
+
+
+def find_versioned_inputs() -> list[int]:
+    """The inputs of the graph being compiled whose changes autograd must be told of."""
+    return list(TracingContext.get().fw_metadata.mutated_graph_handled_indices_seen_by_autograd)
+
+
+def is_input_or_part(placeholder: Node) -> bool:
+    """Whether an input of an ATen graph is one of the captured graph, or an attribute of one."""
+    origin = placeholder.meta.get("desc")
+    is_part = isinstance(origin, descriptors.SubclassGetAttrAOTInput)
+    return isinstance(origin.base if is_part else origin, descriptors.PlainAOTInput)
 
 
 def find_dynamic_outputs() -> dict[int, set[int]]:
@@ -228,32 +241,11 @@ def add_guard(holds: Callable[[object], bool], reason: str) -> None:
         context.guards_context.dynamo_guards.add(GlobalStateSource().make_guard(install))
 
 
-def replace_subclass_guards(
-    checks: Mapping[Node, tuple[Callable[[Any], bool], Sequence[str]]],
-) -> None:
-    """Each input's check stands in for the guards on its flattening, and on the named parts."""
-    context = TracingContext.try_get()
-    if not (checks and context):
-        return
-    guards = context.guards_context.dynamo_guards
-    by_source = {node.meta["grapharg"].source: check for node, check in checks.items()}
-
-    def install(builder: Any, guard: Any) -> None:
-        source, reason = guard.originating_source, f"the attributes of {guard.name}"
-        manager = builder.get_guard_manager(guard)
-        manager.add_lambda_guard(by_source[source][0], [reason], guard.user_stack)
-        # Dynamo may skip the guards of a known tensor, unless it has to look inside that.
-        builder.get_guard_manager_from_source(AttrSource(source, "__dict__"))
-
-    by_kind = {(guard.originating_source, guard.create_fn_name()): guard for guard in guards}
-    for source, (_, parts) in by_source.items():
-        flattening = source, "TENSOR_SUBCLASS_METADATA_MATCH"
-        if flattening in by_kind:
-            names = SubclassAttrListSource(source), "EQUALS_MATCH"
-            tensors = ((AttrSource(source, name), "TENSOR_MATCH") for name in parts)
-            for kind in (flattening, names, *tensors):
-                guards.inner.discard(by_kind.get(kind))
-            guards.add(source.make_guard(install))
+def guard_tensors(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
+    """The result takes as many tensors, and says whether Dynamo would find them alike."""
+    static = {"dynamic_dims_sizes": None, "dynamic_dims_strides": None}
+    check: Callable[..., bool] = torch._C._dynamo.guards.TensorGuards(*tensors, **static).check
+    return check
 
 
 def omit_pregraph_range() -> None:

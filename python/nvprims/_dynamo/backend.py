@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 from torch.fx import GraphModule, Node
 
-from .. import _torch
+from .. import _frame, _torch
 from .._calling.cudagraphs import describe_capture, find_obstacle
 from .._calling.frozen import find_weights, guard_buffers, note_changed
 from .._errors import NeedsEager, Unsupported
@@ -20,10 +20,11 @@ from .._options import Options
 from .._training.halves import find_half, is_thin
 from .._training.partition import partition
 from .attention import keep_attention_whole
-from .compiled_graph import CompiledGraph, Facts, collect_linked
-from .entry import Assumptions, WayOut, enter
+from .compiled_graph import CompiledGraph, Facts, Input, collect_linked
+from .entry import Assumptions, WayOut, enter, fetch_plainly
 from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
-from .quantised import bound_nibbles, find_nibbles, quicken_guards
+from .model import watch_model
+from .quantised import bound_nibbles, find_nibbles
 from .saved import SavedGraph, recording
 from .streams import compile_in_pieces, uses_streams
 from .tracing_cache import caching, find_tag
@@ -90,11 +91,22 @@ class _Compilation:
         plan.is_unguarded = part == "backward"
         if options.cudagraphs:
             program.capture = describe_capture(graph, part, self._obstacle, plan.frozen, stored)
-        if inference and _torch.needs_no_epilogue():
-            facts.is_self_contained, facts.dynamic_outputs = True, _torch.find_dynamic_outputs()
+        if inference and _torch.needs_no_epilogue(graph.graph):
+            facts.inputs, facts.versioned = _find_inputs(graph), _torch.find_versioned_inputs()
+            facts.dynamic_outputs = _torch.find_dynamic_outputs()
         compiled = CompiledGraph(program, facts)
         compiled.link(half and half.compiled)
         return compiled
+
+
+def _find_inputs(graph: GraphModule) -> list[Input] | None:
+    inputs = []
+    for node in graph.graph.find_nodes(op="placeholder"):
+        position = _torch.captured_position(node)
+        if position is None or not _torch.is_input_or_part(node):
+            return None
+        inputs.append(Input(position, _torch.part_name(node)))
+    return inputs
 
 
 def _find_stored(graph: GraphModule) -> list[Node]:
@@ -166,11 +178,12 @@ def compile_captured(
     assumptions = Assumptions.of(inputs, parts)
     if will_be_saved:
         return SavedGraph(function, parts, way_out, assumptions), parts
-    quicken_guards(graph, inputs, set(weights))
     _torch.omit_pregraph_range()
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)
-    return enter(function, parts, way_out, assumptions), parts
+    is_direct = _frame.is_called_directly(graph, backend)
+    get_fetch = partial(watch_model, graph) if is_direct else fetch_plainly
+    return enter(function, parts, way_out, assumptions, get_fetch), parts
 
 
 def _as_captured(graph: GraphModule) -> Callable[..., Any]:

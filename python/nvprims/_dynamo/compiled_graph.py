@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _torch
 from .._calling import native
@@ -33,14 +33,23 @@ def collect_linked() -> Iterator[list["CompiledGraph"]]:
         _linked.reset(outer)
 
 
+class Input(NamedTuple):
+    """An input of a captured graph, or the attribute `part` of that."""
+
+    position: int
+    part: str | None = None
+
+
 @dataclass
 class Facts:
     """What the backend has to know of a graph, even one that it has not traced."""
 
     # The captured graph's inputs that it changes, or None if any may be.
     changed: set[int] | None = field(default_factory=set)
-    # Whether it takes and gives just what the captured graph does.
-    is_self_contained: bool = False
+    # Its inputs, if a call needs nothing of AOTAutograd's but to find those.
+    inputs: list[Input] | None = None
+    # The positions among them of those that get a new version.
+    versioned: list[int] = field(default_factory=list)
     has_tokens: bool = False
     dynamic_outputs: dict[int, set[int]] = field(default_factory=dict)
 

@@ -1,7 +1,8 @@
 """Checks what Dynamo's guards leave unchecked about the inputs of a call."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from array import array
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,14 @@ from torch.fx import GraphModule
 from .. import _torch
 from .._calling import frozen, native
 from .._errors import CompileError
-from .compiled_graph import CompiledGraph
+from .compiled_graph import CompiledGraph, Input
+from .quantised import is_torchao
 
 log = logging.getLogger("nvprims")
 
 Function = Callable[..., Any]
+Run = Callable[[list[Any]], Any]
+Fetch = Callable[[Sequence[Any]], list[Any]]
 
 
 def is_plain(x: Any) -> bool:
@@ -81,7 +85,8 @@ class Assumptions:
     """What tracing took for granted of the inputs, in a form that can be pickled."""
 
     num_inputs: int
-    are_plain: bool
+    # Whether each is a number, a plain tensor or one of torchao's.
+    are_known: bool
     # The inputs that are changed, the plain tensors, and the former by their places in the latter.
     changed: set[int]
     plain: list[int]
@@ -108,7 +113,7 @@ class Assumptions:
         is_known = all(storages[plain[i]] == storages[plain[j]] for i, j, _ in overlaps)
         return Assumptions(
             len(inputs),
-            len(plain) + numbers == len(inputs),
+            len(plain) + numbers + sum(map(is_torchao, inputs)) == len(inputs),
             changed,
             plain,
             written,
@@ -118,39 +123,73 @@ class Assumptions:
         )
 
 
+def make_picker(positions: Iterable[int]) -> Fetch:
+    """An array holds the positions, as a list's would each have to come from memory."""
+    packed = array("i", positions)
+    return lambda items: [*map(items.__getitem__, packed)]
+
+
+def fetch_plainly(wanted: Sequence[Input]) -> Fetch:
+    if any(x.part for x in wanted):
+        return lambda args: [getattr(args[i], part) if part else args[i] for i, part in wanted]
+    return make_picker(x.position for x in wanted)
+
+
+def _call_directly(graph: CompiledGraph, positions: Sequence[int]) -> Run:
+    """AOTAutograd's wrappers cost more than a small kernel, or than checking a large model."""
+    run = graph.call_and_mark if graph.facts.dynamic_outputs else graph.call
+    versioned = [positions[i] for i in graph.facts.versioned]
+    pick_inputs, pick_versioned = make_picker(positions), make_picker(versioned)
+
+    def call(inputs: list[Any]) -> Any:
+        _torch.increment_versions(pick_versioned(inputs))
+        return run(pick_inputs(inputs))
+
+    return call if versioned or positions != [*range(len(positions))] else run
+
+
 def enter(
-    function: Function, parts: Sequence[CompiledGraph], way_out: WayOut, assumed: Assumptions
+    function: Function,
+    parts: Sequence[CompiledGraph],
+    way_out: WayOut,
+    assumed: Assumptions,
+    get_fetch: Callable[[Sequence[Input]], Fetch] = fetch_plainly,
 ) -> Function:
     """Returns AOTAutograd's `function`, which runs `parts`, behind a check of each call."""
-    if len(parts) == 1 and parts[0].facts.is_self_contained and assumed.are_plain:
-        # AOTAutograd's wrappers have nothing to do here, and cost more than a small kernel.
-        (part,) = parts
-        if assumed.num_inputs == part.program.plan.num_inputs:
-            run = part.call_and_mark if part.facts.dynamic_outputs else part.call
-            return _guard(run, way_out, assumed)
-    return _guard(lambda args: function(*args), way_out, assumed)
+    captured = [*map(Input, range(assumed.num_inputs))]
+    taken = parts[0].facts.inputs if len(parts) == 1 and assumed.are_known else None
+    if taken is None or {x.position for x in taken} != {x.position for x in captured}:
+        return _guard(get_fetch(captured), lambda inputs: function(*inputs), way_out, assumed)
+    wanted = captured + [x for x in taken if x.part]
+    positions = {x: position for position, x in enumerate(wanted)}
+    run = _call_directly(parts[0], [positions[x] for x in taken])
+    return _guard(get_fetch(wanted), run, way_out, assumed)
 
 
-def _guard(run: Callable[[list[Any]], Any], way_out: WayOut, assumed: Assumptions) -> Function:
-    def call(*args: Any) -> Any:
-        if forward_ad._current_level >= 0 and _has_tangent(args):
-            return way_out.because("an input is a dual tensor")(*args)
-        return run([*args])
+def _guard(fetch: Fetch, run: Run, way_out: WayOut, assumed: Assumptions) -> Function:
+    """The lists that `fetch` gives start with the inputs of the captured graph."""
+    find_overlaps, sharing = native.bridge().find_overlaps, assumed.sharing
+    pick_plain, pick_changed = make_picker(assumed.plain), make_picker(assumed.changed)
 
-    if not assumed.changed:
-        return call
-    find_overlaps, plain, sharing = native.bridge().find_overlaps, assumed.plain, assumed.sharing
-
-    def call_and_change(*args: Any) -> Any:
-        overlaps = find_overlaps(([args[i] for i in plain], assumed.written))
+    def prepare_change(inputs: list[Any]) -> str | None:
+        overlaps = find_overlaps((pick_plain(inputs), assumed.written))
         if frozen.is_in_use():
-            frozen.forget(args[i] for i in assumed.changed)
+            frozen.forget(pick_changed(inputs))
         if overlaps and (
-            overlaps != assumed.overlaps or describe_sharing(args, assumed.involved) != sharing
+            overlaps != assumed.overlaps or describe_sharing(inputs, assumed.involved) != sharing
         ):
-            return way_out.because("inputs overlap otherwise than when it was traced")(*args)
+            return "inputs overlap otherwise than when it was traced"
         if sharing and not overlaps:
-            return way_out.because("inputs that overlapped when it was traced do not")(*args)
-        return call(*args)
+            return "inputs that overlapped when it was traced do not"
+        return None
 
-    return call_and_change
+    def call(*args: Any) -> Any:
+        inputs = fetch(args)
+        obstacle = prepare_change(inputs) if assumed.changed else None
+        if forward_ad._current_level >= 0 and _has_tangent(inputs):
+            obstacle = "an input is a dual tensor"
+        if obstacle:
+            return way_out.because(obstacle)(*inputs[: assumed.num_inputs])
+        return run(inputs)
+
+    return call

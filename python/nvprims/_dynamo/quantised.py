@@ -1,7 +1,6 @@
 """What the backend knows of torchao's quantised weights."""
 
-import copy
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +8,6 @@ import torch
 from torch.fx import GraphModule, Node
 
 from .. import _torch
-from .._importing.sizes import is_static
 
 aten = torch.ops.aten
 
@@ -17,55 +15,11 @@ _NIBBLE_TYPES = (torch.int1, torch.int2, torch.int3, torch.int4)
 _PRODUCTS = (aten.mm.default, aten.addmm.default)
 
 
-def _is_torchao(x: Any) -> bool:
+def is_torchao(x: Any) -> bool:
     """Whether torchao flattens it, into a dictionary of its attributes."""
     flatten = getattr(type(x), "__tensor_flatten__", None)
     is_theirs = getattr(flatten, "__module__", None) == "torchao.utils"
     return is_theirs and isinstance(x.__tensor_flatten__()[1], dict)
-
-
-def _describe(part: torch.Tensor) -> tuple[Any, ...]:
-    layout = part.shape, part.stride(), part.dtype, part.device
-    return type(part), _torch.dispatch_keys(part), part.requires_grad, *layout
-
-
-def _is_like(weight: Any, parts: Sequence[str]) -> Callable[[Any], bool]:
-    """Guards the settings and `parts` of a weight, whenever its attributes are others."""
-    flattened = copy.deepcopy(weight.__tensor_flatten__())
-    described = [_describe(getattr(weight, name)) for name in parts]
-    get_version, accepted = _torch.dict_version, _torch.dict_version(vars(weight))
-
-    def holds(x: Any) -> bool:
-        nonlocal accepted
-        if (version := get_version(vars(x))) == accepted:
-            return True
-        if x.__tensor_flatten__() != flattened:
-            return False
-        if [_describe(getattr(x, name)) for name in parts] != described:
-            return False
-        accepted = version
-        return True
-
-    return holds
-
-
-def quicken_guards(graph: GraphModule, inputs: Sequence[Any], frozen: Collection[int]) -> None:
-    """Dynamo flattens each weight twice and guards each part, for a third of a decoding step.
-
-    A call checks the types and sizes of frozen parts itself.
-    """
-    checks = {}
-    for i, (node, x) in enumerate(zip(graph.graph.find_nodes(op="placeholder"), inputs)):
-        if _is_torchao(x):
-            traced = vars(node.meta["example_value"])
-            parts = [
-                name
-                for name in (x.__tensor_flatten__()[0] if i in frozen else ())
-                if type(vars(x).get(name)) is torch.Tensor
-                and is_static(*traced[name].shape, *traced[name].stride())
-            ]
-            checks[node] = _is_like(x, parts), parts
-    _torch.replace_subclass_guards(checks)
 
 
 def find_nibbles(inputs: Sequence[Any], weights: Sequence[int]) -> set[int]:
@@ -73,7 +27,7 @@ def find_nibbles(inputs: Sequence[Any], weights: Sequence[int]) -> set[int]:
     return {
         i
         for i in weights
-        if _is_torchao(inputs[i])
+        if is_torchao(inputs[i])
         and inputs[i].is_cpu
         and getattr(inputs[i], "target_dtype", None) in _NIBBLE_TYPES
     }
