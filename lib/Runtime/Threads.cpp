@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <pthread.h>
+#include <span>
 #include <vector>
 
 // Called directly, because clang's -fopenmp would bring in a second pool.
@@ -125,7 +126,11 @@ void runtime::balanceRange(int64_t tasks, int64_t cycles,
       std::min({tasks, cycles / kCyclesPerThread, int64_t{getNumThreads()}});
   int64_t pieces = std::min({(tasks + workers - 1) / workers, kMaxPieces,
                              cycles / workers / kCyclesPerPiece});
-  std::vector<Share> shares(workers);
+  // An aligned allocation would cost as much as waking the threads.
+  static thread_local std::vector<Share> kept;
+  if (std::ssize(kept) < workers)
+    kept = std::vector<Share>(workers);
+  std::span<Share> shares(kept.data(), workers);
   for (Share &share : shares)
     share.reset(pieces);
   auto finish = [&](int64_t worker, int64_t owner) {

@@ -13,11 +13,8 @@ using namespace mlir::nvprims::torch;
 
 namespace {
 struct Names {
-  Object version = Object::ofName("_version");
   Object isConj = Object::import("torch").attr("Tensor").attr("is_conj");
   Object isNeg = Object::import("torch").attr("Tensor").attr("is_neg");
-  Object isInference =
-      Object::import("torch").attr("Tensor").attr("is_inference");
   Object module = Object::import("nvprims._torch");
   Object hasStorage = module.attr("has_storage");
   Object isAutocastOn = module.attr("is_any_autocast_enabled");
@@ -78,19 +75,16 @@ Object torch::findInstance(const Plan &plan, const Object &inputs,
   statistics.reserve(plan.frozen.size());
   for (int64_t position : plan.frozen) {
     statistics.push_back(getStatistics(items[position].tensor));
-    for (size_t byte = 0; byte < statistics.back().size(); byte += 64)
-      __builtin_prefetch(&statistics.back()[byte], /*rw=*/0, /*locality=*/2);
-    Object weight = getInput(inputs, position);
-    // An inference tensor has no version.
-    Object version = getNames().isInference(weight).isTrue()
-                         ? Object::ofInteger(0)
-                         : Object::steal(PyObject_GetAttr(
-                               weight.get(), getNames().version.get()));
+    PyObject *weight = PyList_GetItem(inputs.get(), position);
     words.insert(words.end(),
-                 {reinterpret_cast<int64_t>(weight.get()),
+                 {reinterpret_cast<int64_t>(weight),
                   reinterpret_cast<int64_t>(items[position].tensor.getData()),
-                  version.toInteger()});
+                  getVersion(weight)});
   }
+  // These loads wait for memory together, where the hashes would each wait.
+  for (std::string_view bytes : statistics)
+    for (size_t byte = 0; byte < bytes.size(); byte += 64)
+      std::ignore = +*static_cast<const volatile char *>(&bytes[byte]);
   for (size_t i = 0; i < statistics.size(); ++i)
     words[3 * i + 2] +=
         static_cast<int64_t>(std::hash<std::string_view>()(statistics[i]) >> 2);

@@ -110,6 +110,22 @@ static Object makeWatch(const Object &, const Object &pair) {
   return Object::steal(PyCFunction_New(&method, watch.get()));
 }
 
+static Object pick(const Object &capsule, const Object &items) {
+  const auto &positions = unwrap<std::vector<int64_t>>(capsule);
+  Object picked = Object::newList(positions.size());
+  for (size_t i = 0; int64_t position : positions)
+    picked.set(i++, Object::steal(PySequence_GetItem(items.get(), position)));
+  return picked;
+}
+
+/// Returns a function that lists the items of a sequence at these positions.
+static Object makePicker(const Object &, const Object &positions) {
+  static PyMethodDef method = {"pick", guarded<pick>, METH_O, nullptr};
+  Object owned =
+      wrap(std::make_unique<std::vector<int64_t>>(positions.toIntegers()));
+  return Object::steal(PyCFunction_New(&method, owned.get()));
+}
+
 /// Takes a list of inputs, and one of the positions of those that a graph
 /// changes. Returns a list of (i, j, bytes from i to j) for the inputs whose
 /// ranges of addresses meet, where either is changed.
@@ -197,6 +213,7 @@ PyMODINIT_FUNC PyInit__nvprims_torch() {
       {"find_code", guarded<findCode>, METH_O, nullptr},
       {"find_overlaps", guarded<findOverlaps>, METH_O, nullptr},
       {"watch", guarded<makeWatch>, METH_O, nullptr},
+      {"make_picker", guarded<makePicker>, METH_O, nullptr},
       {"set_stream", guarded<setStream>, METH_O, nullptr},
       {"pause_stream", guarded<onStream<&SimulatedStream::pause>>, METH_O,
        nullptr},

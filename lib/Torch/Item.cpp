@@ -24,6 +24,12 @@ Item Item::ofIntegers(std::span<const int64_t> integers) {
 std::vector<Item> torch::fromPython(const Object &list, bool borrow,
                                     size_t capacity) {
   Py_ssize_t size = Object::check(PyList_Size(list.get()));
+  std::vector<PyObject *> tensors;
+  tensors.reserve(size);
+  for (Py_ssize_t position = 0; position < size; ++position)
+    if (PyObject *x = PyList_GetItem(list.get(), position); isTensor(x))
+      tensors.push_back(x);
+  loadTensors(tensors);
   std::vector<Item> items;
   items.reserve(std::max<size_t>(size, capacity));
   for (Py_ssize_t position = 0; position < size; ++position) {

@@ -1,20 +1,38 @@
 //===- PythonTensor.cpp - Tensors to and from Python ----------------------===//
 //
 // PyTorch's own conversions go through pybind11, and together cost as much as
-// the rest of a small call. So they are used once, to confirm two facts that
+// the rest of a small call. So they are used once, to confirm three facts that
 // the stable interface does not promise: a Python tensor starts with the
-// at::Tensor that a handle points to, and THPVariable_Wrap makes one. A release
-// for which either fails gets the slow conversions.
+// at::Tensor that a handle points to, THPVariable_Wrap makes one, and its
+// TensorImpl starts like `Impl`. Where one fails, the slow way is taken.
 //
 //===----------------------------------------------------------------------===//
 
 #include "PythonTensor.h"
 
+#include <atomic>
 #include <cstring>
 
 using namespace mlir::nvprims::torch;
 
+/// Fewer tensors are mostly in the caches.
+constexpr size_t kLeastTensorsToLoad = 32;
+constexpr size_t kLineBytes = 64, kLeastImplBytes = 160;
+
 namespace {
+struct Version {
+  std::array<void *, 2> header;
+  std::atomic<uint32_t> number;
+};
+
+/// The start of a c10::TensorImpl.
+struct Impl {
+  std::array<void *, 2> header;
+  void *storage, *autograd, *extra;
+  /// Null in an inference tensor.
+  Version *version;
+};
+
 struct Conversions {
   Conversions();
   TorchTensor toHandle(PyObject *object) const;
@@ -23,13 +41,19 @@ struct Conversions {
   Object module = Object::import("nvprims._torch");
   Object toHandles = module.attr("to_handles");
   Object fromHandles = module.attr("from_handles");
-  /// Null unless both facts hold.
+  Object getVersion = module.attr("get_version");
+  /// Null unless the first two facts hold.
   PyObject *(*wrap)(Handle) = nullptr;
+  bool knowsImpl = false;
 };
 } // namespace
 
 static Handle getEmbeddedHandle(PyObject *object) {
   return reinterpret_cast<Handle>(object + 1);
+}
+
+static const Impl &getImpl(PyObject *tensor) {
+  return **reinterpret_cast<Impl **>(getEmbeddedHandle(tensor));
 }
 
 Conversions::Conversions() {
@@ -38,6 +62,13 @@ Conversions::Conversions() {
                   sizeof(void *)) == 0)
     wrap = reinterpret_cast<decltype(wrap)>(
         findAtenFunction("_Z16THPVariable_WrapRKN2at10TensorBaseE"));
+  if (!wrap)
+    return;
+  const Impl &impl = getImpl(probe.get());
+  knowsImpl =
+      impl.storage == module.attr("storage_id")(probe).toPointer<void>() &&
+      !impl.autograd && !impl.extra && impl.version &&
+      impl.version->number == getVersion(probe).toInteger();
 }
 
 TorchTensor Conversions::toHandle(PyObject *object) const {
@@ -69,26 +100,29 @@ TorchTensor mlir::nvprims::torch::unwrapTensor(PyObject *object, bool borrow) {
   return borrow ? std::move(borrowed) : TorchTensor(borrowed);
 }
 
-/// A TensorImpl has four cache lines, and its first words point to the storage
-/// and the version. Were that to change, the fetches would only be in vain.
-void mlir::nvprims::torch::prefetchTensors(std::span<PyObject *const> tensors) {
-  constexpr int kWordsInLine = 8, kLines = 4, kFirstPointer = 2, kPointers = 4;
-  // Each stage waits for the one before. Fetches that nothing holds back come
-  // faster than the CPU can keep them, and it drops most.
-  constexpr size_t kStage = 4;
-  if (!getConversions().wrap)
+/// Short loops of loads wait for many lines at once. With prefetches, checking
+/// a model's tensors took twice as long.
+void mlir::nvprims::torch::loadTensors(std::span<PyObject *const> tensors) {
+  if (tensors.size() < kLeastTensorsToLoad || !getConversions().knowsImpl)
     return;
-  auto getWords = [&](size_t i) {
-    return *reinterpret_cast<char ***>(getEmbeddedHandle(tensors[i]));
+  auto load = [](const void *start, size_t bytes) {
+    const auto *first = static_cast<const volatile char *>(start);
+    for (size_t byte = 0; first && byte < bytes; byte += kLineBytes)
+      std::ignore = +first[byte] + first[std::min(byte + kLineBytes, bytes) - 1];
   };
-  for (size_t i = 0; i + 2 * kStage < tensors.size(); ++i) {
-    __builtin_prefetch(tensors[i + 2 * kStage]);
-    for (int line = 0; line < kLines; ++line)
-      __builtin_prefetch(getWords(i + kStage) + line * kWordsInLine);
-    for (char *part : std::span(getWords(i) + kFirstPointer, kPointers))
-      for (int line = 0; part && line < 2; ++line)
-        __builtin_prefetch(part + line * kWordsInLine * sizeof(char *));
+  for (PyObject *tensor : tensors)
+    load(&getImpl(tensor), kLeastImplBytes);
+  for (PyObject *tensor : tensors) {
+    load(getImpl(tensor).storage, kLineBytes);
+    load(getImpl(tensor).version, sizeof(Version));
   }
+}
+
+int64_t mlir::nvprims::torch::getVersion(PyObject *tensor) {
+  if (!getConversions().knowsImpl)
+    return getConversions().getVersion(Object::borrow(tensor)).toInteger();
+  const Version *version = getImpl(tensor).version;
+  return version ? version->number.load() : 0;
 }
 
 Object mlir::nvprims::torch::wrapTensor(const TorchTensor &tensor) {

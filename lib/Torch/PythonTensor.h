@@ -11,8 +11,11 @@ namespace mlir::nvprims::torch {
 bool isTensor(PyObject *object);
 /// With `borrow`, the result is valid only as long as `object`.
 TorchTensor unwrapTensor(PyObject *object, bool borrow);
-/// Brings what describes these tensors into the caches.
-void prefetchTensors(std::span<PyObject *const> tensors);
+/// Brings what describes these tensors into the caches, all at once. A large
+/// model pushes that out in each call.
+void loadTensors(std::span<PyObject *const> tensors);
+/// Returns the count of its changes, or 0 for an inference tensor.
+int64_t getVersion(PyObject *tensor);
 Object wrapTensor(const TorchTensor &tensor);
 
 } // namespace mlir::nvprims::torch

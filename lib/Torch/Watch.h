@@ -20,14 +20,11 @@ public:
 
 private:
   struct Holder {
-    PyObject *object, *dictionary;
+    PyObject *object;
     PyTypeObject *type;
     int64_t version;
   };
 
-  bool isUnchanged(const Holder &holder) const;
-
-  Object getVersion = Object::import("nvprims._torch").attr("dict_version");
   std::vector<Holder> holders;
   std::vector<PyObject *> tensors;
 };

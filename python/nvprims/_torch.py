@@ -4,7 +4,6 @@ import importlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import torch
@@ -110,11 +109,22 @@ MODE_SWITCHES = (
 # The extension module calls these.
 to_handles = torch._C._aoti.unsafe_alloc_void_ptrs_from_tensors
 from_handles = torch._C._aoti.alloc_tensors_by_stealing_from_void_ptrs
-make_probe = partial(torch.empty, 0, device="cpu")
 has_storage = torch._C._has_storage
 is_any_autocast_enabled = torch._C._is_any_autocast_enabled
 is_profiler_on = torch._C._autograd._profiler_enabled
 DisableAutocast = torch._C._DisableAutocast
+
+
+def make_probe() -> torch.Tensor:
+    """A plain tensor, with a version that nothing else in it equals."""
+    with torch.inference_mode(False), outside_tracing():
+        probe = torch.empty(0, device="cpu")
+    increment_versions([probe] * 77)
+    return probe
+
+
+def get_version(tensor: torch.Tensor) -> int:
+    return 0 if tensor.is_inference() else int(tensor._version)
 
 
 def static_input_indices() -> Sequence[int]:

@@ -24,6 +24,8 @@ using Sizes = PrimBuilder::Sizes;
 constexpr unsigned kMaxFormulaDepth = 10;
 /// A copy of a matrix that stays in the L2 cache costs as much as a few rows.
 constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
+/// Copying the pixels that a stride leaves costs as much as a few filters.
+constexpr int64_t kMinFiltersToCopy = 128;
 
 static bool isWorthPacking(Constants &constants, Value weights, int64_t axis) {
   RankedTensorType type = getTensorType(weights);
@@ -134,6 +136,9 @@ static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x, Cpu cpu) {
     SmallVector<int64_t> ones(rank - 2, 1);
     x = b.create<WindowOp>(x, getAxes(1, rank - 1), ones, op.getStride(), ones);
     x = b.view(x, ArrayRef(b.sizes(x)).take_front(rank));
+    // Only pixels that lie evenly apart make one block of rows.
+    if (kernel[0] >= kMinFiltersToCopy)
+      x = b.create<MaterializeOp>(x);
   }
   return applyWeights(
       b, x, b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])}), 0,

@@ -72,6 +72,8 @@ private:
   /// Whether the columns of a block lie in many pieces, and enough tiles share
   /// the fetching of the next.
   bool fetchesBetweenTiles() const;
+  /// Returns 0 unless it is constant.
+  int64_t getStride(nvkernel::LoadOp load, unsigned axis) const;
   std::optional<int64_t> getPitch(nvkernel::LoadOp load) const;
   SmallVector<nvkernel::LoadOp> getStreamedLoads() const;
   Value countTiles() const;
@@ -81,6 +83,7 @@ private:
   void prefetchPiece(nvkernel::LoadOp load, int64_t pitch, Range block,
                      Value tile, Value step, int64_t steps);
   void prefetchAhead(nvkernel::LoadOp load, Value tile, int64_t steps);
+  void prefetchGroup();
   void prefetchSquare(Value column, Value position);
   void prefetchNextBlock(Range block, Value tile);
   void prefetchResults(Value row);

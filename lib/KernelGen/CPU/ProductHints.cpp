@@ -27,22 +27,23 @@ static SmallVector<LoadOp> getRunningLoads(const Kernel &kernel, Value value,
   });
 }
 
+int64_t ProductEmitter::getStride(LoadOp load, unsigned axis) const {
+  return kernel.getStride(kernel.getIndex(load), axis)
+      .value_or(0)
+      .getConstant()
+      .value_or(0);
+}
+
 /// Returns how many elements of `load` each position of the outermost reduced
 /// axis adds to a strip, if the strip lies in one piece that its tiles fetch.
 std::optional<int64_t> ProductEmitter::getPitch(LoadOp load) const {
-  auto getStride = [&](unsigned axis) {
-    return kernel.getStride(kernel.getIndex(load), axis)
-        .value_or(0)
-        .getConstant()
-        .value_or(0);
-  };
-  int64_t pitch = getStride(reduced.front());
+  int64_t pitch = getStride(load, reduced.front());
   int64_t width = getByteWidth(load.getType());
   if (pitch <= 0)
     return std::nullopt;
   if (product.isCrossed) {
     bool isPiece = schedule.cached && schedule.strips == 1 &&
-                   kernel.getRowLength() == getStride(schedule.laneAxis);
+                   kernel.getRowLength() == getStride(load, schedule.laneAxis);
     return isPiece ? std::optional(pitch * schedule.tileColumns) : std::nullopt;
   }
   bool isPanel =
@@ -156,6 +157,30 @@ void ProductEmitter::prefetchAhead(LoadOp load, Value tile, int64_t steps) {
         e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
                      e.emitIndex(index + *stride * ahead + apart * step)),
         first, share);
+}
+
+/// The scales and zeros of a group are streams too slow for the hardware to
+/// follow. A single tile fetches them as far ahead as the weights.
+void ProductEmitter::prefetchGroup() {
+  SmallVector<LoadOp> streamed = getStreamedLoads();
+  if (schedule.blockRows > schedule.tileRows || streamed.empty())
+    return;
+  auto getBytes = [&](LoadOp load) {
+    return getStride(load, reduced.front()) * getByteWidth(load.getType());
+  };
+  int64_t groups = kBytesAhead / std::max<int64_t>(getBytes(streamed[0]), 1);
+  BodyEmitter::Scope scope(e);
+  e.bindAxis(schedule.laneAxis, firstColumn);
+  for (Value factor : {product.column, product.scale})
+    for (LoadOp load : getRunningLoads(kernel, factor, schedule.laneAxis))
+      if (int64_t bytes = getBytes(load);
+          bytes > 0 && bytes <= kMaxPanelRowBytes &&
+          !llvm::is_contained(streamed, load))
+        prefetchLines(e.getAddress(e.buffers[getBufferNumber(load)],
+                                   load.getType(),
+                                   e.emitIndex(kernel.getIndex(load))),
+                      integers.get(bytes * std::max<int64_t>(groups, 1)),
+                      llvm::divideCeilSigned(bytes, kCacheLineBytes));
 }
 
 /// The columns of a strip usually follow each other in memory. So each square

@@ -238,6 +238,7 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
   // The terms that share a scale are summed by themselves.
   e.emitLoop(block, 1, [&](Value group) {
     e.bindAxis(reduced.front(), group);
+    prefetchGroup();
     storeTotals(row,
                 emitRuns(block, zeros, addRun, /*level=*/1,
                          integers.sub(group, block.first)),

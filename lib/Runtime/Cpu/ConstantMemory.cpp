@@ -18,7 +18,7 @@
 using namespace mlir::nvprims;
 
 /// Other blocks come from the heap, where a large one has its own huge pages.
-static constexpr int64_t kMinBytes = 32 << 10, kMaxBytes = 8 << 20;
+static constexpr int64_t kMinBytes = 2 << 10, kMaxBytes = 8 << 20;
 static constexpr size_t kRegionBytes = 64 << 20;
 
 namespace {

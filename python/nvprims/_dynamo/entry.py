@@ -1,7 +1,6 @@
 """Checks what Dynamo's guards leave unchecked about the inputs of a call."""
 
 import logging
-from array import array
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -124,9 +123,9 @@ class Assumptions:
 
 
 def make_picker(positions: Iterable[int]) -> Fetch:
-    """An array holds the positions, as a list's would each have to come from memory."""
-    packed = array("i", positions)
-    return lambda items: [*map(items.__getitem__, packed)]
+    """A model has so many inputs that a loop in Python would show."""
+    picker: Fetch = native.bridge().make_picker([*positions])
+    return picker
 
 
 def fetch_plainly(wanted: Sequence[Input]) -> Fetch:
