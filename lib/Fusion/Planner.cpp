@@ -60,7 +60,8 @@ struct Edge {
   /// How many elements the user reads, and in how many places of its code.
   double reads = 0;
   int64_t copies = 1;
-  /// Whether only reshapes and transposes lie between the two ends.
+  /// Whether only reshapes, transposes and slices of one run lie between the
+  /// two ends.
   bool isPermuted = true;
   /// Why the two ends last failed to fuse.
   StringRef refusal = "";
@@ -137,6 +138,19 @@ private:
 //===----------------------------------------------------------------------===//
 // The graph
 //===----------------------------------------------------------------------===//
+
+/// Whether `op` is a slice of elements that follow each other.
+static bool takesOneRun(Operation *op) {
+  auto slice = dyn_cast<SliceOp>(op);
+  if (!slice || !slice.getType().hasStaticShape())
+    return false;
+  ArrayRef<int64_t> taken = slice.getType().getShape().drop_while(
+      [](int64_t size) { return size == 1; });
+  return !taken.empty() &&
+         slice.getSteps().take_back(taken.size()).front() == 1 &&
+         taken.drop_front() ==
+             slice.getInput().getType().getShape().take_back(taken.size() - 1);
+}
 
 static bool isReal(Operation *op) {
   auto isComplex = [](Type type) {
@@ -245,7 +259,7 @@ void Planner::addEdge(OpOperand &operand, unsigned node) {
         sizes.getNumElements(value) ==
             sizes.getNumElements(shapeOp->getOperand(0)))
       continue;
-    edge.isPermuted &= isa<TransposeOp>(shapeOp);
+    edge.isPermuted &= isa<TransposeOp>(shapeOp) || takesOneRun(shapeOp);
     if (broadcast && edge.kind == Edge::Kind::Aligned) {
       edge.kind = Edge::Kind::Broadcast;
       edge.shape = ReductionShape::get(sizes.getSizes(value),

@@ -85,6 +85,7 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
   pm.addPass(createChunkLogitsPass());
   if (epilogues == Epilogues::InLibraries) {
     pm.addPass(createTileScoresPass({cpu.bf16Tiles}));
+    pm.addPass(createTileConvsPass());
     pm.addPass(createGenerateMatmulsPass(cpu));
     pm.addPass(createWidenLibraryCallsPass({cpu.bf16Pairs}));
     pm.addPass(createUnfoldConvsPass());

@@ -7,6 +7,8 @@
 #include "Runtime/Context.h"
 
 #include <algorithm>
+#include <cstring>
+#include <numeric>
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::torch;
@@ -67,6 +69,25 @@ static std::string_view getStatistics(const TorchTensor &weight) {
           sizes[0] * Aten::get().getWidth(weight.getDType())};
 }
 
+/// A change of any one word changes the hash. std::hash, with its one chain of
+/// products, took a fiftieth of a call of MobileNet.
+static uint64_t hashBytes(std::string_view bytes) {
+  constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
+  auto mix = [](uint64_t state, uint64_t word) {
+    uint64_t product = (state ^ word) * kOdd;
+    return product ^ product >> 29;
+  };
+  using Words = std::array<uint64_t, 4>;
+  Words states = {};
+  for (Words words; bytes.size() >= sizeof(Words);
+       bytes.remove_prefix(sizeof(Words))) {
+    std::memcpy(words.data(), bytes.data(), sizeof(Words));
+    std::ranges::transform(states, words, states.begin(), mix);
+  }
+  return std::accumulate(states.begin(), states.end(),
+                         std::hash<std::string_view>()(bytes), mix);
+}
+
 Object torch::findInstance(const Plan &plan, const Object &inputs,
                            std::span<const Item> items) {
   std::vector<int64_t> words;
@@ -86,8 +107,7 @@ Object torch::findInstance(const Plan &plan, const Object &inputs,
     for (size_t byte = 0; byte < bytes.size(); byte += 64)
       std::ignore = +*static_cast<const volatile char *>(&bytes[byte]);
   for (size_t i = 0; i < statistics.size(); ++i)
-    words[3 * i + 2] +=
-        static_cast<int64_t>(std::hash<std::string_view>()(statistics[i]) >> 2);
+    words[3 * i + 2] += static_cast<int64_t>(hashBytes(statistics[i]) >> 2);
   Object key = Object::steal(
       PyBytes_FromStringAndSize(reinterpret_cast<const char *>(words.data()),
                                 std::ssize(words) * sizeof(int64_t)));
@@ -256,10 +276,11 @@ void *Call::getDataIfUsual(size_t number) const {
   const TorchTensor &tensor = registers[plan.arguments[number].source].tensor;
   std::span<const int64_t> usual = plan.getUsualLayout(number);
   size_t rank = usual.size() / 2;
-  bool isUsual = tensor && !usual.empty() && tensor.getDType() == usual[0] &&
-                 std::ranges::equal(tensor.getSizes(), usual.subspan(1, rank)) &&
-                 std::ranges::equal(tensor.getStrides(), usual.last(rank)) &&
-                 tensor.getDevice() == plan.device;
+  bool isUsual =
+      tensor && !usual.empty() && tensor.getDType() == usual[0] &&
+      std::ranges::equal(tensor.getSizes(), usual.subspan(1, rank)) &&
+      std::ranges::equal(tensor.getStrides(), usual.last(rank)) &&
+      tensor.getDevice() == plan.device;
   return isUsual ? tensor.getData() : nullptr;
 }
 

@@ -108,7 +108,8 @@ void mlir::nvprims::torch::loadTensors(std::span<PyObject *const> tensors) {
   auto load = [](const void *start, size_t bytes) {
     const auto *first = static_cast<const volatile char *>(start);
     for (size_t byte = 0; first && byte < bytes; byte += kLineBytes)
-      std::ignore = +first[byte] + first[std::min(byte + kLineBytes, bytes) - 1];
+      std::ignore =
+          +first[byte] + first[std::min(byte + kLineBytes, bytes) - 1];
   };
   for (PyObject *tensor : tensors)
     load(&getImpl(tensor), kLeastImplBytes);

@@ -23,8 +23,8 @@ Watch::Watch(const Object &holders, const Object &tensors)
 
 /// Before Python 3.12 a dictionary holds its own version, after its size.
 static int64_t getDictVersion(const Object &dictionary) {
-  static const auto *function = new Object(
-      Object::import("nvprims._torch").attr("dict_version"));
+  static const auto *function =
+      new Object(Object::import("nvprims._torch").attr("dict_version"));
   static const bool isWithin =
       std::string_view(Py_GetVersion()).substr(0, 5) < "3.12.";
   return isWithin ? reinterpret_cast<int64_t *>(dictionary.get() + 1)[1]
@@ -35,7 +35,8 @@ Object Watch::getTensors(const Object &root) const {
   if (root.get() != holders.front().object)
     return Object::borrow(Py_None);
   for (auto [object, type, version] : holders)
-    if (Py_TYPE(object) != type || getDictVersion(getDictionary(object)) != version)
+    if (Py_TYPE(object) != type ||
+        getDictVersion(getDictionary(object)) != version)
       return Object::borrow(Py_None);
   loadTensors(tensors);
   Object tuple = Object::steal(PyTuple_New(std::ssize(tensors)));

@@ -1,6 +1,7 @@
 """Changes how the frame that Dynamo is compiling reaches a model. This is private to PyTorch."""
 
 import copy
+import sys
 import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -40,6 +41,8 @@ def is_called_directly(graph: GraphModule, backend: Callable[..., Any]) -> bool:
         and getattr(wrapper, "compiler_fn", None) is backend
         and not (output.package or output.export or output.shape_env.specializations)
         and not (config.repro_after or config.verify_correctness)
+        # That release changes attributes without telling the watchers of their dictionary.
+        and sys.version_info[:3] != (3, 13, 0)
         and not config.use_recursive_dict_tags_for_guards
     )
 

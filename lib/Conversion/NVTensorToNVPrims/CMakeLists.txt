@@ -4,6 +4,7 @@ nvprims_library(NVTensorToNVPrims
   Dots.cpp
   ExpandFewRows.cpp
   GenerateMatmuls.cpp
+  GeneratedConvs.cpp
   Layers.cpp
   NVTensorToNVPrims.cpp
   Nibbles.cpp
@@ -13,6 +14,7 @@ nvprims_library(NVTensorToNVPrims
   SizeChecks.cpp
   TileAttention.cpp
   TileBuilder.cpp
+  TileConvs.cpp
   TileScores.cpp
   UnfoldConvs.cpp
   WidenLibraryCalls.cpp

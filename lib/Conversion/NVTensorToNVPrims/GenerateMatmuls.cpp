@@ -3,9 +3,8 @@
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "Dots.h"
-#include "PackWeights.h"
+#include "GeneratedConvs.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
 
 namespace mlir::nvprims {
@@ -18,37 +17,11 @@ using namespace mlir::nvprims;
 using nvtensor::ConvOp;
 using nvtensor::MatmulOp;
 using Cpu = GenerateMatmulsPassOptions;
-using Sizes = PrimBuilder::Sizes;
 
 /// Bounds the search through the formula of a matrix.
 constexpr unsigned kMaxFormulaDepth = 10;
 /// A copy of a matrix that stays in the L2 cache costs as much as a few rows.
 constexpr int64_t kMinRowsToCopy = 16, kMaxCopiedElements = 1 << 17;
-/// Copying the pixels that a stride leaves costs as much as a few filters.
-constexpr int64_t kMinFiltersToCopy = 128;
-
-static bool isWorthPacking(Constants &constants, Value weights, int64_t axis) {
-  RankedTensorType type = getTensorType(weights);
-  return nvtensor::isLibraryType(type.getElementType()) &&
-         constants.contains(weights) && type.getDimSize(axis) >= kMinColumns &&
-         type.getNumElements() >= type.getDimSize(axis) * kMinDepth;
-}
-
-/// Returns `x[rows..., k]` times `weights`, whose columns lie along `axis`.
-static Value applyWeights(PrimBuilder &b, Value x, Value weights, int64_t axis,
-                          Cpu cpu) {
-  Value packed = packWeights(b, weights, axis, cpu);
-  RankedTensorType type = getTensorType(packed);
-  Sizes sizes = b.sizes(x);
-  sizes.back() = b.index(type.getDimSize(0) * type.getDimSize(2));
-  Value sums =
-      b.view(buildDot(b, x, packed, /*batch=*/0, cpu.bf16Pairs), sizes);
-  OpFoldResult columns = b.sizes(weights)[axis];
-  if (std::exchange(sizes.back(), columns) == columns)
-    return sums;
-  return b.create<SliceOp>(sums, Sizes(sizes.size(), b.index(0)), sizes,
-                           SmallVector<int64_t>(sizes.size(), 1));
-}
 
 /// Whether `op` is a batch of products, such as attention's, in which enough
 /// rows use each right operand to pay for its copy.
@@ -128,76 +101,11 @@ static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
   replaceWithCast(rewriter, op, orient(b, result, op.getTransposeResult()));
 }
 
-/// With channels innermost, a 1 x 1 convolution is a matmul on the pixels.
-static Value convolvePixels(PrimBuilder &b, ConvOp op, Value x, Cpu cpu) {
-  ArrayRef<int64_t> kernel = op.getWeight().getType().getShape();
-  int64_t rank = std::ssize(kernel);
-  if (llvm::any_of(op.getStride(), [](int64_t step) { return step != 1; })) {
-    SmallVector<int64_t> ones(rank - 2, 1);
-    x = b.create<WindowOp>(x, getAxes(1, rank - 1), ones, op.getStride(), ones);
-    x = b.view(x, ArrayRef(b.sizes(x)).take_front(rank));
-    // Only pixels that lie evenly apart make one block of rows.
-    if (kernel[0] >= kMinFiltersToCopy)
-      x = b.create<MaterializeOp>(x);
-  }
-  return applyWeights(
-      b, x, b.view(op.getWeight(), {b.index(kernel[0]), b.index(kernel[1])}), 0,
-      cpu);
-}
-
-/// A depthwise one is a short dot for each element, which is written out.
-static Value convolveChannels(PrimBuilder &b, ConvOp op, Value x) {
-  RankedTensorType type = op.getWeight().getType();
-  int64_t rank = type.getRank(), channels = type.getDimSize(0);
-  int64_t taps = type.getNumElements() / channels;
-  SmallVector<int64_t> padding(op.getPadding());
-  padding.push_back(0);
-  x = padLastAxes(b, x, getElementAttr(type.getElementType(), 0), padding,
-                  padding);
-  x = b.create<WindowOp>(x, getAxes(1, rank - 1), type.getShape().drop_front(2),
-                         op.getStride(), op.getDilation());
-  Sizes sizes(ArrayRef(b.sizes(x)).take_front(rank));
-  sizes.push_back(b.index(taps));
-  Value weights = b.view(op.getWeight(), {b.index(channels), b.index(taps)});
-  weights = b.create<MaterializeOp>(b.transposeMatrix(weights));
-  weights = b.broadcast(b.transposeMatrix(weights), {rank - 1, rank}, sizes);
-  return b.create<DotOp>(weights, b.cast(b.view(x, sizes), weights.getType()));
-}
-
 static void generate(RewriterBase &rewriter, Constants &constants, ConvOp op,
                      Cpu cpu) {
-  RankedTensorType type = op.getWeight().getType();
-  if (!op.getChannelsLast() || op.getTransposed() ||
-      !nvtensor::isLibraryType(type.getElementType()) ||
-      !constants.contains(op.getWeight()) || constants.contains(op.getInput()))
-    return;
-  int64_t taps = computeProduct(type.getShape().drop_front(2));
-  auto groups = static_cast<int64_t>(op.getGroups());
-  bool isDepthwise = groups == type.getDimSize(0) && type.getDimSize(1) == 1 &&
-                     groups >= kMinColumns && taps > 0 && taps < kMinDepth;
-  bool isPointwise =
-      groups == 1 && taps == 1 &&
-      isWorthPacking(constants, op.getWeight(), 0) &&
-      llvm::all_of(op.getPadding(), [](int64_t size) { return size == 0; });
-  if (!isDepthwise && !isPointwise)
-    return;
-
   PrimBuilder b(rewriter, op.getLoc());
-  int64_t rank = type.getRank();
-  SmallVector<int64_t> last = getOtherAxes(1, rank);
-  last.push_back(1);
-  Value x = b.transpose(op.getInput(), last);
-  Value sums =
-      isDepthwise ? convolveChannels(b, op, x) : convolvePixels(b, op, x, cpu);
-  Value result = buildEpilogue(
-      b, sums, op.getBias(),
-      op.getResidual() ? b.transpose(op.getResidual(), last) : Value(),
-      op.getActivation(), type.getElementType());
-  // This keeps the channels innermost, whatever the order of the input.
-  if (isDepthwise)
-    result = b.create<MaterializeOp>(result);
-  replaceWithCast(rewriter, op,
-                  b.transpose(result, invertPermutationVector(last)));
+  if (ConvForm form = getConvForm(constants, op); form != ConvForm::InLibrary)
+    replaceWithCast(rewriter, op, buildConv(b, op, form, cpu));
 }
 
 namespace {

@@ -5,6 +5,8 @@
 #include "Decompositions.h"
 #include "Dialect/NVPrims/IR/FunctionAttributes.h"
 #include "Dialect/NVPrims/IR/SizeRule.h"
+#include "Dialect/NVTensor/IR/LibraryOps.h"
+#include "Dots.h"
 #include "Nibbles.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 
@@ -218,8 +220,9 @@ private:
 };
 } // namespace
 
-Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis,
-                           GenerateMatmulsPassOptions cpu) {
+/// Returns `weights` as `[panel, row, column]`.
+static Value packWeights(PrimBuilder &b, Value weights, int64_t axis,
+                         GenerateMatmulsPassOptions cpu) {
   int64_t columns = getTensorType(weights).getDimSize(axis);
   int64_t width = cpu.vectorBits == 512
                       ? chooseWidePanelWidth(columns)
@@ -227,4 +230,27 @@ Value nvprims::packWeights(PrimBuilder &b, Value weights, int64_t axis,
   return Packer(b, getTensorType(weights).getNumElements() / columns, columns,
                 width, cpu.bf16Pairs)
       .pack(weights, axis);
+}
+
+bool nvprims::isWorthPacking(Constants &constants, Value weights,
+                             int64_t axis) {
+  RankedTensorType type = getTensorType(weights);
+  return nvtensor::isLibraryType(type.getElementType()) &&
+         constants.contains(weights) && type.getDimSize(axis) >= kMinColumns &&
+         type.getNumElements() >= type.getDimSize(axis) * kMinDepth;
+}
+
+Value nvprims::applyWeights(PrimBuilder &b, Value x, Value weights,
+                            int64_t axis, GenerateMatmulsPassOptions cpu) {
+  Value packed = packWeights(b, weights, axis, cpu);
+  RankedTensorType type = getTensorType(packed);
+  Sizes sizes = b.sizes(x);
+  sizes.back() = b.index(type.getDimSize(0) * type.getDimSize(2));
+  Value sums =
+      b.view(buildDot(b, x, packed, /*batch=*/0, cpu.bf16Pairs), sizes);
+  OpFoldResult columns = b.sizes(weights)[axis];
+  if (std::exchange(sizes.back(), columns) == columns)
+    return sums;
+  return b.create<SliceOp>(sums, Sizes(sizes.size(), b.index(0)), sizes,
+                           SmallVector<int64_t>(sizes.size(), 1));
 }

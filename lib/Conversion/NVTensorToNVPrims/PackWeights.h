@@ -24,12 +24,15 @@ private:
   DenseMap<Value, bool> known;
 };
 
-/// Returns the constant matrix `weights`, whose columns lie along `axis`, as
-/// `[panel, row, column]`. Each panel is stored in one piece, and the last may
-/// be padded. Quantised weights are stored as they are, or in nibbles where
-/// they are clamped to those, and the result expands them.
-Value packWeights(PrimBuilder &b, Value weights, int64_t axis,
-                  GenerateMatmulsPassOptions cpu);
+/// Whether the matrix `weights`, whose columns lie along `axis`, is constant
+/// and large enough for `applyWeights`.
+bool isWorthPacking(Constants &constants, Value weights, int64_t axis);
+
+/// Returns `x[rows..., k]` times `weights` in f32. Each panel of their columns
+/// is stored in one piece, and the last may be padded. Quantised weights are
+/// stored as they are, or in nibbles where they are clamped to those.
+Value applyWeights(PrimBuilder &b, Value x, Value weights, int64_t axis,
+                   GenerateMatmulsPassOptions cpu);
 
 } // namespace mlir::nvprims
 

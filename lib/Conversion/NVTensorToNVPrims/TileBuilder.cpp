@@ -42,6 +42,7 @@ scf::ForallOp TileBuilder::beginTasks(Value matrices,
   bounds.pop_back_n(2);
   llvm::append_range(bounds, more);
   auto tasks = create<scf::ForallOp>(bounds, results, /*mapping=*/std::nullopt);
+  tasks->setDiscardableAttr(kWritesAllAttrName, builder.getUnitAttr());
   head = getAsOpFoldResult(
       ValueRange(tasks.getInductionVars()).drop_back(more.size()));
   builder.setInsertionPoint(tasks.getTerminator());

@@ -42,7 +42,8 @@ public:
   Tiling tile(OpFoldResult length, int64_t maxRows);
   Span getTile(const Tiling &tiling, Value number);
 
-  /// Starts a loop over the batch of `matrices`, and then over `more`.
+  /// Starts a loop over the batch of `matrices`, and then over `more`. Its
+  /// tasks must write all of `results`.
   scf::ForallOp beginTasks(Value matrices, ArrayRef<OpFoldResult> more,
                            ValueRange results);
   /// Ends it, with `matrices` as those rows of the task's own results.

@@ -173,9 +173,9 @@ void ProductEmitter::prefetchGroup() {
   e.bindAxis(schedule.laneAxis, firstColumn);
   for (Value factor : {product.column, product.scale})
     for (LoadOp load : getRunningLoads(kernel, factor, schedule.laneAxis))
-      if (int64_t bytes = getBytes(load);
-          bytes > 0 && bytes <= kMaxPanelRowBytes &&
-          !llvm::is_contained(streamed, load))
+      if (int64_t bytes = getBytes(load); bytes > 0 &&
+                                          bytes <= kMaxPanelRowBytes &&
+                                          !llvm::is_contained(streamed, load))
         prefetchLines(e.getAddress(e.buffers[getBufferNumber(load)],
                                    load.getType(),
                                    e.emitIndex(kernel.getIndex(load))),

@@ -9,6 +9,7 @@
 
 #include "KernelGen/Outline/Outliner.h"
 
+#include "Dialect/NVPrims/IR/Builders.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -247,7 +248,7 @@ LogicalResult Outliner::lowerForall(scf::ForallOp loop) {
   for (auto [init, result] : llvm::zip(loop.getOutputs(), loop.getResults())) {
     Buffer place = places.emplace_back(placement.getPlaceOrTemporary(result));
     placement.getAddress(place);
-    if (failed(copyInto(init, place)))
+    if (!loop->hasAttr(kWritesAllAttrName) && failed(copyInto(init, place)))
       return failure();
     placement.bind(result, place);
   }

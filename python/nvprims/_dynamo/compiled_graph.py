@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .. import _torch
@@ -82,8 +83,8 @@ class CompiledGraph(_torch.OutputCode):
         if (graphs := _linked.get()) is not None:
             graphs.append(self)
 
-    def __call__(self, args: list[Any]) -> Any:
-        return self.call(args)
+    # Calling the graph calls `call`, with no frame of Python's between.
+    __call__ = property(attrgetter("call"))
 
     def call_and_mark(self, args: list[Any]) -> Any:
         """Also tells the graphs that take its outputs which of their sizes vary."""

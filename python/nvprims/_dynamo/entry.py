@@ -84,7 +84,7 @@ class Assumptions:
     """What tracing took for granted of the inputs, in a form that can be pickled."""
 
     num_inputs: int
-    # Whether each is a number, a plain tensor or one of torchao's.
+    # Whether each is a number, a plain tensor or one of torchao's that is only read.
     are_known: bool
     # The inputs that are changed, the plain tensors, and the former by their places in the latter.
     changed: set[int]
@@ -103,6 +103,7 @@ class Assumptions:
             changed = {i for i, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
         plain = [i for i, x in enumerate(inputs) if is_plain(x)]
         numbers = sum(isinstance(x, (int, torch.SymInt)) for x in inputs)
+        quantised = sum(is_torchao(x) for i, x in enumerate(inputs) if i not in changed)
         written = [number for number, i in enumerate(plain) if i in changed]
         find_overlaps = native.bridge().find_overlaps
         overlaps = find_overlaps(([inputs[i] for i in plain], written)) if changed else []
@@ -112,7 +113,7 @@ class Assumptions:
         is_known = all(storages[plain[i]] == storages[plain[j]] for i, j, _ in overlaps)
         return Assumptions(
             len(inputs),
-            len(plain) + numbers + sum(map(is_torchao, inputs)) == len(inputs),
+            len(plain) + numbers + quantised == len(inputs),
             changed,
             plain,
             written,

@@ -20,7 +20,7 @@ from .compiled_graph import Input
 from .entry import Fetch, fetch_plainly, make_picker
 from .quantised import is_torchao
 
-# With fewer, Dynamo's own walks are as quick.
+# With fewer weights and parts of weights, Dynamo's own walks are as quick.
 _LEAST_WEIGHTS = 8
 # A new watch costs several walks, so a model that changes all the time gets one only this often.
 _WALKS_PER_WATCH = 32
@@ -42,7 +42,7 @@ def _is_owner(x: Any) -> bool:
 
 def _noticed_guards(x: Any) -> set[str]:
     """The guards on `x` that cannot fail without a watch noticing."""
-    if isinstance(x, torch.Tensor):
+    if isinstance(x, torch.Tensor) and x.layout == torch.strided and not x.is_nested:
         flattening = {"TENSOR_SUBCLASS_METADATA_MATCH", "EQUALS_MATCH"} if _is_owner(x) else set()
         return {"TENSOR_MATCH", "TYPE_MATCH", *flattening}
     if _is_owner(x):
@@ -91,6 +91,8 @@ class _Watch:
     def __init__(self, model: Any, guarded: Sequence[Path], weights: Sequence[Path]) -> None:
         walk, watch = _Walk(model), native.bridge().watch
         fetched = [walk[path] for path in weights]
+        if not all(isinstance(x, torch.Tensor) for x in fetched):
+            raise LookupError("a weight whose guard was filtered out is no tensor")
         self.get_weights = watch((walk.holders, fetched))
         found = {id(x): x for path in guarded if isinstance(x := walk[path], torch.Tensor)}
         self.get_tensors = watch((walk.holders, [*found.values()]))
@@ -112,7 +114,7 @@ class _Models:
         self._weights = weights
         self._guarded: dict[Path, None] = {}
         # Both by the identity of a model.
-        self._watches: dict[int, _Watch] = {}
+        self.watches: dict[int, _Watch] = {}
         self._walks: Counter[int] = Counter()
 
     def adopter(self, model: Any) -> Callable[[Path, str], bool]:
@@ -131,7 +133,7 @@ class _Models:
         return adopt
 
     def holds(self, guards: Any, model: Any) -> bool:
-        watch = self._watches.get(id(model))
+        watch = self.watches.get(id(model))
         tensors = watch and watch.get_tensors(model)
         if watch and tensors is not None and watch.are_like(*tensors):
             return True
@@ -141,7 +143,7 @@ class _Models:
         return True
 
     def _renew(self, guards: Any, model: Any) -> None:
-        watches, walks, identity = self._watches, self._walks, id(model)
+        watches, walks, identity = self.watches, self._walks, id(model)
         if identity not in walks:
             for table in (watches, walks):
                 weakref.finalize(model, table.pop, identity, None).atexit = False
@@ -156,25 +158,29 @@ class _Models:
         if guards.check(model):
             watches[identity] = watch
 
-    def get_weights(self, model: Any) -> Sequence[torch.Tensor]:
-        watch = self._watches.get(id(model))
-        return (watch and watch.get_weights(model)) or [_follow(x, model) for x in self._weights]
-
 
 def watch_model(graph: GraphModule, wanted: Sequence[Input]) -> Fetch:
     """Returns what finds the `wanted` inputs among what Dynamo will pass to the compiled graph."""
     places = _frame.find_weights(graph)
-    counts = Counter(root for root, _ in places.values())
+    counts = Counter(places[x.position][0] for x in wanted if x.position in places)
     if not counts or max(counts.values()) < _LEAST_WEIGHTS:
         return fetch_plainly(wanted)
     ((root, _),) = counts.most_common(1)
     paths = {i: path for i, (other, path) in places.items() if other == root}
     within = [x for x in wanted if x.position in paths]
     others = [x for x in wanted if x.position not in paths]
-    models = _Models([paths[i] + (((True, part),) if part else ()) for i, part in within])
+    weights = [(*paths[i], (True, part)) if part else paths[i] for i, part in within]
+    models = _Models(weights)
     _frame.divert_guards(root, models.adopter, models.holds)
     _frame.pass_instead(graph, paths, root)
     first, fetch_others = min(paths), fetch_plainly(others)
     positions = {x: position for position, x in enumerate(others + within)}
     arrange = make_picker(positions[x] for x in wanted)
-    return lambda args: arrange([*fetch_others(args), *models.get_weights(args[first])])
+
+    def fetch(args: Sequence[Any]) -> list[Any]:
+        model = args[first]
+        watch = models.watches.get(id(model))
+        found = (watch and watch.get_weights(model)) or [_follow(path, model) for path in weights]
+        return arrange([*fetch_others(args), *found])
+
+    return fetch

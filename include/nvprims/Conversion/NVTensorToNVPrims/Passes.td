@@ -42,6 +42,12 @@ def TileScoresPass : Pass<"nvprims-tile-scores"> {
                            "::mlir::cf::ControlFlowDialect"];
 }
 
+def TileConvsPass : Pass<"nvprims-tile-convs"> {
+  let summary = "Take bands of rows through a depthwise convolution and its 1 x 1 neighbours";
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
 def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
   let summary = "Write as dots the matmuls and convolutions that a CPU kernel does best";
   let options = [

@@ -11,6 +11,10 @@ namespace mlir::nvprims {
 /// On an `nvprims.amax`: an empty axis is no error, and gives the lowest value.
 inline constexpr StringLiteral kMayBeEmptyAttrName = "nvprims.may_be_empty";
 
+/// On an `scf.forall` whose iterations together write all of each result, so
+/// that its initial values need not be stored.
+inline constexpr llvm::StringLiteral kWritesAllAttrName = "nvprims.writes_all";
+
 /// On a pointwise op within a 16-bit activation or softmax: it may take its
 /// short form. A divisor must then be at least 2^-124. On a product: a sum may
 /// take it unrounded, and one that scales the weights of a matmul may be
