@@ -9,6 +9,16 @@ using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
 
 constexpr int64_t kMaxWrittenOut = 8;
+/// These take about a tenth of a millisecond.
+constexpr int64_t kMaxProducts = 1 << 24;
+
+bool nvprims::isShortProduct(const Kernel &kernel) {
+  ScheduleAttr schedule = KernelOp(kernel.op).getScheduleAttr();
+  std::optional<int64_t> products =
+      (kernel.getNumRows() * kernel.getRowLength()).getConstant();
+  return schedule && schedule.getKind() == ScheduleKind::Contraction &&
+         kernel.getChecks().empty() && products > 0 && products <= kMaxProducts;
+}
 
 SmallVector<LoadOp> nvprims::getLoads(const Kernel &kernel, Value value) {
   SmallVector<LoadOp> loads;

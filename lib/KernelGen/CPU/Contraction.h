@@ -38,6 +38,10 @@ struct Contraction {
   std::optional<unsigned> rowAxis;
 };
 
+/// Whether launches of `kernel` may join others. Threads wait for each other
+/// after a launch, which shows only in a contraction of a few short tasks.
+bool isShortProduct(const Kernel &kernel);
+
 /// Returns the loads that `value` is computed from.
 SmallVector<nvkernel::LoadOp> getLoads(const Kernel &kernel, Value value);
 

@@ -1,6 +1,6 @@
-//===- JoinLaunches.cpp - Finds launches that can share a grid ------------===//
+//===- JoinLaunches.cpp - Finds launches that can run as one --------------===//
 
-#include "KernelGen/Kernel.h"
+#include "KernelGen/CPU/Contraction.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "nvprims/Dialect/NVPrims/IR/NVPrims.h"
@@ -159,12 +159,11 @@ namespace {
 struct JoinLaunchesPass
     : nvprims::impl::JoinLaunchesPassBase<JoinLaunchesPass> {
   void runOnOperation() override {
-    if (!targetsCuda(getOperation()))
-      return;
+    auto canJoin = targetsCuda(getOperation()) ? canShareGrid : isShortProduct;
     std::map<StringRef, Kernel> joinable;
     for (KernelOp op : getOperation().getOps<KernelOp>()) {
       auto kernel = joinable.try_emplace(op.getSymName(), op).first;
-      if (!canShareGrid(kernel->second))
+      if (!canJoin(kernel->second))
         joinable.erase(kernel);
     }
     for (HostOp host : getOperation().getOps<HostOp>())
