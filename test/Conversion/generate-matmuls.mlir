@@ -145,6 +145,16 @@ func.func @depthwise_and_pointwise_convolutions(%x: tensor<2x16x9x9xf32>, %d: te
   return %1 : tensor<2x24x3x3xf32>
 }
 
+// CHECK-LABEL: func @many_filters_get_a_copy_of_strided_pixels
+// CHECK: nvprims.materialize {{.*}} -> tensor<1x5x5x16xf32>
+// CHECK: nvprims.dot
+func.func @many_filters_get_a_copy_of_strided_pixels(%x: tensor<1x16x9x9xf32>,
+                                                     %p: tensor<128x16x1x1xf32> {nvprims.constant}) -> tensor<1x128x5x5xf32> {
+  %y = nvtensor.conv %x, %p stride [2, 2] padding [0, 0] dilation [1, 1] channels_last
+      : tensor<1x16x9x9xf32>, tensor<128x16x1x1xf32> -> tensor<1x128x5x5xf32>
+  return %y : tensor<1x128x5x5xf32>
+}
+
 // CHECK-LABEL: func @weights_that_change_stay_where_they_are
 // CHECK-NOT: nvprims.materialize
 // CHECK-COUNT-2: nvprims.dot

@@ -1,6 +1,7 @@
 // RUN: nvprims-opt %s --nvprims-tile-convs | FileCheck %s
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline="target=cpu" | FileCheck %s --check-prefix=KERNELS
 // RUN: nvprims-run %s --check --dynamic-size=2
+// RUN: nvprims-run %s --check --dynamic-size=2 --chip=x86-64-v2
 
 !narrow = tensor<1x16x48x48xf32>
 !wide = tensor<1x64x48x48xf32>

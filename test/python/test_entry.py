@@ -218,3 +218,14 @@ def test_dropout_under_a_memory_budget():
     with torch._functorch.config.patch(activation_memory_budget=0.5):
         y = torch.compile(F.dropout, backend="nvprims", options={"target": TARGET})(x, 0.4)
     assert_close(torch.autograd.grad(y.sum(), x)[0], y.detach())
+
+
+def test_autograd_learns_of_a_change_that_an_inference_graph_makes():
+    weight, x = torch.ones(4, requires_grad=True), torch.ones(4)
+    double = compile_strictly(lambda x: x.mul_(2).sum())
+    for _ in range(2):
+        loss = (weight * x).sum()
+        double(x)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+    assert x.tolist() == [4] * 4

@@ -110,11 +110,13 @@ def MakeReductionsOnlinePass : KernelPass<"nvprims-make-reductions-online"> {
 }
 
 def JoinLaunchesPass : KernelPass<"nvprims-join-launches"> {
-  let summary = "Lets independent pointwise launches share a GPU's grid";
+  let summary = "Lets small independent launches run as one";
   let description = [{
-    Among pointwise launches that follow one another, those that touch no memory
-    that another writes are put side by side and marked `joins`. Such are the
-    pieces of a `cat`, and the tensors of an optimizer's step.
+    Among launches that follow one another, those that touch no memory that
+    another writes are put side by side and marked `joins`. A GPU joins pointwise
+    ones, such as the pieces of a `cat` and the tensors of an optimizer's step.
+    The CPU joins contractions of up to 2^24 products, such as the query, key and
+    value of a decoding step.
   }];
 }
 

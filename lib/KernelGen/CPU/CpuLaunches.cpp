@@ -97,7 +97,7 @@ LLVM::LLVMFuncOp CpuTarget::createJoinedFunction(const Kernel &first,
     LLVM::CallOp::create(b, cast<LLVM::LLVMFuncOp>(member), arguments)
         .setNoInline(true);
     slots = LLVM::GEPOp::create(b, slots.getType(), b.getI64Type(), slots,
- integers.get(numSlots));
+                                integers.get(numSlots));
     passed += tasks;
   }
   LLVM::ReturnOp::create(b, Integers(b, b.getI32Type()).get(0));

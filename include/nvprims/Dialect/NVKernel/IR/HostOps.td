@@ -155,8 +155,8 @@ def NVKernel_LaunchOp : NVKernel_Op<"launch",
   let description = [{
     `blame` says for each op of the kernel that may fault where it came from. A
     launch that `joins` is independent of the one directly before it, and of all
-    that this one joins. On a GPU they share a grid, if they are pointwise and
-    cannot fault.
+    that this one joins. They run as one if they cannot fault, and are pointwise
+    on a GPU or small contractions on the CPU.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<NVKernel_Memory>:$buffers, Variadic<I64>:$symbols,
