@@ -43,7 +43,6 @@ def is_called_directly(graph: GraphModule, backend: Callable[..., Any]) -> bool:
         and not (config.repro_after or config.verify_correctness)
         # That release changes attributes without telling the watchers of their dictionary.
         and sys.version_info[:3] != (3, 13, 0)
-        and not config.use_recursive_dict_tags_for_guards
     )
 
 
@@ -106,15 +105,21 @@ def divert_guards(
         tree, inner, outer = GuardManagerWrapper(), copy.copy(builder), weakref.proxy(builder)
         inner.guard_manager, inner._cached_guard_managers = tree, {root.name: tree.root}
         adopt = get_adopter(builder.get(root))
+        thorough = config.patch(skip_tensor_guards_with_matching_dict_tags=False)
 
         def get_guard_manager(guard: Any) -> Any:
             origin = guard.originating_source
             paths = [path for above, path in _trace_back(origin) if above == root]
             is_free = paths and not _may_alias_inputs(guard, outer.get(origin))
-            is_adopted = is_free and adopt(paths[0], guard.create_fn_name())
-            return (inner if is_adopted else outer).get_guard_manager_from_source(origin)
+            if not (is_free and adopt(paths[0], guard.create_fn_name())):
+                return outer.get_guard_manager_from_source(origin)
+            # This tree runs only after a change, which may be to a tensor alone.
+            with thorough:
+                return inner.get_guard_manager_from_source(origin)
 
         builder.get_guard_manager = get_guard_manager
+        # Dynamo's own shortcut, the default in PyTorch 2.11, would skip `holds`.
+        builder.guard_manager.find_tag_safe_roots = lambda: None
         builder.get_guard_manager_from_source(root).add_lambda_guard(
             partial(holds, tree), [f"the modules and weights of {root.name}"], guard.user_stack
         )

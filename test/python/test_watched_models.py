@@ -134,6 +134,15 @@ def test_a_model_is_watched_again_after_a_change_that_keeps_its_graph(walks):
     assert graphs_compiled() == before
 
 
+@torch.no_grad()
+@torch._dynamo.config.patch(use_recursive_dict_tags_for_guards=True)
+def test_dynamos_own_shortcut_hides_no_change():
+    model = make_model()
+    compiled, x = warm_up(model)
+    model[1].norm.eps = 0.5
+    assert_close(compiled(x), model(x))
+
+
 def test_a_weight_that_starts_to_learn_gets_its_gradient():
     model = make_model()
     weight = model[1].linear.weight.requires_grad_(False)
