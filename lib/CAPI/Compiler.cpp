@@ -202,7 +202,7 @@ static NvprimsError *addTimes(Explanation &explanation,
     for (Explanation::Step &step : function.steps) {
       for (size_t id : step.timedAs)
         step.seconds += id < profile.size() ? profile[id] : 0;
-      int64_t bytes = step.bytes.value_or(0);
+      int64_t bytes = step.bytes.value_or(0) + step.joinedBytes;
       if (step.seconds == 0 || bytes == 0)
         continue;
       auto [floor, isNew] = floors.try_emplace(bytes);

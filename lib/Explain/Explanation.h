@@ -49,6 +49,10 @@ struct Explanation {
     std::set<std::string> refusals;
     /// Its places in abi::ModuleInfo::steps.
     std::vector<size_t> timedAs;
+    /// Whether it joins other kernels, the last of which is timed for all. That
+    /// one has the bytes of the others.
+    bool sharesLaunch = false;
+    int64_t joinedBytes = 0;
     /// Its time, and that of a copy of its bytes. Zero unless measured.
     double seconds = 0, floorSeconds = 0;
   };

@@ -360,6 +360,13 @@ void Observer::addLaunches(nvkernel::HostOp host, const SymbolTable &kernels) {
     }
     if (!launch)
       return;
+    Step *before = launch.getJoins() && launch->getPrevNode()
+                       ? findStep(launch->getPrevNode()->getLoc())
+                       : nullptr;
+    if (before && before != step) {
+      before->sharesLaunch = step->sharesLaunch = true;
+      step->joinedBytes = before->joinedBytes + before->bytes.value_or(0);
+    }
     std::string text = llvm::formatv("{0}", kernel.getScheduleAttr());
     step->schedules.push_back(
         StringRef(text).split('<').second.drop_back().str());

@@ -84,6 +84,9 @@ static void printStep(raw_ostream &os, const Step &step) {
   os << "\n";
   for (const std::string &schedule : step.schedules)
     detail() << "schedule " << schedule << "\n";
+  if (step.sharesLaunch)
+    detail()
+        << "shares a launch, whose time and floor stand at its last kernel\n";
   if (!step.modules.empty())
     detail() << "in " << llvm::join(step.modules, ", ") << "\n";
   StringRef file;

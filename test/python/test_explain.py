@@ -66,3 +66,10 @@ def test_picture_of_the_example_quotes_its_source(tmp_path, monkeypatch):
     runpy.run_path(str(example))
     texts = list(ElementTree.parse(picture).getroot().itertext())
     assert "weights = scores.softmax(-1)" in texts and "amax" in texts
+
+
+@torch.no_grad()
+def test_kernels_that_share_a_launch_say_so():
+    weights = [torch.randn(columns, 256) for columns in (256, 64, 32)]
+    report = nvprims.explain(lambda x: [x @ w.T for w in weights], torch.randn(1, 256))
+    assert str(report).count("shares a launch") == 3

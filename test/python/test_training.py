@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import logging
 import weakref
 
 import pytest
@@ -334,13 +335,19 @@ def test_hooks_that_pytorch_inlines(dynamic):
         assert_gradients_like_eager(_two_products, *leaves((16, 8), (8, 8)), dynamic=dynamic)
 
 
-def test_compiled_autograd():
+def test_compiled_autograd(monkeypatch):
+    # With pytest's handler, PyTorch logs the graph, and so gives it a module that users' lack.
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
     x, w = leaves((16, 8), (8, 8))
     want = torch.autograd.grad(_two_products(x, w).sum(), (x, w))
-    loss = compile_strictly(_two_products)(x, w).sum()
-    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="nvprims")):
-        loss.backward()
-    assert_close((x.grad, w.grad), want, rtol=1e-4, atol=1e-4)
+    # The second graph comes from the cache.
+    for _ in range(2):
+        torch._dynamo.reset()
+        x.grad = w.grad = None
+        loss = compile_strictly(_two_products)(x, w).sum()
+        with torch._dynamo.compiled_autograd._enable(torch.compile(backend="nvprims")):
+            loss.backward()
+        assert_close((x.grad, w.grad), want, rtol=1e-4, atol=1e-4)
 
 
 def test_nested_regions():

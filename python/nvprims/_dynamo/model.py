@@ -134,7 +134,7 @@ class _Models:
 
     def holds(self, guards: Any, model: Any) -> bool:
         watch = self.watches.get(id(model))
-        tensors = watch and watch.get_tensors(model)
+        tensors = watch.get_tensors(model) if watch else None
         if watch and tensors is not None and watch.are_like(*tensors):
             return True
         if not guards.check(model):

@@ -199,3 +199,8 @@ class Externs:
         order = dense_order(place.fake) or tuple(range(value.rank))
         site.results.append(Result(Passed(value.name, value.type, order), leaf=0))
         return value
+
+
+def call_module(module: torch.nn.Module, *args: Any) -> Any:
+    """A target in place of FX's own kind of node, on which compiled autograd fails."""
+    return module(*args)

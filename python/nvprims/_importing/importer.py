@@ -24,7 +24,7 @@ from . import syntax
 from .builder import Builder
 from .collectives import Collectives, is_collective, is_wait
 from .decompositions import decompositions
-from .externs import Externs, is_built_in, may_run_twice
+from .externs import Externs, call_module, is_built_in, may_run_twice
 from .in_place import call_unwrapped
 from .lowerings import LOWERINGS, ON_HOST, Call
 from .places import Place, Root, has_lazy_flags, is_strided, is_view, why_opaque
@@ -264,9 +264,9 @@ class Importer:
         fake = node.meta.get("val")
         if node.op == "get_attr":
             return self.constant(operator.attrgetter(node.target)(node.graph.owning_module))
-        if node.op == "call_module":
-            module = self.graph.get_submodule(node.target)
-            return self.externs.call(module, self.held(node.args), {}, fake)
+        if node.target is call_module:
+            module, *args = self.held(node.args)
+            return self.externs.call(module, args, {}, fake)
         if node.target is operator.getitem:
             return self.held(node.args[0])[node.args[1]]
         if node.target is aten.copy_.default:

@@ -9,6 +9,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from .._calling import native
 from .._calling.executable import Call, compile_program, link
+from .._importing.externs import call_module
 from .._importing.program import Program
 
 
@@ -45,7 +46,7 @@ def find_half(graph: GraphModule) -> Half | None:
 def is_thin(graph: GraphModule) -> bool:
     """Whether it takes and gives just what its half does."""
     *nodes, output = graph.graph.nodes
-    calls = [node for node in nodes if node.op != "placeholder"]
+    calls = [node for node in nodes if node.op == "call_function"]
     return (
         find_half(graph) is not None
         and all(node.target is operator.getitem for node in calls[1:])
@@ -70,7 +71,10 @@ def make_thin_graph(
 
     arguments = [add("placeholder", name, (), name, meta) for name, meta in inputs]
     fakes = [output and output[1]["val"] for output in outputs]
-    call = add("call_module", "half_", arguments, "half", {"val": fakes})
+    module = add("get_attr", "half_", (), "module", {})
+    # A graph from the cache is traced from its code, which must not enter the function.
+    meta = {"val": fakes, "is_wrapped": True}
+    call = add("call_function", call_module, [module, *arguments], "half", meta)
     results = [
         output and add("call_function", operator.getitem, (call, i), *output)
         for i, output in enumerate(outputs)
