@@ -51,6 +51,14 @@ static Object wrap(std::unique_ptr<T> owned) {
       }));
 }
 
+/// Returns a function for Python that gives `body` the capsule and its
+/// argument.
+template <Object (*body)(const Object &capsule, const Object &argument)>
+static Object bind(const char *name, const Object &capsule) {
+  static PyMethodDef method = {name, guarded<body>, METH_O, nullptr};
+  return Object::steal(PyCFunction_New(&method, capsule.get()));
+}
+
 //===----------------------------------------------------------------------===//
 // A linked plan
 //===----------------------------------------------------------------------===//
@@ -74,14 +82,11 @@ static Object reportFaults(const Object &plan, const Object &) {
 
 /// Returns the members of a Python `Executable`.
 static Object linkPlan(const Object &, const Object &linked) {
-  static std::array<PyMethodDef, 3> methods = {
-      {{"run", guarded<run>, METH_O, nullptr},
-       {"find_instance", guarded<getInstance>, METH_O, nullptr},
-       {"report_faults", guarded<reportFaults>, METH_O, nullptr}}};
   Object plan = wrap(std::make_unique<Plan>(linked));
   Object functions = Object::newList();
-  for (PyMethodDef &method : methods)
-    functions.append(Object::steal(PyCFunction_New(&method, plan.get())).get());
+  functions.append(bind<run>("run", plan).get());
+  functions.append(bind<getInstance>("find_instance", plan).get());
+  functions.append(bind<reportFaults>("report_faults", plan).get());
   return functions;
 }
 
@@ -102,12 +107,10 @@ static Object getTensors(const Object &watch, const Object &root) {
 
 /// Takes a pair of the arguments of a Watch, and returns its `getTensors`.
 static Object makeWatch(const Object &, const Object &pair) {
-  static PyMethodDef method = {"get_tensors", guarded<getTensors>, METH_O,
-                               nullptr};
   Object watch = wrap(
       std::make_unique<Watch>(Object::borrow(PyTuple_GetItem(pair.get(), 0)),
                               Object::borrow(PyTuple_GetItem(pair.get(), 1))));
-  return Object::steal(PyCFunction_New(&method, watch.get()));
+  return bind<getTensors>("get_tensors", watch);
 }
 
 static Object pick(const Object &capsule, const Object &items) {
@@ -120,10 +123,9 @@ static Object pick(const Object &capsule, const Object &items) {
 
 /// Returns a function that lists the items of a sequence at these positions.
 static Object makePicker(const Object &, const Object &positions) {
-  static PyMethodDef method = {"pick", guarded<pick>, METH_O, nullptr};
   Object owned =
       wrap(std::make_unique<std::vector<int64_t>>(positions.toIntegers()));
-  return Object::steal(PyCFunction_New(&method, owned.get()));
+  return bind<pick>("pick", owned);
 }
 
 /// Takes a list of inputs, and one of the positions of those that a graph

@@ -41,9 +41,6 @@ public:
   static Object ofInteger(int64_t value) {
     return steal(PyLong_FromLongLong(value));
   }
-  static Object ofName(const char *name) {
-    return steal(PyUnicode_InternFromString(name));
-  }
   static Object newList(size_t size = 0) {
     return steal(PyList_New(static_cast<Py_ssize_t>(size)));
   }
