@@ -8,6 +8,7 @@ add_library(NVPrimsRuntime SHARED
   Module.cpp
   Profile.cpp
   Run.cpp
+  Team.cpp
   Tensor.cpp
   Threads.cpp
   Cpu/Arena.cpp

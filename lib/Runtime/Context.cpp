@@ -159,7 +159,10 @@ Error *runtime::callFunction(NvprimsInstance &instance, int64_t function,
     context.device.begin(context.call);
     context.declare(context.module.info.functions[function].arguments, slots);
   });
-  context.module.functions[function].entry(&context, slots);
+  {
+    TeamScope scope;
+    context.module.functions[function].entry(&context, slots);
+  }
   if (!context.seconds.empty())
     context.attempt([&] { addToProfile(context.module, context.seconds); });
   Error *late =
@@ -181,6 +184,7 @@ static int64_t countSlots(const std::vector<abi::ValueInfo> &values) {
 
 static void callExtern(NvprimsContext &context, int64_t call, int64_t *slots) {
   const abi::CallInfo &info = context.module.info.calls[call];
+  releaseTeam();
   if (!context.host.callExtern(call, slots))
     throw Error{NvprimsErrorHost, info.location + ": '" + info.target +
                                       "' needs a host framework to run it"};

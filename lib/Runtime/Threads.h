@@ -1,34 +1,14 @@
 //===- Threads.h - Parallel loops on the process's OpenMP pool ------------===//
-//
-// Kernels, oneDNN and PyTorch all run on libgomp, so they share one pool and
-// one setting for its size.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef NVPRIMS_LIB_RUNTIME_THREADS_H
 #define NVPRIMS_LIB_RUNTIME_THREADS_H
 
-#include <cstdint>
+#include "Team.h"
 
 namespace mlir::nvprims::runtime {
 
-/// How many threads a loop started here and now may use.
-int getNumThreads();
-
 /// Whether work that takes about `cycles` gains from more than one thread.
 bool isWorthThreads(int64_t cycles);
-
-/// Holds oneDNN to `count` threads on the calling thread while it lives.
-class ThreadLimit {
-public:
-  explicit ThreadLimit(int count);
-  ThreadLimit(const ThreadLimit &) = delete;
-  ~ThreadLimit();
-
-private:
-  /// Zero if nothing had to change.
-  int previous;
-};
 
 using RangeFunction = void (*)(const void *state, int64_t begin, int64_t end);
 void splitRange(int64_t tasks, int64_t cycles, RangeFunction function,

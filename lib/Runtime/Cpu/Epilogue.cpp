@@ -102,6 +102,7 @@ static bool takeInvalidFlags(int threads) {
 bool runtime::raisesInvalidOperation(int threads,
                                      const std::function<void()> &body) {
   takeInvalidFlags(threads);
+  releaseTeam();
   body();
   return takeInvalidFlags(threads);
 }

@@ -242,9 +242,9 @@ bool CallSite::runWinograd(const Winograd &winograd,
 }
 
 void CallSite::runVariant(Variant &variant, const ByRole<void *> &addresses) {
-  ThreadLimit limit(variant.threads);
   if (variant.winograd && runWinograd(*variant.winograd, addresses))
     return;
+  ThreadLimit limit(variant.threads);
   if (variant.winograd && !variant.fused &&
       canFuseEpilogue(info, variant.operands))
     variant.fused.emplace(describe(variant.operands),
