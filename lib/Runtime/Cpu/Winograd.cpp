@@ -90,7 +90,7 @@ std::optional<Winograd> Winograd::create(const abi::CallInfo &info,
   // Where all weights fit in L2, small blocks keep them there. Otherwise large
   // blocks read them less often.
   constexpr int64_t kCachedWeightBytes = 1 << 19;
-  int64_t most = plan.getPackedBytes() <= kCachedWeightBytes ? 4 : 11;
+  int64_t most = plan.getPackedBytes() <= kCachedWeightBytes ? 3 : 9;
   int64_t groups = divideUp(plan.numTiles, kRows);
   plan.blockTiles = kRows * divideUp(groups, divideUp(groups, most));
   return plan;
@@ -359,7 +359,7 @@ struct Worker {
   /// Multiplies `rows` tiles at each position that takes the `weights` with
   /// this `number`. Those passes fetch the next weights, evenly.
   [[gnu::always_inline]] void
-  multiplyPositions(const float *weights, int number, int64_t rows) const {
+  multiplyPositions(const float *weights, int number, int64_t rows) {
     auto countUses = [](int weight) {
       return Stride == 2 && weight == 1 ? 2 : 1;
     };
@@ -383,7 +383,30 @@ struct Worker {
           else
             multiply<kRows - 1>(tiles, strip, to, upcoming, pace);
           upcoming += channels / kSteps * pace;
+          for (Stream &stream : streams)
+            for (int64_t line = 0; line < stream.lines; ++line)
+              __builtin_prefetch(stream.next += kLine, 0, 2);
         }
+    }
+  }
+
+  /// The transforms would wait for each pixel. So the passes of a task fetch
+  /// its share of the next block's, which lie in the order of the tiles.
+  void aimStreams(int64_t task, int64_t panels, int64_t rows) {
+    int64_t passes =
+        kPositions * divideUp(rows, kRows) * (kPanel / (Columns * Lanes));
+    for (Stream *stream = streams; Role role : {Lhs, Residual, Result}) {
+      const std::optional<Tensor> &t = plan.operands.tensors[role];
+      if (!t)
+        continue;
+      int64_t floats = getNumElements(*t);
+      double perTile = double(floats) / double(plan.numTiles);
+      double share = perTile * double(plan.blockTiles) / double(panels);
+      // A row of tiles reads half of the next row's pixels too.
+      double ahead = perTile * double(plan.tileColumns) * (role == Lhs ? 1.5 : 1);
+      auto first = int64_t(share * double(task + panels) + ahead);
+      *stream++ = {static_cast<float *>(addresses[role]) + std::min(first, floats),
+                   first < floats ? divideUp(int64_t(share), passes * kLine) : 0};
     }
   }
 
@@ -400,6 +423,7 @@ struct Worker {
       if (std::exchange(held, first) != first)
         for (int64_t i = 0; i < rows; ++i)
           transformInput(first + i, inputs + i * channels);
+      aimStreams(task, panels, rows);
       for (int number = 0; number < kWeights; ++number)
         multiplyPositions(packed +
                               (panel * kWeights + number) * channels * kPanel,
@@ -418,6 +442,10 @@ struct Worker {
   float *zeros, *inputs, *products;
   /// NaN in each lane that has seen NaN or an infinity.
   Aligned notFinite = 0;
+  struct Stream {
+    const float *next;
+    int64_t lines;
+  } streams[3] = {};
 };
 
 } // namespace
