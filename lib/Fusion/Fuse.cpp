@@ -29,6 +29,22 @@ static void replaceSplat(ConstantOp constant) {
   constant.erase();
 }
 
+/// Kernels take in only the ops of their own block. One in a loop would read a
+/// fill from memory, and know nothing of its value.
+static void copyIntoRegions(FullOp full) {
+  DenseMap<Block *, Operation *> copies;
+  for (OpOperand &use : llvm::make_early_inc_range(full->getUses())) {
+    Block *block = use.getOwner()->getBlock();
+    if (block == full->getBlock() ||
+        !isa_and_nonnull<NVPrimsDialect>(use.getOwner()->getDialect()))
+      continue;
+    Operation *&copy = copies[block];
+    if (!copy)
+      copy = OpBuilder::atBlockBegin(block).clone(*full);
+    use.set(copy->getResult(0));
+  }
+}
+
 /// Nothing computes an empty tensor, so no kernel has to order its elements.
 static void replaceEmptyResults(SizeRuleOpInterface op) {
   if (isa<FullOp>(op) || isa<FusionOp>(op->getParentOp()))
@@ -74,6 +90,7 @@ struct FusePass : nvprims::impl::FusePassBase<FusePass> {
     getOperation()->walk(replaceSplat);
     getOperation()->walk(restoreBranch);
     getOperation()->walk(replaceEmptyResults);
+    getOperation()->walk(copyIntoRegions);
     getOperation()->walk<WalkOrder::PreOrder>(
         [&](FunctionOpInterface function) {
           fuse(function);
