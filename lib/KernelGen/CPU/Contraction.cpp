@@ -100,6 +100,12 @@ static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
   return product;
 }
 
+static bool storesAlong(const Kernel &kernel, unsigned axis) {
+  return llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
+    return kernel.getStride(kernel.getIndex(store), axis) == 1;
+  });
+}
+
 static std::optional<Contraction> findAlong(const Kernel &kernel,
                                             unsigned laneAxis) {
   Contraction found{{}, laneAxis, std::nullopt};
@@ -114,7 +120,15 @@ static std::optional<Contraction> findAlong(const Kernel &kernel,
   double most = 1;
   for (unsigned axis : kernel.getAxes(/*reduced=*/false)) {
     double rows = kernel.axes[axis].getExtent().estimate();
-    if ((columns >> axis & 1) == 0 && rows >= most) {
+    if ((columns >> axis & 1) != 0 || rows < 1)
+      continue;
+    if (rows >= kLeastContractionColumns && storesAlong(kernel, axis) &&
+        !storesAlong(kernel, laneAxis)) {
+      found.rowAxis = axis;
+      found.storesAcross = true;
+      break;
+    }
+    if (rows >= most) {
       found.rowAxis = axis;
       most = rows;
     }
@@ -137,13 +151,9 @@ std::optional<Contraction> Contraction::find(const Kernel &kernel) {
       !kernel.getStores(Per::Element).empty())
     return std::nullopt;
   auto getMerit = [&](const Contraction &found) {
-    bool storesLanes =
-        llvm::any_of(kernel.getOps<StoreOp>(), [&](StoreOp store) {
-          return kernel.getStride(kernel.getIndex(store), found.laneAxis) == 1;
-        });
     return std::tuple(kernel.axes[found.laneAxis].getExtent().estimate() >=
                           kLeastContractionColumns,
-                      !found.isCrossed(), storesLanes);
+                      !found.isCrossed(), storesAlong(kernel, found.laneAxis));
   };
   std::optional<Contraction> best;
   for (unsigned laneAxis : kernel.getAxes(/*reduced=*/false))

@@ -34,8 +34,10 @@ struct Contraction {
 
   SmallVector<Product, 2> products;
   unsigned laneAxis;
-  /// The longest axis along which no `column` changes.
+  /// An axis along which no `column` changes: the longest, or the one along
+  /// which the results lie if it `storesAcross` the lanes.
   std::optional<unsigned> rowAxis;
+  bool storesAcross = false;
 };
 
 /// Whether launches of `kernel` may join others. Threads wait for each other

@@ -3,6 +3,7 @@
 #include "KernelGen/CPU/CpuSchedule.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -21,7 +22,10 @@ constexpr int64_t kMaxNarrowTile = 16;
 /// Strips of this many columns in all then share each block of them.
 constexpr double kMaxRowBlockBytes = 256 << 10;
 constexpr int64_t kGroupColumns = 128;
+/// Fewer items are shared out evenly only if their number is even.
 constexpr int64_t kManyItems = 16;
+/// With fewer, threads wait less for each other if the blocks are halved.
+constexpr double kLeastItemsOfWholeBlocks = 48;
 /// More rows in a tile need more address registers than there are.
 constexpr int64_t kMaxTileRows = 12;
 /// Eight independent sums hide the latency of a multiply-add.
@@ -37,20 +41,35 @@ constexpr int64_t kMaxStreams = 4;
 constexpr double kLeastStreamElements = 4096;
 constexpr int64_t kMaxTileColumns = 256, kMaxStagedTerms = 1024;
 
-void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
-                                    bool isFree) {
-  laneAxis = contraction->laneAxis;
-  fill(registerLanes, vectorBits / 32);
-  auto getExtent = [&](std::optional<unsigned> axis) {
-    return axis ? kernel.axes[*axis].getExtent().getConstant() : 1;
-  };
-  std::optional<int64_t> rows = getExtent(contraction->rowAxis);
-  std::optional<int64_t> columns = getExtent(laneAxis);
+static std::optional<int64_t> getExtent(const Kernel &kernel,
+                                        std::optional<unsigned> axis) {
+  return axis ? kernel.axes[*axis].getExtent().getConstant() : 1;
+}
 
-  // Each register of columns is loaded once for all rows of a tile, and pairs
-  // take two where there is no instruction for them.
-  bool inPairs = contraction->products[0].inPairs;
-  int64_t available = vectorBits == 512 ? 28 : (inPairs ? 12 : 15);
+/// Returns the registers for sums and columns. Words of several terms take two
+/// where there is no instruction for them.
+static int64_t countRegisters(const Contraction &contraction,
+                              unsigned vectorBits) {
+  return vectorBits == 512 ? 28 : (contraction.products[0].inPairs ? 12 : 15);
+}
+
+/// Estimates the columns of all matrices that meet the same rows.
+static double estimateWidth(const Kernel &kernel, const Product &product) {
+  AxisSet own =
+      kernel.getAxesOf(product.column) & ~kernel.getAxesOf(product.row);
+  double width = 1;
+  for (unsigned axis : kernel.getAxes(/*reduced=*/false))
+    if (own >> axis & 1)
+      width *= kernel.axes[axis].getExtent().estimate();
+  return width;
+}
+
+/// Each register of columns is loaded once for all rows of a tile.
+void CpuSchedule::chooseRegisterTile(const Kernel &kernel,
+                                     unsigned vectorBits) {
+  std::optional<int64_t> rows = getExtent(kernel, contraction->rowAxis);
+  std::optional<int64_t> columns = getExtent(kernel, laneAxis);
+  int64_t available = countRegisters(*contraction, vectorBits);
   int64_t widest = vectorBits == 512 ? 4 : 2;
   if (contraction->isCrossed() && rows && *rows <= kMaxUnstagedRows)
     widest = std::max<int64_t>(kUnstagedColumns / registerLanes, 1);
@@ -74,95 +93,117 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
     height =
         llvm::divideCeilSigned(*rows, llvm::divideCeilSigned(*rows, height));
   fill(tileRows, height);
+  heights = {tileRows};
+  for (int64_t less : rows ? SmallVector<int64_t>{*rows % tileRows}
+                           : SmallVector<int64_t>{3, 1})
+    if (less > 0 && less < tileRows)
+      heights.push_back(less);
+}
 
-  // Columns that are computed, or lie far apart, are gathered once for all
-  // tiles.
-  bool liesReady =
-      llvm::all_of(contraction->products, [&](const Product &product) {
-        auto load = product.column.getDefiningOp<LoadOp>();
-        return load && !product.isCrossed && columns == tileColumns &&
-               (!product.inPairs || getPairLoad(kernel, load, laneAxis));
-      });
+void CpuSchedule::chooseBlockRows(const Kernel &kernel, bool liesReady) {
   int64_t scale = tileColumns <= kMaxNarrowTile ? 2 : 1;
   int64_t tiles =
       std::max<int64_t>((liesReady ? 1 : 2) * scale * kBlockRows / tileRows, 1);
-  if (rows && *rows > 0) {
-    int64_t all = llvm::divideCeilSigned(*rows, tileRows);
+  int64_t rows = getExtent(kernel, contraction->rowAxis).value_or(0);
+  if (rows > 0) {
+    int64_t all = llvm::divideCeilSigned(rows, tileRows);
     int64_t blocks = llvm::divideCeilSigned(all, tiles);
-    // Few items are shared out evenly only if their number is even.
     double strips = kernel.getNumRows().estimate() /
-                    (static_cast<double>(*rows) *
+                    (static_cast<double>(rows) *
                      kernel.axes[laneAxis].getExtent().estimate()) *
                     static_cast<double>(llvm::divideCeilSigned(
-                        columns.value_or(1), tileColumns));
+                        getExtent(kernel, laneAxis).value_or(1), tileColumns));
+    if (liesReady && tiles > 1 &&
+        strips * static_cast<double>(blocks) < kLeastItemsOfWholeBlocks)
+      blocks = llvm::divideCeilSigned(all, tiles / 2);
     if (strips * static_cast<double>(blocks) < double{kManyItems} &&
         std::llround(strips) * blocks % 2 != 0 && blocks < all)
       ++blocks;
     tiles = llvm::divideCeilSigned(all, blocks);
   }
   blockRows = tiles * tileRows;
-  heights = {tileRows};
-  for (int64_t less : rows ? SmallVector<int64_t>{*rows % tileRows}
-                           : SmallVector<int64_t>{3, 1})
-    if (less > 0 && less < tileRows)
-      heights.push_back(less);
+  // Lanes along the rows must start at a multiple of their number.
+  if (contraction->storesAcross && (rows == 0 || blockRows < rows))
+    blockRows = llvm::alignTo(blockRows, std::lcm(tileRows, registerLanes));
+}
 
+void CpuSchedule::chooseBlockSteps(const Kernel &kernel) {
   SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
   int64_t inner = kernel.getExtent(ArrayRef(reduced).drop_front())
                       .getConstant()
                       .value_or(INT32_MAX);
-  int64_t terms =
-      (inPairs ? 2 : 1) * (registerLanes < 16 ? 2 : 1) * kBlockTerms;
+  int64_t terms = (contraction->products[0].inPairs ? 2 : 1) *
+                  (registerLanes < 16 ? 2 : 1) * kBlockTerms;
   block = std::max<int64_t>(terms / std::max<int64_t>(inner, 1), 1);
   blockSteps = block * inner;
   if (llvm::all_of(contraction->products, std::mem_fn(&Product::inPairs)))
     blockSteps /= 2;
+}
 
-  if (isFree)
-    cached = (blockRows > tileRows ||
-              (contraction->isCrossed() && tileRows > kMaxUnstagedRows)) &&
-             blockSteps <= kMaxStagedTerms && !liesReady;
-
+/// Neighbouring items share the larger operand, and so each thread reads only
+/// its own part of that.
+void CpuSchedule::orderItems(const Kernel &kernel) {
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
   for (unsigned axis : parallel)
     tile.push_back(axis == contraction->rowAxis ? blockRows
                    : axis == laneAxis           ? tileColumns
                                                 : 1);
-  // Neighbouring items share the larger operand, and so each thread reads only
-  // its own part of that.
-  AxisSet across = kernel.getAxesOf(contraction->products[0].column);
-  double width = 1;
-  for (unsigned axis : parallel)
-    if ((across & ~kernel.getAxesOf(contraction->products[0].row)) >> axis & 1)
-      width *= kernel.axes[axis].getExtent().estimate();
+  const Product &product = contraction->products[0];
   double bytes = static_cast<double>(blockRows) *
-                 kernel.getRowLength().estimate() * (inPairs ? 2 : 4);
+                 kernel.getRowLength().estimate() * (product.inPairs ? 2 : 4);
   if (bytes > kMaxRowBlockBytes && 2 * blockRows >= kBlockRows)
     strips = std::max<int64_t>(
         kGroupColumns / tileColumns / std::ssize(contraction->products), 1);
   if (strips == 1 && contraction->rowAxis &&
-      kernel.axes[*contraction->rowAxis].getExtent().estimate() <= width)
+      kernel.axes[*contraction->rowAxis].getExtent().estimate() <=
+          estimateWidth(kernel, product))
     innermost = llvm::find(parallel, *contraction->rowAxis) - parallel.begin();
+}
 
-  // A single tile waits for memory, unless it takes its columns out of words.
-  // With AVX-512, several streams were up to a fifth slower than prefetches.
-  if (vectorBits < 512 && rows == tileRows && !cached &&
-      !contraction->isCrossed() && !contraction->hasScales() &&
-      countWrittenOut(kernel, contraction->products[0]) == 0 &&
-      kernel.getRowLength().estimate() * static_cast<double>(tileColumns) >=
-          kLeastStreamElements) {
-    int64_t items = std::llround(width) / tileColumns;
-    strips = std::clamp<int64_t>(
-        std::min((available - tileRows - 1) / (tileRows * registers),
-                 items / 2),
-        1, kMaxStreams);
-    auto isUneven = [&](int64_t groups) {
-      return groups < kManyItems && groups % 2 != 0;
-    };
-    if (strips > 2 && isUneven(llvm::divideCeilSigned(items, strips)))
-      --strips;
-    interleavesStrips = strips > 1;
-  }
+/// A single tile waits for memory, unless it takes its columns out of words.
+/// With AVX-512, several streams were up to a fifth slower than prefetches.
+void CpuSchedule::chooseStreams(const Kernel &kernel, unsigned vectorBits) {
+  const Product &product = contraction->products[0];
+  if (vectorBits == 512 ||
+      getExtent(kernel, contraction->rowAxis) != tileRows || cached ||
+      contraction->isCrossed() || contraction->hasScales() ||
+      countWrittenOut(kernel, product) != 0 ||
+      kernel.getRowLength().estimate() * static_cast<double>(tileColumns) <
+          kLeastStreamElements)
+    return;
+  int64_t items = std::llround(estimateWidth(kernel, product)) / tileColumns;
+  int64_t sums = tileRows * std::max<int64_t>(tileColumns / registerLanes, 1);
+  int64_t room = countRegisters(*contraction, vectorBits) - tileRows - 1;
+  strips =
+      std::clamp<int64_t>(std::min(room / sums, items / 2), 1, kMaxStreams);
+  if (int64_t groups = llvm::divideCeilSigned(items, strips);
+      strips > 2 && groups < kManyItems && groups % 2 != 0)
+    --strips;
+  interleavesStrips = strips > 1;
+}
+
+void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
+                                    bool isFree) {
+  laneAxis = contraction->laneAxis;
+  fill(registerLanes, vectorBits / 32);
+  chooseRegisterTile(kernel, vectorBits);
+  // Columns that are computed, or lie far apart, are gathered once for all
+  // tiles.
+  bool liesReady =
+      llvm::all_of(contraction->products, [&](const Product &product) {
+        auto load = product.column.getDefiningOp<LoadOp>();
+        return load && !product.isCrossed &&
+               getExtent(kernel, laneAxis) == tileColumns &&
+               (!product.inPairs || getPairLoad(kernel, load, laneAxis));
+      });
+  chooseBlockRows(kernel, liesReady);
+  chooseBlockSteps(kernel);
+  if (isFree)
+    cached = (blockRows > tileRows ||
+              (contraction->isCrossed() && tileRows > kMaxUnstagedRows)) &&
+             blockSteps <= kMaxStagedTerms && !liesReady;
+  orderItems(kernel);
+  chooseStreams(kernel, vectorBits);
 }
 
 StringRef CpuSchedule::findContractionFault() const {

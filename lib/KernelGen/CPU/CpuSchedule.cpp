@@ -13,6 +13,11 @@ using namespace mlir::nvkernel;
 
 /// Elements in one pointwise item: enough to hide the divisions that place it.
 constexpr int64_t kPointwiseTile = 4096;
+/// A window over an image up to this wide takes a strip of channels down many
+/// pixels, so that its weights stay in registers and its rows in L1. That
+/// halves the time of a depthwise convolution. Wider images gained nothing.
+constexpr int64_t kMaxStripImage = 32, kLeastWindowLoads = 9;
+constexpr int64_t kStripChannels = 32, kStripPixels = 400;
 /// A transposed tile is long along the stores, so that they and the other loads
 /// stream: with square tiles of 64, `x + y.t()` took twice as long.
 constexpr int64_t kTransposeRows = 32;
@@ -136,6 +141,26 @@ void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
                                               : ScheduleKind::Transpose;
 }
 
+void CpuSchedule::chooseForWindows(const Kernel &kernel) {
+  if (kind != ScheduleKind::Pointwise || kernel.axes.size() < 3)
+    return;
+  auto getExtent = [&](int fromEnd) {
+    return kernel.axes.end()[-fromEnd].getExtent().getConstant().value_or(0);
+  };
+  int64_t channels = getExtent(1), width = getExtent(2), height = getExtent(3);
+  bool hasWindow = llvm::any_of(kernel.getOps<LoadOp>(), [](LoadOp load) {
+    return load.getGuard() &&
+           load.getBuffer().hasNUsesOrMore(kLeastWindowLoads);
+  });
+  if (!hasWindow || width < 2 || width > kMaxStripImage || height < 2 ||
+      channels < 4 * kStripChannels)
+    return;
+  bool isHalved = channels % kStripChannels == kStripChannels / 2;
+  lanes = tileColumns = kStripChannels / (isHalved ? 2 : 1);
+  int64_t bands = llvm::divideCeilSigned(height * width, kStripPixels);
+  tileRows = llvm::divideCeilSigned(height, bands) * width;
+}
+
 /// A combiner of such ops gives the same bits for any grouping of its terms.
 static bool isExact(ApplyOp op) {
   return !isa<FloatType>(op.getType()) ||
@@ -249,6 +274,13 @@ void CpuSchedule::chooseTile(const Kernel &kernel) {
                          ? std::max<int64_t>(tileColumns / width.value_or(1), 1)
                          : 1);
       tile.end()[-2] = tileRows;
+      // The rows of a strip go on along the next axis out.
+      int64_t run = kernel.axes.end()[-2].getExtent().getConstant().value_or(0);
+      if (tile.size() > 2 && tileColumns == lanes && run > 1 &&
+          tileRows >= 2 * run) {
+        tile.end()[-3] = tileRows / run;
+        tile.end()[-2] = run;
+      }
     }
   } else if (kind == ScheduleKind::Transpose && !tiledLoads.empty()) {
     // All tiles together stay in the L2 cache, and small tensors get small
@@ -406,6 +438,7 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
     bool fillsTiles = !s.tiledLoads.empty() && 2 * rows >= vectorBits / 32.0;
     s.kind = fillsTiles ? ScheduleKind::Transpose : chooseKind(kernel);
     s.chooseForShortRows(kernel, vectorBits / 32);
+    s.chooseForWindows(kernel);
   } else if (StringRef reason = s.findMismatch(kernel); !reason.empty()) {
     return refuseSchedule(kernel, reason);
   } else if ((s.kind == ScheduleKind::Transpose && s.tileColumns == 0) ||

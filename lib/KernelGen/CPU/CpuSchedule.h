@@ -58,10 +58,16 @@ private:
   using Schedule::Schedule;
   void chooseContraction(const Kernel &kernel, unsigned vectorBits,
                          bool isFree);
+  void chooseRegisterTile(const Kernel &kernel, unsigned vectorBits);
+  void chooseBlockRows(const Kernel &kernel, bool liesReady);
+  void chooseBlockSteps(const Kernel &kernel);
+  void orderItems(const Kernel &kernel);
+  void chooseStreams(const Kernel &kernel, unsigned vectorBits);
   StringRef findContractionFault() const;
   void findTiledLoads(const Kernel &kernel);
   bool findShortRows(const Kernel &kernel);
   void chooseForShortRows(const Kernel &kernel, int64_t leastRows);
+  void chooseForWindows(const Kernel &kernel);
   void chooseLanes(const Kernel &kernel, unsigned vectorBits);
   void chooseTile(const Kernel &kernel);
   /// Finds what could be carried, and returns whether that would pay.

@@ -187,23 +187,30 @@ void KernelEmitter::emitPointwise(Value item) {
       return Values();
     });
   };
-  auto forEachRow = [&](function_ref<void()> body) {
-    if (ranges.size() == 1 || schedule.tile.end()[-2] == 1)
+  // An item has one point of each axis that is not among its last three.
+  auto forEachPoint = [&](size_t fromEnd, function_ref<void()> body) {
+    size_t axis = ranges.size() - fromEnd;
+    if (ranges.size() < fromEnd || schedule.tile[axis] == 1)
       return body();
     hoist(kernel.getRoots(0));
-    emitLoop(ranges.end()[-2], 1, [&](Value row) {
-      bindAxis(ranges.size() - 2, row);
+    emitLoop(ranges[axis], 1, [&](Value position) {
+      bindAxis(axis, position);
       body();
     });
   };
+  auto forEachRow = [&](function_ref<void()> body) {
+    forEachPoint(3, [&] { forEachPoint(2, body); });
+  };
+  bool isStrip = ranges.size() > 2 && schedule.tile.end()[-3] > 1;
   auto emitVector = [&] {
-    prefetchAhead(0);
+    if (!isStrip)
+      prefetchAhead(0);
     prefetchGatheredRows();
     emitStores(kernel.getStores(0));
   };
   // Where one vector covers a row, what all rows share is computed once.
-  if (kernel.axes.back().getExtent().getConstant().value_or(INT64_MAX) <=
-      schedule.lanes)
+  if (isStrip || kernel.axes.back().getExtent().getConstant().value_or(
+                     INT64_MAX) <= schedule.lanes)
     forEachVector([&] { forEachRow(emitVector); });
   else
     forEachRow([&] { forEachVector(emitVector); });

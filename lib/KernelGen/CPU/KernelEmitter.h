@@ -114,6 +114,7 @@ private:
     Range group, rows, columns;
   };
   Value getSums(const Product &product, const ProductItem &item);
+  void emitCrossedEpilogue(const ProductItem &item);
   void emitEpilogue(const ProductItem &item);
   void emitContraction(Range tasks);
 
@@ -144,6 +145,8 @@ private:
   DenseMap<unsigned, Value> streamsResult;
   /// The columns of a contraction's block, where they are `cached`.
   Value staged;
+  /// A transposed square of each of its sums, where it `storesAcross`.
+  Value crossed;
   /// This task's array for each carried value and each column's result.
   DenseMap<Value, Value> rowArrays;
   DenseMap<Operation *, Value> interleavedTiles;

@@ -86,7 +86,7 @@ private:
   void prefetchGroup();
   void prefetchSquare(Value column, Value position);
   void prefetchNextBlock(Range block, Value tile);
-  void prefetchResults(Value row);
+  void prefetchEpilogue(Range block, Value row, int64_t height);
 
   KernelEmitter &e;
   ImplicitLocOpBuilder &b;

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -257,19 +258,30 @@ void ProductEmitter::prefetchNextBlock(Range block, Value tile) {
   }
 }
 
-/// The lines of a row's results arrive while its sums are made.
-void ProductEmitter::prefetchResults(Value row) {
+/// The lines of a tile's results, and of any residual, arrive while its last
+/// sums are made.
+void ProductEmitter::prefetchEpilogue(Range block, Value row, int64_t height) {
   std::optional<unsigned> axis = schedule.contraction->rowAxis;
   if (!axis)
     return;
-  BodyEmitter::Scope scope(e);
-  e.bindAxis(*axis, row);
-  e.bindAxis(schedule.laneAxis, firstColumn);
-  for (StoreOp store : kernel.getStores(Per::Row)) {
-    const Poly &index = kernel.getIndex(store);
-    if (!index.dependsOnData() &&
+  OpBuilder::InsertionGuard restore(b);
+  Value isLast = integers.equal(block.end, e.getExtent(reduced.front()));
+  b.setInsertionPointToStart(scf::IfOp::create(b, isLast).thenBlock());
+  auto prefetch = [&](auto access, KernelEmitter::Prefetch kind) {
+    const Poly &index = kernel.getIndex(access);
+    AxisSet axes = kernel.getAxesOf(index);
+    if (!index.dependsOnData() && (axes >> *axis & 1) != 0 &&
+        (axes & kernel.getAxisSet(/*reduced=*/true)) == 0 &&
         kernel.getStride(index, schedule.laneAxis) == 1)
-      e.prefetch(getBufferNumber(store), index, schedule.tileColumns,
-                 KernelEmitter::Prefetch::ForWriting);
+      e.prefetch(getBufferNumber(access), index, schedule.tileColumns, kind);
+  };
+  for (int64_t i : llvm::seq(height)) {
+    BodyEmitter::Scope scope(e);
+    e.bindAxis(*axis, integers.add(row, i));
+    e.bindAxis(schedule.laneAxis, firstColumn);
+    for (StoreOp store : kernel.getStores(Per::Row))
+      prefetch(store, KernelEmitter::Prefetch::ForWriting);
+    for (LoadOp load : kernel.getOps<LoadOp>())
+      prefetch(load, KernelEmitter::Prefetch::IntoL2);
   }
 }

@@ -15,8 +15,57 @@ Value KernelEmitter::getSums(const Product &product, const ProductItem &item) {
       integers.mul(place, schedule.blockRows * schedule.tileColumns));
 }
 
+/// Transposes squares of the sums, so that the lanes run along the rows.
+void KernelEmitter::emitCrossedEpilogue(const ProductItem &item) {
+  const Contraction &contraction = *schedule.contraction;
+  int64_t side = schedule.registerLanes;
+  Type f32 = b.getF32Type();
+  auto getPlace = [&](size_t product, Integers::Operand line) {
+    return integers.mul(integers.add(line, product * side), side);
+  };
+  auto emitSquare = [&](Value row, Value column, Value mask) {
+    for (auto [number, product] : llvm::enumerate(contraction.products)) {
+      Values square;
+      for (int64_t i : llvm::seq(side)) {
+        Value own = integers.add(row, i);
+        own = mask ? integers.min(own, integers.sub(item.rows.end, 1)) : own;
+        Value index =
+            integers.add(integers.mul(integers.sub(own, item.rows.first),
+                                      schedule.tileColumns),
+                         integers.sub(column, item.columns.first));
+        square.push_back(loadScratch(getSums(product, item), index, f32, side));
+      }
+      transposeVectors(square);
+      for (int64_t i : llvm::seq(side))
+        storeScratch(crossed, getPlace(number, integers.get(i)), square[i]);
+    }
+    Value end = integers.min(integers.add(column, side), item.columns.end);
+    emitLoop({column, end}, 1, [&](Value own) {
+      bindAxis(schedule.laneAxis, own);
+      bindLanes(*contraction.rowAxis, row, side, mask);
+      for (auto [number, product] : llvm::enumerate(contraction.products))
+        bind(product.sum->getResult(0),
+             loadScratch(crossed, getPlace(number, integers.sub(own, column)),
+                         f32, side));
+      emitStores(kernel.getStores(Per::Row));
+    });
+  };
+  Value middle = integers.sub(
+      item.rows.end,
+      integers.rem(integers.sub(item.rows.end, item.rows.first), side));
+  emitLoop(item.columns, side, [&](Value column) {
+    emitLoop({item.rows.first, middle}, side,
+             [&](Value row) { emitSquare(row, column, Value()); });
+    emitLoop({middle, item.rows.end}, side, [&](Value row) {
+      emitSquare(row, column, createMask(row, item.rows.end, side));
+    });
+  });
+}
+
 void KernelEmitter::emitEpilogue(const ProductItem &item) {
   const Contraction &contraction = *schedule.contraction;
+  if (contraction.storesAcross)
+    return emitCrossedEpilogue(item);
   emitLoop(item.rows, 1, [&](Value row) {
     if (contraction.rowAxis)
       bindAxis(*contraction.rowAxis, row);
@@ -45,6 +94,11 @@ void KernelEmitter::emitContraction(Range tasks) {
   if (schedule.cached)
     staged = allocate(b.getF32Type(),
                       integers.get(schedule.blockSteps * schedule.tileColumns));
+  if (contraction.storesAcross)
+    crossed =
+        allocate(b.getF32Type(),
+                 integers.get(std::ssize(contraction.products) *
+                              schedule.registerLanes * schedule.registerLanes));
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
   Value depth = getExtent(kernel.getAxes(/*reduced=*/true).front());
   bool isOneBlock =

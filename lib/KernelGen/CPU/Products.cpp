@@ -211,8 +211,7 @@ Value ProductEmitter::getZeros() {
 
 void ProductEmitter::emitTile(Range block, Value row, int64_t height,
                               bool isAll) {
-  for (int64_t i : llvm::seq(height))
-    prefetchResults(integers.add(row, i));
+  prefetchEpilogue(block, row, height);
   Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
   if (fetchesBetweenTiles())
     prefetchNextBlock(block, tile);
