@@ -226,3 +226,21 @@ func.func @keeps_a_full_convolution(%x: tensor<1x16x5x5xf32>, %w: tensor<16x16x3
       : tensor<1x16x5x5xf32>, tensor<16x16x3x3xf32> -> tensor<1x16x3x3xf32>
   return %y : tensor<1x16x3x3xf32>
 }
+
+// The result lies along the pixels, so the sums are transposed.
+// CHECK-LABEL: func @windows_of_an_image
+// CHECK: nvprims.materialize {{.*}} -> tensor<?x7x205x3xf32>
+// CHECK: nvprims.dot {{.*}} tensor<?x3x101x1x24x27xf32>
+func.func @windows_of_an_image(%x: tensor<?x3x5x203xf32>, %w: tensor<24x3x3x3xf32> {nvprims.constant}) -> tensor<?x24x3x101xf32> {
+  %y = nvtensor.conv %x, %w activation relu stride [2, 2] padding [1, 1] dilation [1, 2] channels_last
+      : tensor<?x3x5x203xf32>, tensor<24x3x3x3xf32> -> tensor<?x24x3x101xf32>
+  return %y : tensor<?x24x3x101xf32>
+}
+
+// CHECK-LABEL: func @keeps_windows_that_would_cut_pairs
+// CHECK: nvtensor.conv
+func.func @keeps_windows_that_would_cut_pairs(%x: tensor<1x3x5x5xbf16>, %w: tensor<16x3x3x3xbf16> {nvprims.constant}) -> tensor<1x16x3x3xbf16> {
+  %y = nvtensor.conv %x, %w stride [1, 1] padding [0, 0] dilation [1, 1] channels_last
+      : tensor<1x3x5x5xbf16>, tensor<16x3x3x3xbf16> -> tensor<1x16x3x3xbf16>
+  return %y : tensor<1x16x3x3xbf16>
+}

@@ -72,3 +72,50 @@ func.func @keeps_maxima_that_are_spread_down_the_columns(%x: !square) -> !square
   %r = nvtensor.matmul %3, %x : !square, !square -> !square
   return %r : !square
 }
+
+// CHECK-LABEL: func @skips_keys_that_a_mask_hides
+// CHECK: scf.forall
+// CHECK: tensor.extract
+// CHECK: nvprims.dot {{.*}} -> tensor<60x?xf32>
+!long = tensor<2x300x8xf32>
+!wide = tensor<2x300x300xf32>
+!mask = tensor<2x300x300xi1>
+func.func @skips_keys_that_a_mask_hides(%x: !long, %bias: tensor<300xf32>) -> !long {
+  %0 = nvtensor.matmul %x, %x bias(%bias : tensor<300xf32>) transpose_rhs : !long, !long -> !wide
+  %i = nvprims.iota dim 1 : tensor<2x300x300xi64>
+  %j = nvprims.iota dim 2 : tensor<2x300x300xi64>
+  %hidden = nvprims.lt %j, %i : tensor<2x300x300xi64>
+  %lowest = nvprims.full(0xFF800000 : f32) : !wide
+  %1 = nvprims.where %hidden, %lowest, %0 : !wide
+  %2 = nvtensor.softmax %1 dim 2 : !wide
+  %r = nvtensor.matmul %2, %x : !wide, !long -> !long
+  return %r : !long
+}
+
+// The hidden keys get a weight of -1.
+// CHECK-LABEL: func @keeps_hidden_keys_that_have_weight
+// CHECK: scf.forall
+// CHECK-NOT: tensor.extract
+// CHECK: return
+func.func @keeps_hidden_keys_that_have_weight(%x: !long, %shown: !mask) -> !long {
+  %0 = nvtensor.matmul %x, %x transpose_rhs : !long, !long -> !wide
+  %lowest = nvprims.full(0xFF800000 : f32) : !wide
+  %1 = nvprims.where %shown, %0, %lowest : !wide
+  %2 = nvprims.tanh %1 : !wide
+  %r = nvtensor.matmul %2, %x : !wide, !long -> !long
+  return %r : !long
+}
+
+// CHECK-LABEL: func @keeps_keys_that_count_before_the_mask
+// CHECK: scf.forall
+// CHECK-NOT: tensor.extract
+// CHECK: return
+func.func @keeps_keys_that_count_before_the_mask(%x: !long, %shown: !mask) -> !long {
+  %0 = nvtensor.matmul %x, %x transpose_rhs : !long, !long -> !wide
+  %1 = nvtensor.softmax %0 dim 2 : !wide
+  %lowest = nvprims.full(0xFF800000 : f32) : !wide
+  %2 = nvprims.where %shown, %1, %lowest : !wide
+  %3 = nvprims.exp %2 : !wide
+  %r = nvtensor.matmul %3, %x : !wide, !long -> !long
+  return %r : !long
+}

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from harness import compile_strictly
+from harness import assert_like_eager, compile_strictly
 from torch.testing import assert_close
 
 SIZES = {"vocab_size": 200, "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 128}
@@ -108,3 +108,58 @@ def test_attention_that_is_written_out_runs_in_tiles(dynamic):
     with torch.profiler.profile() as profile:
         assert_close(compiled(*inputs), attend(*inputs))
     assert "nvprims_tasks" in [event.name for event in profile.events()]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("flaw", [None, "key", "value", "query", "empty row"])
+@torch.no_grad()
+def test_skipping_hidden_keys_changes_nothing(flaw, dynamic):
+    def attend(q, k, v, hidden):
+        return (q @ k.mT).masked_fill(hidden, -torch.inf).div(4).softmax(-1) @ v
+
+    q, k, v = torch.randn(3, 2, 3, 300, 16)
+    hidden = ~torch.ones(300, 300, dtype=torch.bool).tril().triu(-40)
+    if flaw == "empty row":
+        hidden[50:180] = True
+    elif flaw:
+        {"query": q, "key": k, "value": v}[flaw][1, 2, 170, 3] = torch.inf
+    got = compile_strictly(attend, dynamic=dynamic, target="cpu")(q, k, v, hidden)
+    assert_close(got, attend(q, k, v, hidden), equal_nan=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "layer, shape",
+    [
+        (lambda: torch.nn.Conv1d(1, 70, 10, stride=5), (2, 1, 2003)),
+        (lambda: torch.nn.Conv2d(3, 64, 7, stride=2, padding=3), (2, 3, 37, 301)),
+        (lambda: torch.nn.Conv2d(4, 9, (2, 3), padding=2, dilation=2), (3, 4, 20, 5)),
+        (lambda: torch.nn.Conv3d(2, 16, 3, padding=(0, 1, 2)), (1, 2, 5, 6, 19)),
+        (lambda: torch.nn.Conv2d(32, 85, 1), (2, 32, 21, 23)),
+    ],
+)
+@torch.no_grad()
+def test_frozen_convolution_with_a_channels_first_result(layer, shape, dynamic):
+    conv, x = layer(), torch.randn(shape)
+    x[0, 0, ..., 3] = torch.nan
+    assert_like_eager(lambda x: conv(x).relu(), x, dynamic=dynamic, freezing=True)
+
+
+@torch.no_grad()
+def test_transposed_result_with_a_padded_operand():
+    linear = torch.nn.Linear(32, 70)
+
+    def f(x, extra):
+        return (linear(x) + F.pad(extra, (96, 0)).T).T.contiguous()
+
+    assert_like_eager(f, torch.randn(400, 32), torch.randn(70, 304), freezing=True)
+
+
+@pytest.mark.parametrize("shape", [(1, 160, 14, 14), (2, 144, 29, 31), (3, 200, 7, 2)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@torch.no_grad()
+def test_windows_on_strips_of_channels(shape, dtype):
+    conv = torch.nn.Conv2d(shape[1], shape[1], 3, padding=1, groups=shape[1]).to(dtype)
+    x = torch.randn(shape, dtype=dtype).contiguous(memory_format=torch.channels_last)
+    assert_like_eager(conv, x, freezing=True)
+    assert_like_eager(lambda x: F.max_pool2d(x, 3, 1, 1), x, exact=True)

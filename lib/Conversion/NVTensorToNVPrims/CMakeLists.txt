@@ -5,6 +5,7 @@ nvprims_library(NVTensorToNVPrims
   ExpandFewRows.cpp
   GenerateMatmuls.cpp
   GeneratedConvs.cpp
+  HiddenKeys.cpp
   Layers.cpp
   NVTensorToNVPrims.cpp
   Nibbles.cpp

@@ -8,7 +8,7 @@
 
 namespace mlir::nvprims {
 
-enum class ConvForm { InLibrary, Pointwise, Depthwise };
+enum class ConvForm { InLibrary, Pointwise, Depthwise, Windows };
 
 ConvForm getConvForm(Constants &constants, nvtensor::ConvOp op);
 

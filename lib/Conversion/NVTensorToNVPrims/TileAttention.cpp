@@ -27,8 +27,6 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using Sizes = PrimBuilder::Sizes;
 
-/// Below this length, tiles of half the rows skip more masked keys.
-constexpr int64_t kLeastLongSequence = 512;
 /// A search of the mask does not pay for so few keys.
 constexpr int64_t kMaxUnsearchedKeys = 64;
 
@@ -48,9 +46,12 @@ private:
   };
 
   void joinSharingHeads();
-  Tiling chooseTiling();
+  Tiling chooseTiling() {
+    return b.tileQueries(b.getRows(whole.query).count,
+                         b.getRows(whole.key).count,
+                         whole.causal || whole.mask);
+  }
   Value insert(Value rows, Value matrix, Span place);
-  Span findUnmasked(Value mask);
   Tile buildTile(const Tiling &tiling, Value number);
 
   TileBuilder b;
@@ -117,41 +118,6 @@ Value Tiler::insert(Value rows, Value matrix, Span place) {
                                          Sizes(2, b.index(1)));
 }
 
-/// Returns the keys from the first to the last that some row of `mask` shows.
-Span Tiler::findUnmasked(Value mask) {
-  Type i32 = b.builder.getI32Type();
-  auto findGreatest = [&](Value x) -> Value {
-    auto max = b.create<AmaxOp>(x, ArrayRef<int64_t>{0});
-    max->setDiscardableAttr(kMayBeEmptyAttrName, b.builder.getUnitAttr());
-    return max;
-  };
-  Value isHidden = b.binary<EqOp>(findGreatest(mask), -HUGE_VAL);
-  Sizes length = b.sizes(isHidden);
-  Value position = b.convert(b.iota(0, length), i32);
-  // How many keys lie up to the last that is shown, and from the first on.
-  auto count = [&](Value distance) -> OpFoldResult {
-    Value most = b.create<tensor::ExtractOp>(
-        findGreatest(b.where(isHidden, 0.0, distance)), ValueRange());
-    return b.compute<arith::MaxSIOp>(
-        b.create<arith::IndexCastOp>(b.builder.getIndexType(), most)
-            .getResult(),
-        b.index(0));
-  };
-  OpFoldResult end = count(b.add(position, 1.0));
-  OpFoldResult rest = count(
-      b.sub(b.convert(b.fillWithSize(position, length[0]), i32), position));
-  OpFoldResult first =
-      b.compute<arith::MinSIOp>(b.compute<arith::SubIOp>(length[0], rest), end);
-  return {first, b.compute<arith::SubIOp>(end, first)};
-}
-
-Tiling Tiler::chooseTiling() {
-  bool skips =
-      (whole.causal || whole.mask) &&
-      getTensorType(whole.query).getShape().end()[-2] < kLeastLongSequence;
-  return b.tile(b.getRows(whole.query).count, kMaxTileRows / (skips ? 2 : 1));
-}
-
 Tiler::Tile Tiler::buildTile(const Tiling &tiling, Value number) {
   Span queries = b.getTile(tiling, number), keys = b.getRows(whole.key);
   if (whole.causal)
@@ -159,7 +125,8 @@ Tiler::Tile Tiler::buildTile(const Tiling &tiling, Value number) {
         keys.count, b.compute<arith::AddIOp>(queries.first, queries.count));
   if (whole.mask &&
       getConstantIntValue(keys.count).value_or(INT64_MAX) > kMaxUnsearchedKeys)
-    keys = findUnmasked(b.cut(whole.mask, queries, keys));
+    keys = b.findShown(b.binary<EqOp>(
+        b.findGreatest(b.cut(whole.mask, queries, keys)), -HUGE_VAL));
   Attention tile = whole;
   tile.query = b.cut(whole.query, queries);
   tile.key = b.cut(whole.key, keys);

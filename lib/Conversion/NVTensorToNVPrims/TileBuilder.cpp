@@ -2,11 +2,18 @@
 
 #include "TileBuilder.h"
 
+#include "Dialect/NVPrims/IR/Tags.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
+
+/// Each tile of attention transposes its keys anew: with 48 queries, 1,024 keys
+/// took a tenth longer than with this many.
+constexpr int64_t kMaxQueries = 128;
+/// With fewer keys, tiles of half the rows skip more of them.
+constexpr int64_t kLeastLongSequence = 512;
 
 static int64_t chooseRows(int64_t length, int64_t most) {
   if (length <= 0)
@@ -21,6 +28,12 @@ Tiling TileBuilder::tile(OpFoldResult length, int64_t maxRows) {
   int64_t rows = chooseRows(getConstantIntValue(length).value_or(0), maxRows);
   OpFoldResult padded = compute<arith::AddIOp>(length, index(rows - 1));
   return {length, compute<arith::FloorDivSIOp>(padded, index(rows)), rows};
+}
+
+Tiling TileBuilder::tileQueries(OpFoldResult queries, OpFoldResult keys,
+                                bool skips) {
+  bool isShort = getConstantIntValue(keys) < kLeastLongSequence;
+  return tile(queries, kMaxQueries / (skips && isShort ? 2 : 1));
 }
 
 Span TileBuilder::getTile(const Tiling &tiling, Value number) {
@@ -74,4 +87,30 @@ Value TileBuilder::cut(Value matrices, Span rows, std::optional<Span> columns) {
   return view(create<SliceOp>(matrices, offsets, counts,
                               SmallVector<int64_t>(counts.size(), 1)),
               {rows.count, across.count});
+}
+
+Value TileBuilder::findGreatest(Value x) {
+  auto max = create<AmaxOp>(x, ArrayRef<int64_t>{0});
+  max->setDiscardableAttr(kMayBeEmptyAttrName, builder.getUnitAttr());
+  return max;
+}
+
+Span TileBuilder::findShown(Value isHidden) {
+  Type i32 = builder.getI32Type();
+  Sizes length = sizes(isHidden);
+  Value position = convert(iota(0, length), i32);
+  // How many keys lie up to the last that is shown, and from the first on.
+  auto count = [&](Value distance) -> OpFoldResult {
+    Value most = create<tensor::ExtractOp>(
+        findGreatest(where(isHidden, 0.0, distance)), ValueRange());
+    return compute<arith::MaxSIOp>(
+        create<arith::IndexCastOp>(builder.getIndexType(), most).getResult(),
+        index(0));
+  };
+  OpFoldResult end = count(add(position, 1.0));
+  OpFoldResult rest =
+      count(sub(convert(fillWithSize(position, length[0]), i32), position));
+  OpFoldResult first =
+      compute<arith::MinSIOp>(compute<arith::SubIOp>(length[0], rest), end);
+  return {first, compute<arith::SubIOp>(end, first)};
 }

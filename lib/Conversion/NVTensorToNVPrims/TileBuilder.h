@@ -9,10 +9,6 @@
 
 namespace mlir::nvprims {
 
-/// Each tile of attention transposes its keys anew: with 48 queries, 1,024 keys
-/// took a tenth longer than with this many.
-inline constexpr int64_t kMaxTileRows = 128;
-
 /// A run of positions along one axis.
 struct Span {
   OpFoldResult first, count;
@@ -40,6 +36,8 @@ public:
 
   /// The tiles of a static length are equal where they can be.
   Tiling tile(OpFoldResult length, int64_t maxRows);
+  /// The same for attention, which `skips` keys or not.
+  Tiling tileQueries(OpFoldResult queries, OpFoldResult keys, bool skips);
   Span getTile(const Tiling &tiling, Value number);
 
   /// Starts a loop over the batch of `matrices`, and then over `more`. Its
@@ -51,6 +49,11 @@ public:
   /// Returns these rows and columns of a matrix, or of the task's own in a
   /// batch.
   Value cut(Value matrices, Span rows, std::optional<Span> columns = {});
+
+  /// Returns the maxima along the first axis, which may be empty.
+  Value findGreatest(Value x);
+  /// Returns the run from the first to the last key that is not hidden.
+  Span findShown(Value isHidden);
 
 private:
   /// Where the task stands along the batch axes.

@@ -11,6 +11,7 @@
 #include "Decompositions.h"
 #include "Dialect/NVTensor/IR/LibraryOps.h"
 #include "Dots.h"
+#include "HiddenKeys.h"
 #include "SizeChecks.h"
 #include "TileBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,6 +19,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "nvprims/Conversion/NVTensorToNVPrims/Passes.h"
+
+#include <cmath>
 
 namespace mlir::nvprims {
 #define GEN_PASS_DEF_TILESCORESPASS
@@ -31,6 +34,8 @@ using Sizes = PrimBuilder::Sizes;
 
 /// The scores of fewer queries are far smaller than the keys.
 constexpr int64_t kMinQueries = 16;
+/// With fewer keys, the search of a mask costs what skipping them saves.
+constexpr int64_t kMinSkippedKeys = 256;
 /// Bounds the ops of masks and biases that each tile computes for itself.
 constexpr int64_t kMaxOwnOps = 64;
 
@@ -60,6 +65,7 @@ private:
   /// Returns all matrices of `x` along one batch axis.
   Value flatten(Value x, OpFoldResult rows, OpFoldResult columns);
   Value load(Value value, bool wide, SmallVector<Operation *> shapeOps = {});
+  Span findNeededKeys(KeyMask mask, Value areFinite);
   Value buildTile(Operation *op);
 
   MatmulOp first, last;
@@ -70,7 +76,7 @@ private:
   SmallVector<Operation *> ops;
   DenseMap<Value, Value> tiles;
   OpFoldResult batch, queries, keys;
-  Span rows;
+  Span rows, columns;
   int64_t numOwnOps = 0;
 };
 } // namespace
@@ -167,13 +173,36 @@ Value Scores::load(Value value, bool wide, SmallVector<Operation *> shapeOps) {
         getTensorType(shapeOp->getResult(0)).clone(getElementTypeOrSelf(value));
     value = clone(builder, shapeOp, type, operands)->getResult(0);
   }
-  return b.cut(flatten(value, queries, wide ? keys : b.index(1)), rows);
+  return wide ? b.cut(flatten(value, queries, keys), rows, columns)
+              : b.cut(flatten(value, queries, b.index(1)), rows);
+}
+
+/// Returns the run of keys that some row of the tile sees, and one more that
+/// stands for all others. A weight of zero hides no value that is not finite.
+Span Scores::findNeededKeys(KeyMask mask, Value areFinite) {
+  Value condition =
+      b.view(load(mask.condition, /*wide=*/true), {rows.count, keys});
+  numOwnOps = 0;
+  Value zeros = b.full(builder.getF32Type(), 0, {rows.count, keys});
+  Value ones = b.fullLike(zeros, 1);
+  Value isHidden = b.binary<EqOp>(
+      b.findGreatest(mask.hidesIfTrue ? b.where(condition, zeros, ones)
+                                      : b.where(condition, ones, zeros)),
+      0.0);
+  Value isFinite = b.view(b.cut(areFinite, {b.index(0), b.index(1)}), Sizes());
+  Span shown = b.findShown(b.binary<BitwiseAndOp>(
+      isHidden, b.broadcastLike(isFinite, {}, isHidden)));
+  OpFoldResult count = b.compute<arith::MinSIOp>(
+      b.compute<arith::AddIOp>(shown.count, b.index(1)), keys);
+  return {b.compute<arith::MinSIOp>(shown.first,
+                                    b.compute<arith::SubIOp>(keys, count)),
+          count};
 }
 
 Value Scores::buildTile(Operation *op) {
   b.loc = op->getLoc();
   Value input = op->getOperand(0), result = op->getResult(0);
-  Sizes shape = {rows.count, isWide(result) ? keys : b.index(1)};
+  Sizes shape = {rows.count, isWide(result) ? columns.count : b.index(1)};
   if (sizes.isReshape(op))
     return tiles.at(input);
   if (isa<BroadcastInDimOp>(op))
@@ -209,29 +238,43 @@ Value Scores::buildTiles() {
   for (OpFoldResult size : shape)
     batch = b.compute<arith::MulIOp>(batch, size);
 
-  Tiling tiling = b.tile(queries, kMaxTileRows);
+  key = flatten(key, depth, keys);
+  value = flatten(value, keys, width);
+
+  std::optional<KeyMask> mask;
+  if (getConstantIntValue(keys).value_or(INT64_MAX) >= kMinSkippedKeys)
+    mask = findKeyMask(ops, last.getLhs(), [&](Value x) { return isWide(x); });
+  Value areFinite;
+  if (mask) {
+    Value zeros = b.mul(b.widen(value), 0.0);
+    Value sums = b.create<SumOp>(zeros, ArrayRef<int64_t>{1, 2});
+    areFinite = flatten(b.binary<EqOp>(sums, 0.0), b.index(1), b.index(1));
+  }
+  Tiling tiling = b.tileQueries(queries, keys, /*skips=*/mask.has_value());
   Value zeros = b.full(builder.getF32Type(), 0, {batch, queries, width});
   scf::ForallOp tasks = b.beginTasks(zeros, tiling.count, zeros);
   rows = b.getTile(tiling, tasks.getInductionVars().back());
-  auto multiply = [&](Value x, Value matrices, OpFoldResult steps,
-                      OpFoldResult columns) {
-    return buildLayer(
-        b, x, b.cut(flatten(matrices, steps, columns), {b.index(0), steps}));
-  };
-  Value sums =
-      multiply(b.cut(flatten(query, queries, depth), rows), key, depth, keys);
+  columns = {b.index(0), keys};
+  if (mask)
+    columns = findNeededKeys(*mask, areFinite);
+  Value sums = buildLayer(b, b.cut(flatten(query, queries, depth), rows),
+                          b.cut(key, {b.index(0), depth}, columns));
   Value residual =
       first.getResidual() ? load(first.getResidual(), /*wide=*/true) : Value();
-  Value scores =
-      buildEpilogue(b, sums, first.getBias(), residual, first.getActivation(),
-                    first.getType().getElementType());
-  tiles[first] = b.view(scores, {rows.count, keys});
+  Value bias = first.getBias();
+  if (bias)
+    bias = b.create<SliceOp>(bias, columns.first, columns.count,
+                             ArrayRef<int64_t>{1});
+  Value scores = buildEpilogue(b, sums, bias, residual, first.getActivation(),
+                               first.getType().getElementType());
+  tiles[first] = b.view(scores, {rows.count, columns.count});
   for (Operation *op : ops) {
     Value tile = buildTile(op);
     tiles[op->getResult(0)] = tile;
   }
   b.loc = last.getLoc();
-  b.endTasks(tasks, multiply(tiles.at(last.getLhs()), value, keys, width),
+  b.endTasks(tasks,
+             buildLayer(b, tiles.at(last.getLhs()), b.cut(value, columns)),
              rows);
   return orient(
       b,

@@ -358,8 +358,8 @@ struct Worker {
 
   /// Multiplies `rows` tiles at each position that takes the `weights` with
   /// this `number`. Those passes fetch the next weights, evenly.
-  [[gnu::always_inline]] void
-  multiplyPositions(const float *weights, int number, int64_t rows) {
+  [[gnu::always_inline]] void multiplyPositions(const float *weights,
+                                                int number, int64_t rows) {
     auto countUses = [](int weight) {
       return Stride == 2 && weight == 1 ? 2 : 1;
     };
@@ -403,10 +403,12 @@ struct Worker {
       double perTile = double(floats) / double(plan.numTiles);
       double share = perTile * double(plan.blockTiles) / double(panels);
       // A row of tiles reads half of the next row's pixels too.
-      double ahead = perTile * double(plan.tileColumns) * (role == Lhs ? 1.5 : 1);
+      double ahead =
+          perTile * double(plan.tileColumns) * (role == Lhs ? 1.5 : 1);
       auto first = int64_t(share * double(task + panels) + ahead);
-      *stream++ = {static_cast<float *>(addresses[role]) + std::min(first, floats),
-                   first < floats ? divideUp(int64_t(share), passes * kLine) : 0};
+      *stream++ = {
+          static_cast<float *>(addresses[role]) + std::min(first, floats),
+          first < floats ? divideUp(int64_t(share), passes * kLine) : 0};
     }
   }
 
