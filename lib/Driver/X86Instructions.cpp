@@ -118,14 +118,81 @@ static void useDotProduct(Instruction &total) {
       {sum, b.CreateBitCast(y, pairs), b.CreateBitCast(x, pairs)}));
 }
 
+namespace {
+/// sum + the products of the four unsigned bytes of `x` with the signed ones of
+/// `y`, from the lowest to the highest.
+struct ByteProducts {
+  Value *sum, *x = nullptr, *y = nullptr;
+};
+} // namespace
+
+static std::optional<ByteProducts> matchByteProducts(Instruction &total) {
+  ByteProducts found{&total};
+  for (uint64_t place : {24, 16, 8, 0}) {
+    Value *x, *y;
+    if (!match(found.sum,
+               m_Add(m_Value(found.sum),
+                     m_Mul(m_And(m_Value(x), m_SpecificInt(0xff)),
+                           m_AShr(m_Value(y), m_SpecificInt(24))))) ||
+        (place != 0 && !match(x, m_LShr(m_Value(x), m_SpecificInt(place)))) ||
+        (place != 24 &&
+         (!match(y, m_Shl(m_Value(y), m_SpecificInt(24 - place))) ||
+          x != found.x || y != found.y)))
+      return std::nullopt;
+    found.x = x;
+    found.y = y;
+  }
+  return found;
+}
+
+/// Without VNNI, the even bytes and the odd ones are each multiplied as halves.
+static void useByteProducts(Instruction &total, const MCSubtargetInfo &cpu) {
+  struct Form {
+    unsigned lanes;
+    StringLiteral withVnni, without;
+    Intrinsic::ID ofBytes, ofHalves;
+  };
+  static constexpr Form kForms[] = {
+      {16, "+avx512vnni", "+avx512bw", Intrinsic::x86_avx512_vpdpbusd_512,
+       Intrinsic::x86_avx512_pmaddw_d_512},
+      {8, "+avxvnni", "+avx2", Intrinsic::x86_avx512_vpdpbusd_256,
+       Intrinsic::x86_avx2_pmadd_wd},
+      {4, "+avxvnni", "+sse2", Intrinsic::x86_avx512_vpdpbusd_128,
+       Intrinsic::x86_sse2_pmadd_wd}};
+  IRBuilder<> b(&total);
+  const Form *form = find_if(kForms, [&](const Form &form) {
+    return total.getType() == FixedVectorType::get(b.getInt32Ty(), form.lanes);
+  });
+  std::optional<ByteProducts> found = matchByteProducts(total);
+  if (form == std::end(kForms) || !found || !cpu.checkFeatures(form->without))
+    return;
+  auto split = [&](Value *words, unsigned parts) {
+    return b.CreateBitCast(words, FixedVectorType::get(b.getIntNTy(32 / parts),
+                                                       parts * form->lanes));
+  };
+  if (cpu.checkFeatures(form->withVnni))
+    return total.replaceAllUsesWith(b.CreateIntrinsic(
+        form->ofBytes, {found->sum, split(found->x, 4), split(found->y, 4)}));
+  Value *x = split(found->x, 2), *y = split(found->y, 2);
+  Value *even =
+      b.CreateIntrinsic(form->ofHalves, {b.CreateAnd(x, 0xff),
+                                         b.CreateAShr(b.CreateShl(y, 8), 8)});
+  Value *odd = b.CreateIntrinsic(form->ofHalves,
+                                 {b.CreateLShr(x, 8), b.CreateAShr(y, 8)});
+  total.replaceAllUsesWith(b.CreateAdd(found->sum, b.CreateAdd(even, odd)));
+}
+
 void mlir::nvprims::useX86Instructions(Module &module,
                                        const TargetMachine &machine) {
-  if (!machine.getMCSubtargetInfo()->checkFeatures("+avx512bw"))
-    return;
-  bool hasBf16 = machine.getMCSubtargetInfo()->checkFeatures("+avx512bf16");
+  const MCSubtargetInfo &cpu = *machine.getMCSubtargetInfo();
+  bool hasAvx512 = cpu.checkFeatures("+avx512bw");
+  bool hasBf16 = cpu.checkFeatures("+avx512bf16");
   for (Function &function : module) {
     for (Instruction &instruction : instructions(function)) {
-      useScaling(instruction);
+      if (instruction.getOpcode() == Instruction::Add)
+        useByteProducts(instruction, cpu);
+      if (hasAvx512)
+        useScaling(instruction);
       if (hasBf16) {
         useRounding(instruction);
         useDotProduct(instruction);

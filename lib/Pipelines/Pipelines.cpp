@@ -76,8 +76,10 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
   else
     pm.addPass(nvtensor::createFuseEpiloguePass());
   pm.addPass(nvtensor::createChannelsLastPass());
-  if (epilogues == Epilogues::InLibraries)
+  if (epilogues == Epilogues::InLibraries) {
     pm.addPass(createTileAttentionPass());
+    pm.addPass(createGenerateByteMatmulsPass({cpu.vectorBits}));
+  }
   pm.addPass(createConvertNVTensorToNVPrimsPass());
   pm.addPass(createExpandComplexPass());
   addCleanup(pm);

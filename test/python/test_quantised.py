@@ -1,6 +1,7 @@
 """Models whose weights torchao has quantised."""
 
 import math
+import random
 import re
 
 import nvprims
@@ -174,6 +175,23 @@ def test_products_of_bytes_are_exact(freezing):
         lambda x: torch._int_mm(x, model.weight.t()), freezing=freezing, fallback=True
     )
     assert torch.equal(compiled(x), x.int() @ weight.int().t())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_products_of_bytes(seed):
+    rng = random.Random(seed)
+    rows, depth, columns = (rng.choice([1, 3, 16, 50, 64, 131, 700]) for _ in range(3))
+
+    def make(m, n):
+        x = torch.randint(-128, 128, (m, n + 1), dtype=torch.int8)
+        return rng.choice([x[:, 1:], x[:, 1:].contiguous(), x[:, 1:].T.contiguous().T])
+
+    model, x, scales = nn.Module(), make(rows, depth), torch.rand(columns)
+    model.weight = nn.Buffer(make(depth, columns))
+    compiled = compile_strictly(
+        lambda x: torch._int_mm(x, model.weight) * scales, freezing=seed % 2 == 0, fallback=True
+    )
+    assert torch.equal(compiled(x), (x.int() @ model.weight.int()) * scales)
 
 
 def test_a_weight_that_has_been_seen_is_still_guarded():

@@ -20,7 +20,7 @@ void nvprims::inlineFusion(FusionOp fusion) {
 void nvprims::expandDot(DotOp dot) {
   IRRewriter rewriter(dot);
   PrimBuilder b(rewriter, dot.getLoc());
-  Value lhs = b.widen(dot.getLhs());
+  Value lhs = b.convert(dot.getLhs(), getElementTypeOrSelf(dot.getType()));
   Value sum =
       b.create<SumOp>(b.mul(lhs, dot.getRhs()), dot.getType().getRank());
   replaceWithCast(rewriter, dot, sum);

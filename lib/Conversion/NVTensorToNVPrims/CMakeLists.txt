@@ -3,6 +3,7 @@ nvprims_library(NVTensorToNVPrims
   Contractions.cpp
   Dots.cpp
   ExpandFewRows.cpp
+  GenerateByteMatmuls.cpp
   GenerateMatmuls.cpp
   GeneratedConvs.cpp
   HiddenKeys.cpp

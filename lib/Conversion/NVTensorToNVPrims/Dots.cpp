@@ -31,7 +31,8 @@ Value nvprims::buildDot(PrimBuilder &b, Value lhs, Value rhs, int64_t batch,
   order.append({depth + 1, depth});
   lhs = b.transpose(b.broadcast(lhs, left, sizes), order);
   rhs = b.transpose(b.broadcast(rhs, own, sizes), order);
-  return b.create<DotOp>(lhs, b.cast(rhs, lhs.getType()));
+  Type type = getElementTypeOrSelf(element.isInteger() ? rhs : lhs);
+  return b.create<DotOp>(lhs, b.cast(rhs, getTensorType(lhs).clone(type)));
 }
 
 /// Whether the rows of `x` are a view of runs that may lie apart, and that

@@ -106,7 +106,7 @@ public:
         broadcast && depth > 0)
       return packBroadcast(broadcast, axis, depth);
     if (!findExpandedBytes(value, depth))
-      return store(value, axis, /*inPairs=*/depth == 0);
+      return store(value, axis, /*inWords=*/depth == 0);
 
     if (op->hasTrait<Pointwise>()) {
       if (!std::exchange(isInFormula, true))
@@ -133,7 +133,7 @@ public:
                isFirst && from.front() == columns ? 0 : std::ssize(from) - 1,
                depth + 1),
           sizes);
-    return store(value, axis, /*inPairs=*/depth == 0);
+    return store(value, axis, /*inWords=*/depth == 0);
   }
 
 private:
@@ -199,16 +199,24 @@ private:
     return b.transpose(groupRows(value, axis, kNibblesInWord), {2, 0, 1, 3});
   }
 
-  /// One instruction multiplies two rows of bf16, which then lie `inPairs`.
-  Value store(Value value, int64_t axis, bool inPairs) {
+  /// Returns how many rows of the weights one instruction multiplies.
+  int64_t countRowsInWord(Value weights) const {
+    Type element = getElementTypeOrSelf(weights);
+    int64_t count = element.isInteger(8)            ? kBytesInWord
+                    : element.isBF16() && bf16Pairs ? 2
+                                                    : 1;
+    return countRows(weights) % count == 0 ? count : 1;
+  }
+
+  /// The rows of the weights themselves lie `inWords`.
+  Value store(Value value, int64_t axis, bool inWords) {
     Sizes packed = getPackedSizes(value, axis);
-    if (fitsInNibbles(value) && countRows(value) == rows &&
-        rows % kNibblesInWord == 0)
+    int64_t group = inWords ? countRowsInWord(value) : 1;
+    if (group != kBytesInWord && fitsInNibbles(value) &&
+        countRows(value) == rows && rows % kNibblesInWord == 0)
       return b.view(storeNibbles(b, groupNibbles(value, axis)), packed);
-    inPairs &= bf16Pairs && getElementTypeOrSelf(value).isBF16() &&
-               countRows(value) % 2 == 0;
     value = b.create<MaterializeOp>(
-        b.transpose(groupRows(value, axis, inPairs ? 2 : 1), {2, 0, 3, 1}));
+        b.transpose(groupRows(value, axis, group), {2, 0, 3, 1}));
     return b.view(b.transpose(value, {0, 1, 3, 2}), packed);
   }
 

@@ -28,9 +28,10 @@ private:
 /// and large enough for `applyWeights`.
 bool isWorthPacking(Constants &constants, Value weights, int64_t axis);
 
-/// Returns `x[rows..., k]` times `weights` in f32. Each panel of their columns
-/// is stored in one piece, and the last may be padded. Quantised weights are
-/// stored as they are, or in nibbles where they are clamped to those.
+/// Returns `x[rows..., k]` times `weights` in 32 bits. Each panel of their
+/// columns is stored in one piece, and the last may be padded. Quantised
+/// weights are stored as they are, or in nibbles where they are clamped to
+/// those.
 Value applyWeights(PrimBuilder &b, Value x, Value weights, int64_t axis,
                    GenerateMatmulsPassOptions cpu);
 

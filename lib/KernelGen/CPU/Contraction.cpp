@@ -28,15 +28,16 @@ SmallVector<LoadOp> nvprims::getLoads(const Kernel &kernel, Value value) {
   return loads;
 }
 
-LoadOp nvprims::getPairLoad(const Kernel &kernel, Value value,
-                            unsigned laneAxis) {
+LoadOp nvprims::getLoadOfWords(const Kernel &kernel, Value value,
+                               unsigned laneAxis) {
   auto load = value.getDefiningOp<LoadOp>();
   if (!load || load.getGuard())
     return {};
   const Poly &index = kernel.getIndex(load);
   std::optional<Poly> across = kernel.getStride(index, laneAxis);
   unsigned step = kernel.getAxes(/*reduced=*/true).back();
-  return kernel.getStride(index, step) == 1 && (across == 0 || across == 2)
+  return kernel.getStride(index, step) == 1 &&
+                 (across == 0 || across == 4 / getByteWidth(load.getType()))
              ? load
              : nullptr;
 }
@@ -65,30 +66,35 @@ static std::optional<Product> findProduct(const Kernel &kernel, ReductionOp sum,
   ApplyOp combiner = getSoleCombiner(sum);
   ApplyOp term = matchApply<MulOp>(sum.getInputs()[0]);
   if (!combiner || !combiner.applies<AddOp>() || !term ||
-      !term.getApproximate() || !term.getType().isF32())
+      !(term.getType().isF32() ? term.getApproximate() : sum.getDot()))
     return std::nullopt;
   auto hasLanes = [&](Value value) {
     return (kernel.getAxesOf(value) >> laneAxis & 1) != 0;
   };
-  Product product{sum, term.getInputs()[0], term.getInputs()[1], false};
+  Product product{sum, term.getInputs()[0], term.getInputs()[1]};
   bool isSwapped = hasLanes(product.row);
   if (isSwapped)
     std::swap(product.row, product.column);
   if (hasLanes(product.row) || !hasLanes(product.column))
     return std::nullopt;
 
-  auto getNarrow = [](Value value) {
+  bool areBytes = term.getType().isInteger();
+  auto getNarrow = [&](Value value) {
     ApplyOp wide = matchApply<ConvertElementTypeOp>(value);
-    return wide && wide.getInputs()[0].getType().isBF16() ? wide.getInputs()[0]
+    Type type = wide ? wide.getInputs()[0].getType() : value.getType();
+    return (areBytes ? type.isInteger(8) : type.isBF16()) ? wide.getInputs()[0]
                                                           : Value();
   };
   Value row = getNarrow(product.row), column = getNarrow(product.column);
   const Axis &inner = kernel.axes[kernel.getAxes(/*reduced=*/true).back()];
-  if (row && column && inner.getExtent().divideExactly(2)) {
-    product = {sum, row, column, /*inPairs=*/true};
+  if (int64_t terms = areBytes ? 4 : 2;
+      row && column && inner.getExtent().divideExactly(terms)) {
+    product = {sum, row, column, terms};
     takeOutScale(kernel, product, laneAxis);
-    if (getPairLoad(kernel, product.column, laneAxis))
+    if (getLoadOfWords(kernel, product.column, laneAxis))
       return product;
+  } else if (areBytes) {
+    return std::nullopt;
   }
   product.isCrossed =
       llvm::any_of(getLoads(kernel, product.column), [&](LoadOp load) {

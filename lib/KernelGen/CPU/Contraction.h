@@ -15,14 +15,17 @@ inline constexpr double kLeastContractionColumns = 8;
 struct Product {
   nvkernel::ReductionOp sum;
   Value row, column;
-  /// Whether both are bf16, and two steps are taken at once. Then `row` and
-  /// `column` are the values before they are widened.
-  bool inPairs;
+  /// The steps that are taken at once: two of bf16, or four of bytes. Then
+  /// `row` and `column` are the values before they are widened.
+  int64_t terms = 1;
   /// Whether the lanes of `column` do not lie one after another in memory.
   bool isCrossed = false;
   /// A factor that is taken out of `column`, and multiplies sums instead. Of
   /// the reduced axes, only the outermost may change it.
   Value scale = {};
+
+  bool isInWords() const { return terms > 1; }
+  Type getSumType() const { return sum->getResult(0).getType(); }
 };
 
 /// A kernel whose reductions are all such products, and which stores only what
@@ -47,10 +50,10 @@ bool isShortProduct(const Kernel &kernel);
 /// Returns the loads that `value` is computed from.
 SmallVector<nvkernel::LoadOp> getLoads(const Kernel &kernel, Value value);
 
-/// Returns the load that `value` is, if it has no guard and each lane's pair of
-/// steps lies in one word. The words of a `column` must follow each other.
-nvkernel::LoadOp getPairLoad(const Kernel &kernel, Value value,
-                             unsigned laneAxis);
+/// Returns the load that `value` is, if it has no guard and each lane's
+/// steps lie in one word. The words of a `column` must follow each other.
+nvkernel::LoadOp getLoadOfWords(const Kernel &kernel, Value value,
+                                unsigned laneAxis);
 
 /// An inner axis that only picks bits of a word, as of its nibbles, is written
 /// out. Its steps then share the load, and have constant shifts. Returns

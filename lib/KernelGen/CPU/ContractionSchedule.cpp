@@ -50,7 +50,8 @@ static std::optional<int64_t> getExtent(const Kernel &kernel,
 /// where there is no instruction for them.
 static int64_t countRegisters(const Contraction &contraction,
                               unsigned vectorBits) {
-  return vectorBits == 512 ? 28 : (contraction.products[0].inPairs ? 12 : 15);
+  return vectorBits == 512 ? 28
+                           : (contraction.products[0].isInWords() ? 12 : 15);
 }
 
 /// Estimates the columns of all matrices that meet the same rows.
@@ -132,12 +133,12 @@ void CpuSchedule::chooseBlockSteps(const Kernel &kernel) {
   int64_t inner = kernel.getExtent(ArrayRef(reduced).drop_front())
                       .getConstant()
                       .value_or(INT32_MAX);
-  int64_t terms = (contraction->products[0].inPairs ? 2 : 1) *
+  int64_t terms = contraction->products[0].terms *
                   (registerLanes < 16 ? 2 : 1) * kBlockTerms;
   block = std::max<int64_t>(terms / std::max<int64_t>(inner, 1), 1);
-  blockSteps = block * inner;
-  if (llvm::all_of(contraction->products, std::mem_fn(&Product::inPairs)))
-    blockSteps /= 2;
+  blockSteps = 0;
+  for (const Product &product : contraction->products)
+    blockSteps = std::max(blockSteps, block * inner / product.terms);
 }
 
 /// Neighbouring items share the larger operand, and so each thread reads only
@@ -150,7 +151,8 @@ void CpuSchedule::orderItems(const Kernel &kernel) {
                                                 : 1);
   const Product &product = contraction->products[0];
   double bytes = static_cast<double>(blockRows) *
-                 kernel.getRowLength().estimate() * (product.inPairs ? 2 : 4);
+                 kernel.getRowLength().estimate() *
+                 static_cast<double>(4 / product.terms);
   if (bytes > kMaxRowBlockBytes && 2 * blockRows >= kBlockRows)
     strips = std::max<int64_t>(
         kGroupColumns / tileColumns / std::ssize(contraction->products), 1);
@@ -194,7 +196,7 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
         auto load = product.column.getDefiningOp<LoadOp>();
         return load && !product.isCrossed &&
                getExtent(kernel, laneAxis) == tileColumns &&
-               (!product.inPairs || getPairLoad(kernel, load, laneAxis));
+               (!product.isInWords() || getLoadOfWords(kernel, load, laneAxis));
       });
   chooseBlockRows(kernel, liesReady);
   chooseBlockSteps(kernel);

@@ -58,8 +58,9 @@ private:
   Value getSumIndex(Value row, int64_t number);
   Value getStagedIndex(Value step, Integers::Operand column);
 
-  // ProductFactors.cpp. Each vector holds a factor at one step or, in pairs,
-  // the words that hold it at two.
+  // ProductFactors.cpp. Each vector holds a factor at one step or the words
+  // that hold it at several.
+  Value joinSteps(function_ref<Value(int64_t)> emitStep);
   Value emitFactor(Value factor);
   Value emitRow(Value row);
   Value emitColumns(Value factor, int64_t number);
@@ -102,7 +103,7 @@ private:
   SmallVector<unsigned> reduced = kernel.getAxes(/*reduced=*/true);
   int64_t lanes = schedule.registerLanes;
   int64_t registers = schedule.tileColumns / lanes;
-  int64_t terms = product.inPairs ? 2 : 1;
+  int64_t terms = product.terms;
   /// The steps of the innermost axis, if it is no loop, or else 0.
   int64_t writtenOut;
 };

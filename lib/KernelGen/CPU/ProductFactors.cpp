@@ -34,36 +34,50 @@ static Value roundScaledBytes(Lanes bytes, Lanes scale) {
   return bytes.fma(shifted, bytes * (scale - shifted));
 }
 
+Value ProductEmitter::joinSteps(function_ref<Value(int64_t)> emitStep) {
+  auto getBits = [&](int64_t step) {
+    Lanes factor(b, emitStep(step));
+    return factor.isFloat() ? factor.asInteger()
+                            : factor.toUnsigned(b.getI32Type());
+  };
+  Lanes words = getBits(0);
+  if (terms == 2) {
+    words = words >> 16;
+    return words | (getBits(1) & kHighHalf);
+  }
+  for (int64_t step : llvm::seq<int64_t>(1, terms))
+    words = words | getBits(step) << 8 * step;
+  return words;
+}
+
 Value ProductEmitter::emitFactor(Value factor) {
   if (ApplyOp scaled = matchScaledBytes(kernel, factor)) {
     Lanes bytes(b, e.emitLanes(scaled.getInputs()[0]));
     return roundScaledBytes(bytes,
                             bytes.wrap(e.emitLanes(scaled.getInputs()[1])));
   }
-  if (!product.inPairs)
+  if (!product.isInWords())
     return e.emitLanes(factor);
   Type word = b.getI32Type();
   auto type = VectorType::get(lanes, word);
-  if (LoadOp load = getPairLoad(kernel, factor, schedule.laneAxis)) {
+  if (LoadOp load = getLoadOfWords(kernel, factor, schedule.laneAxis)) {
     Value address =
         e.getAddress(e.buffers[getBufferNumber(load)], load.getType(),
                      e.emitIndex(kernel.getIndex(load)));
     if (factor == product.row)
       return vector::BroadcastOp::create(
-          b, type, LLVM::LoadOp::create(b, word, address, /*alignment=*/2));
+          b, type, LLVM::LoadOp::create(b, word, address, /*alignment=*/1));
     if (Value mask = e.getState().mask)
       return LLVM::MaskedLoadOp::create(b, type, address, mask,
-                                        Integers(b, type).get(0), 2);
-    return LLVM::LoadOp::create(b, type, address, /*alignment=*/2);
+                                        Integers(b, type).get(0), 1);
+    return LLVM::LoadOp::create(b, type, address, /*alignment=*/1);
   }
   Value step = e.getState().positions[reduced.back()];
-  auto emitBits = [&](int64_t later) {
+  return joinSteps([&](int64_t later) {
     BodyEmitter::Scope scope(e);
     e.bindAxis(reduced.back(), integers.add(step, later));
-    return Lanes(b, e.emitLanes(factor)).asInteger();
-  };
-  Lanes low = emitBits(0) >> 16;
-  return low | (emitBits(1) & kHighHalf);
+    return e.emitLanes(factor);
+  });
 }
 
 Value ProductEmitter::emitRow(Value row) {
@@ -88,26 +102,29 @@ Value ProductEmitter::emitColumns(Value factor, int64_t number) {
   return factor == product.scale ? e.emitLanes(factor) : emitFactor(factor);
 }
 
-/// Returns the load that `factor` is or widens, if it is of consecutive bf16.
-static LoadOp getWordLoad(const Kernel &kernel, Value factor) {
-  if (ApplyOp wide = matchApply<ConvertElementTypeOp>(factor))
+/// Returns the load that the columns are or widen, if its steps are consecutive
+/// and can be transposed as words.
+static LoadOp getWordLoad(const Kernel &kernel, const Product &product) {
+  Value factor = product.column;
+  if (ApplyOp wide = matchApply<ConvertElementTypeOp>(factor);
+      wide && factor.getType().isF32())
     factor = wide.getInputs()[0];
   auto load = factor.getDefiningOp<LoadOp>();
   unsigned step = kernel.getAxes(/*reduced=*/true).back();
-  return load && load.getType().isBF16() && !load.getGuard() &&
-                 kernel.getInputs(load).empty() &&
+  return load && (load.getType().isBF16() || product.terms == 4) &&
+                 !load.getGuard() && kernel.getInputs(load).empty() &&
                  kernel.getStride(kernel.getIndex(load), step) == 1
              ? load
              : nullptr;
 }
 
 int64_t ProductEmitter::getSquareLength() const {
-  return lanes * (getWordLoad(kernel, product.column) ? 2 : terms);
+  return lanes * (getWordLoad(kernel, product) && terms == 1 ? 2 : terms);
 }
 
 ProductEmitter::Values ProductEmitter::emitSquare(Value offset,
                                                   Value position) {
-  LoadOp words = getWordLoad(kernel, product.column);
+  LoadOp words = getWordLoad(kernel, product);
   // Columns past the end repeat earlier ones, and their sums are not used.
   const Poly &extent = kernel.axes[schedule.laneAxis].getExtent();
   bool isWhole = extent.divideExactly(lanes).has_value();
@@ -129,18 +146,22 @@ ProductEmitter::Values ProductEmitter::emitSquare(Value offset,
           b, VectorType::get(lanes, b.getI32Type()),
           e.getAddress(e.buffers[getBufferNumber(words)], words.getType(),
                        e.emitIndex(kernel.getIndex(words))),
-          /*alignment=*/2));
-    } else if (product.inPairs) {
-      auto halves = vector::DeinterleaveOp::create(
-          b, Lanes(b, e.emitLanes(product.column)).asInteger());
-      Lanes low = Lanes(b, halves.getRes1()) >> 16;
-      square.push_back(low | (Lanes(b, halves.getRes2()) & kHighHalf));
+          /*alignment=*/1));
+    } else if (product.isInWords()) {
+      Value run = e.emitLanes(product.column);
+      square.push_back(joinSteps([&](int64_t step) -> Value {
+        return vector::ShuffleOp::create(
+            b, run, run,
+            llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+              return lane * terms + step;
+            }));
+      }));
     } else {
       square.push_back(emitFactor(product.column));
     }
   }
   e.transposeVectors(square);
-  if (!words || product.inPairs)
+  if (!words || product.isInWords())
     return square;
   Values widened;
   for (Value pair : square) {

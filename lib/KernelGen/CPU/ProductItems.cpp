@@ -19,7 +19,6 @@ Value KernelEmitter::getSums(const Product &product, const ProductItem &item) {
 void KernelEmitter::emitCrossedEpilogue(const ProductItem &item) {
   const Contraction &contraction = *schedule.contraction;
   int64_t side = schedule.registerLanes;
-  Type f32 = b.getF32Type();
   auto getPlace = [&](size_t product, Integers::Operand line) {
     return integers.mul(integers.add(line, product * side), side);
   };
@@ -33,7 +32,8 @@ void KernelEmitter::emitCrossedEpilogue(const ProductItem &item) {
             integers.add(integers.mul(integers.sub(own, item.rows.first),
                                       schedule.tileColumns),
                          integers.sub(column, item.columns.first));
-        square.push_back(loadScratch(getSums(product, item), index, f32, side));
+        square.push_back(loadScratch(getSums(product, item), index,
+                                     product.getSumType(), side));
       }
       transposeVectors(square);
       for (int64_t i : llvm::seq(side))
@@ -46,7 +46,7 @@ void KernelEmitter::emitCrossedEpilogue(const ProductItem &item) {
       for (auto [number, product] : llvm::enumerate(contraction.products))
         bind(product.sum->getResult(0),
              loadScratch(crossed, getPlace(number, integers.sub(own, column)),
-                         f32, side));
+                         product.getSumType(), side));
       emitStores(kernel.getStores(Per::Row));
     });
   };

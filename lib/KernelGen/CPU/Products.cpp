@@ -134,11 +134,22 @@ void ProductEmitter::stage(Range block) {
   });
 }
 
-/// In pairs, this is one instruction of AVX-512 BF16.
+/// On words, this is one instruction of AVX-512 BF16 or of VNNI.
 Value ProductEmitter::multiplyAdd(Value row, Value column, Value sum) {
   Lanes x(b, row), y(b, column);
-  if (!product.inPairs)
+  if (!product.isInWords())
     return x.fma(y, x.wrap(sum));
+  if (terms == 4) {
+    if (!product.row.getType().isUnsignedInteger())
+      std::swap(x, y);
+    Lanes total(b, sum);
+    for (int64_t place : {0, 8, 16, 24}) {
+      Lanes left = (place == 0 ? x : x >> place) & 0xff;
+      Lanes right = (place == 24 ? y : y << (24 - place)).shiftRightSigned(24);
+      total = total + left * right;
+    }
+    return total;
+  }
   Lanes xHigh = (x & kHighHalf).asFloat(), yHigh = (y & kHighHalf).asFloat();
   Lanes partial = xHigh.fma(yHigh, x.wrap(sum));
   Lanes xLow = (x << 16).asFloat();
@@ -171,7 +182,7 @@ ProductEmitter::Values ProductEmitter::addSquares(Range squares, Value row,
 
 void ProductEmitter::addStep(Value step, Value row,
                              MutableArrayRef<Value> totals) {
-  Type word = product.inPairs ? Type(b.getI32Type()) : b.getF32Type();
+  Type word = product.isInWords() ? Type(b.getI32Type()) : b.getF32Type();
   Values columns;
   for (int64_t number : llvm::seq(registers))
     columns.push_back(schedule.cached
@@ -195,7 +206,8 @@ void ProductEmitter::storeTotals(Value row, ArrayRef<Value> totals,
     Value index = getSumIndex(integers.add(row, i / registers), i % registers);
     Lanes total(b, totals[i]);
     auto getSum = [&] {
-      return total.wrap(e.loadScratch(sums, index, b.getF32Type(), lanes));
+      return total.wrap(
+          e.loadScratch(sums, index, product.getSumType(), lanes));
     };
     if (product.scale)
       total = total.fma(total.wrap(scales[i % registers]), getSum());

@@ -127,7 +127,8 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
                                      Value guard) {
   Operation *op = result.getOwner();
   Value input = op->getOperand(0);
-  Type type = getComputeType(getElementTypeOrSelf(input));
+  Type type =
+      getComputeType(getElementTypeOrSelf(isa<DotOp>(op) ? result : input));
   Index inputSizes = getSizes(input);
   SmallVector<int64_t> reduced =
       getReducedAxes(op).value_or(SmallVector<int64_t>());
@@ -170,7 +171,8 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
       if (!unrolled)
         return combine(/*scan=*/false, primitive, x, getAxes(/*reduced=*/true));
       total = total ? apply(primitive, {total, x}, x.getType(),
-                            /*checked=*/false, /*guard=*/{}, isa<DotOp>(op))
+                            /*checked=*/false, /*guard=*/{},
+                            isa<DotOp>(op) && type.isF32())
                     : x;
     }
     return total;
@@ -239,7 +241,7 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
               Value y = convert(get(dot.getRhs(), point, guard), type);
               return apply(MulOp::getOperationName(), {x, y}, type,
                            /*checked=*/false, /*guard=*/{},
-                           /*approximate=*/true);
+                           /*approximate=*/type.isF32());
             });
             if (!unrolled)
               total.getDefiningOp<ReductionOp>().setDot(true);

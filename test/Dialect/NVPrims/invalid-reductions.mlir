@@ -137,8 +137,16 @@ func.func @batch_norm_with_a_wrong_variance(%a: tensor<2x3xf32>, %s: tensor<2xf3
 // -----
 
 func.func @dot_of_doubles(%a: tensor<4xf64>) {
-  // expected-error @+1 {{needs operands of f16, bf16 or f32 with an axis}}
+  // expected-error @+1 {{needs operands of f16, bf16, f32, or ui8 and i8, with an axis}}
   %r = nvprims.dot %a, %a : tensor<4xf64>, tensor<4xf64> -> tensor<f64>
+  return
+}
+
+// -----
+
+func.func @dot_of_signed_bytes(%a: tensor<4xi8>) {
+  // expected-error @+1 {{needs operands of f16, bf16, f32, or ui8 and i8, with an axis}}
+  %r = nvprims.dot %a, %a : tensor<4xi8>, tensor<4xi8> -> tensor<i32>
   return
 }
 

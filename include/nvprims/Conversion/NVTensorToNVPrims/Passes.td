@@ -61,6 +61,16 @@ def GenerateMatmulsPass : Pass<"nvprims-generate-matmuls"> {
   let dependentDialects = ["::mlir::nvtensor::NVTensorDialect"];
 }
 
+def GenerateByteMatmulsPass : Pass<"nvprims-generate-byte-matmuls"> {
+  let summary = "Write as dots the matmuls that sum products of bytes in i32";
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "512",
+           "The width of the CPU's vector registers">
+  ];
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
 def WidenLibraryCallsPass : Pass<"nvprims-widen-library-calls"> {
   let summary = "Convert to f32 the operands of matmuls and convolutions that the CPU cannot multiply";
   let options = [

@@ -353,13 +353,19 @@ LogicalResult ProdOp::inferSizes(Adaptor op, SizeRule &rule) {
 
 LogicalResult DotOp::inferSizes(Adaptor op, SizeRule &rule) {
   Type element = getElementTypeOrSelf(op.getLhs());
-  if (element.isF64() || getRank(op.getLhs()) == 0)
-    return rule.fail("needs operands of f16, bf16 or f32 with an axis");
-  if (failed(rule.requireSameElementType({op.getLhs(), op.getRhs()})) ||
+  bool areBytes = element.isUnsignedInteger(8) &&
+                  getElementTypeOrSelf(op.getRhs()).isSignlessInteger(8);
+  if (!(areBytes || isa<Float16Type, BFloat16Type, Float32Type>(element)) ||
+      getRank(op.getLhs()) == 0)
+    return rule.fail(
+        "needs operands of f16, bf16, f32, or ui8 and i8, with an axis");
+  if ((!areBytes &&
+       failed(rule.requireSameElementType({op.getLhs(), op.getRhs()}))) ||
       failed(rule.requireSizes(op.getRhs(), rule.getSizes(op.getLhs()), "rhs")))
     return failure();
   return addReduced(rule, op.getLhs(), getRank(op.getLhs()) - 1,
-                    getComputeType(element));
+                    areBytes ? IntegerType::get(element.getContext(), 32)
+                             : getComputeType(element));
 }
 
 LogicalResult MaterializeOp::inferSizes(Adaptor op, SizeRule &rule) {

@@ -55,11 +55,13 @@ def weight_int4pack_mm(c: Call, x: Value, packed: Value, group: Any, scales: Val
 
 @lowers(aten._int_mm.default)
 def int_mm(c: Call, a: Value, b: Value) -> Any:
-    """Without VNNI, ATen's is a scalar loop. With it, that beats any product of floats."""
+    """ATen's is faster on a GPU, and with AMX. A GPU's own library multiplies only floats."""
     depth = a.shape[1]
-    is_quick = c.importer.device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_vnni")
-    if not is_static(depth) or depth == 0 or (is_quick and not c.importer.standalone):
+    is_quick = c.importer.device.type == "cuda" or torch.cpu.get_capabilities().get("amx_int8")
+    if not is_static(*b.shape) or depth == 0 or (is_quick and not c.importer.standalone):
         return c.importer.call_host(c.node)
+    if not c.importer.targets_gpu:
+        return matmul(a.to(torch.int32), b.to(torch.int32))
     # An unsigned byte is twice as large.
     terms = _EXACT_TERMS // (1 if a.dtype == torch.int8 else 2)
 

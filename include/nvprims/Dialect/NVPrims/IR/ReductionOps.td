@@ -33,11 +33,12 @@ def NVPrims_ProdOp : NVPrims_ReductionOp<"prod", NVPrims_Tensor,
     "Product of elements", "16-bit floats accumulate in f32.">;
 
 def NVPrims_DotOp : NVPrims_Op<"dot", [Pure, NVPrims_InferredType]> {
-  let summary = "Sum of products along the last axis, in f32";
+  let summary = "Sum of products along the last axis, in f32 or i32";
   let description = [{
     The operands have one shape and one element type, f16, bf16 or f32. The
     products are not rounded, and denormal bf16 operands and their sums may count
-    as zero. With operands that are broadcast, this is any matrix product.
+    as zero. Or `lhs` is ui8 and `rhs` is i8, and their sum wraps in i32. With
+    operands that are broadcast, this is any matrix product.
 
     Fusion keeps `lhs` in memory, and computes `rhs` and what follows in the
     product's kernel.
@@ -46,8 +47,8 @@ def NVPrims_DotOp : NVPrims_Op<"dot", [Pure, NVPrims_InferredType]> {
     %r = nvprims.dot %a, %b : tensor<4x32xbf16>, tensor<4x32xbf16> -> tensor<4xf32>
     ```
   }];
-  let arguments = (ins NVPrims_WideFloatTensor:$lhs, NVPrims_WideFloatTensor:$rhs);
-  let results = (outs NVPrims_FloatTensor:$result);
+  let arguments = (ins NVPrims_RealTensor:$lhs, NVPrims_RealTensor:$rhs);
+  let results = (outs NVPrims_RealTensor:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
