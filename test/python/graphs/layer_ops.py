@@ -472,6 +472,41 @@ def frozen_product(g: Generator) -> None:
     _emit_product(g, "matmul", "transpose_rhs", [x, weights], lambda x, w: x @ w.mT, -1)
 
 
+def frozen_window(g: Generator) -> None:
+    """A convolution of an image's few channels, or of each of many by itself."""
+    dtype, is_depthwise = g.dtype([torch.float32, torch.bfloat16, torch.float16]), g.chance(0.4)
+    filters = g.rng.choice([8, 128, 144, 200] if is_depthwise else [8, 24, 64, 70])
+    channels, groups = (filters, filters) if is_depthwise else (g.rng.randint(1, 4), 1)
+    kernel = [g.rng.choice([3, 3, 2] if is_depthwise else [2, 3, 4, 7]) for _ in range(2)]
+    stride, padding, dilation = (
+        [g.rng.choice(options) for _ in kernel] for options in ([1, 1, 2], [0, 1, 1], [1, 1, 1, 2])
+    )
+    more = [g.rng.choice([0, 4, g.size()]), g.rng.choice([0, 6, 12 if is_depthwise else 90])]
+    image = [(k - 1) * gap + 1 + n for k, gap, n in zip(kernel, dilation, more, strict=True)]
+    g.max_elements = max(g.max_elements, 100000)
+    weights = _frozen(g, g.data([filters, channels // groups, *kernel], dtype))
+    x = g.operand([g.rng.choice([1, 2]), channels, *image], dtype)
+    attributes = f"stride {stride} padding {padding} dilation {dilation} groups {groups}"
+
+    def convolve(x: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
+        return torch.convolution(x, w, None, stride, padding, dilation, False, [0, 0], groups)
+
+    _emit_product(g, "conv", attributes, [x, weights], convolve, 1)
+
+
+def byte_product(g: Generator) -> None:
+    depth = g.rng.choice([10, 32, 35, 64, 600, g.size()])
+    columns = g.rng.choice([8, 24, 64, 100, g.size()])
+    rows, is_crossed = g.rng.choice([1, 3, 13, 130, g.size()]), g.chance(0.6)
+    g.max_elements = max(g.max_elements, 100000)
+    shape = [columns, depth] if is_crossed else [depth, columns]
+    is_frozen = g.chance(0.5) and depth and columns
+    weights = _frozen(g, g.data(shape, torch.int8)) if is_frozen else g.operand(shape, torch.int8)
+    x = g.operand([rows, depth], g.rng.choice([torch.int8, torch.uint8]))
+    operands, flag = [g.convert(y, torch.int32) for y in (x, weights)], "transpose_rhs" * is_crossed
+    _emit_product(g, "matmul", flag, operands, lambda x, w: x @ (w.mT if is_crossed else w), -1)
+
+
 def changing_product(g: Generator) -> None:
     """A matmul whose weights are read where they lie, with sizes that reach each of its loops."""
     dtype = g.dtype([torch.float32, torch.bfloat16, torch.float16])
@@ -499,5 +534,5 @@ WEIGHTS: dict[Callable[[Generator], object], float] = {
     **dict.fromkeys([activation, conv, matmul], 4),
     **dict.fromkeys([batch_norm, frozen_product, layer_norm, linear, pool, softmax], 2),
     **dict.fromkeys([attention, changing_product, dropout, either, group_norm], 1),
-    written_attention: 0.5,
+    **dict.fromkeys([byte_product, frozen_window, written_attention], 0.5),
 }
