@@ -119,6 +119,7 @@ private:
   StringRef tryMerge(unsigned lhs, unsigned rhs);
   void mergeEdges(bool isLate);
   void mergeSiblings();
+  void mergePieces(CatOp cat);
   StringRef tryInline(unsigned node);
 
   Block &block;
@@ -513,6 +514,35 @@ void Planner::mergeSiblings() {
   }
 }
 
+/// Merges like pieces of a cat that are made from parts of one tensor, as of
+/// its even and odd elements. Those parts share their cache lines, or overlap.
+void Planner::mergePieces(CatOp cat) {
+  auto getGroup = [&](Value piece) -> std::optional<unsigned> {
+    std::optional<unsigned> node = getNode(getSource(piece));
+    bool suits = node && groups[*node].isFusible && !groups[*node].shape &&
+                 groups[*node].elements == sizes.getNumElements(piece);
+    return suits ? node : std::nullopt;
+  };
+  auto readsPartOf = [&](unsigned node, Value source) {
+    return llvm::any_of(groups[node].inputs, [&](unsigned number) {
+      const Edge &edge = edges[number];
+      return edge.source == source && edge.kind == Edge::Kind::Indexed &&
+             !free.contains(source.getDefiningOp()) &&
+             sizes.getNumElements(source).estimate() > edge.reads;
+    });
+  };
+  for (auto [first, second] :
+       llvm::zip(cat.getInputs(), cat.getInputs().drop_front())) {
+    std::optional<unsigned> lhs = getGroup(first), rhs = getGroup(second);
+    if (lhs && rhs && lhs != rhs &&
+        sizes.getSizes(first) == sizes.getSizes(second) &&
+        llvm::any_of(groups[*lhs].inputs, [&](unsigned number) {
+          return readsPartOf(*rhs, edges[number].source);
+        }))
+      tryMerge(*lhs, *rhs);
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Inlining
 //===----------------------------------------------------------------------===//
@@ -592,6 +622,8 @@ FusionPlan Planner::run() {
     mergeEdges(isLate);
     mergeSiblings();
   }
+  for (CatOp cat : block.getOps<CatOp>())
+    mergePieces(cat);
 
   FusionPlan plan;
   plan.copied.insert_range(llvm::make_first_range(free));

@@ -91,8 +91,11 @@ void nvprims::buildGraphPipeline(OpPassManager &pm, Epilogues epilogues,
     pm.addPass(createGenerateMatmulsPass(cpu));
     pm.addPass(createWidenLibraryCallsPass({cpu.bf16Pairs}));
     pm.addPass(createUnfoldConvsPass());
+    pm.addPass(createExpandWinogradPass({cpu.vectorBits}));
   }
   pm.addPass(createExpandFewRowsPass());
+  if (epilogues == Epilogues::InLibraries)
+    pm.addPass(createSplitActivationsPass());
   addCleanup(pm);
   pm.addPass(createSplitConstantsPass());
   pm.addPass(createFusePass());

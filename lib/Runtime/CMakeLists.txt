@@ -22,8 +22,7 @@ add_library(NVPrimsRuntime SHARED
   Cpu/Plan.cpp
   Cpu/Problem.cpp
   Cpu/SharedConstants.cpp
-  Cpu/Sort.cpp
-  Cpu/Winograd.cpp)
+  Cpu/Sort.cpp)
 set_target_properties(NVPrimsRuntime PROPERTIES CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(

@@ -325,7 +325,7 @@ NVPRIMS_API void nvprimsRtParallel(NvprimsContext *context,
                                    int64_t cycles) {
   context->attemptStep([&] {
     std::atomic<int32_t> fault = 0;
-    balancedFor(tasks, cycles, [&](int64_t, int64_t begin, int64_t end) {
+    balancedFor(tasks, cycles, [&](int64_t begin, int64_t end) {
       if (int32_t found = kernel(slots, begin, end))
         fault = found;
     });

@@ -78,11 +78,11 @@ private:
 } // namespace
 
 void runtime::balanceRange(int64_t tasks, int64_t cycles,
-                           PieceFunction function, const void *state) {
+                           RangeFunction function, const void *state) {
   if (tasks <= 0)
     return;
   if (tasks == 1 || !isWorthThreads(cycles) || getNumThreads() == 1)
-    return function(state, 0, 0, tasks);
+    return function(state, 0, tasks);
   int64_t workers =
       std::min({tasks, cycles / kCyclesPerThread, int64_t{getNumThreads()}});
   int64_t pieces = std::min({(tasks + workers - 1) / workers, kMaxPieces,
@@ -101,7 +101,7 @@ void runtime::balanceRange(int64_t tasks, int64_t cycles,
     for (Share::Pieces taken;
          taken = shares[owner].take(owner == worker), taken.first < taken.end;)
       if (getStart(taken.first) < getStart(taken.end))
-        function(state, worker, getStart(taken.first), getStart(taken.end));
+        function(state, getStart(taken.first), getStart(taken.end));
   };
   // Each thread looks at a few others, near and far.
   parallelFor(workers, cycles, [&](int64_t worker, int64_t end) {

@@ -11,6 +11,11 @@ namespace mlir::nvprims::runtime {
 bool isWorthThreads(int64_t cycles);
 
 using RangeFunction = void (*)(const void *state, int64_t begin, int64_t end);
+template <typename Body>
+void callBody(const void *body, int64_t begin, int64_t end) {
+  (*static_cast<const Body *>(body))(begin, end);
+}
+
 void splitRange(int64_t tasks, int64_t cycles, RangeFunction function,
                 const void *state);
 
@@ -18,30 +23,17 @@ void splitRange(int64_t tasks, int64_t cycles, RangeFunction function,
 /// each thread. `cycles` estimates the whole loop. `body` must not throw.
 template <typename Body>
 void parallelFor(int64_t tasks, int64_t cycles, const Body &body) {
-  splitRange(
-      tasks, cycles,
-      [](const void *state, int64_t begin, int64_t end) {
-        (*static_cast<const Body *>(state))(begin, end);
-      },
-      &body);
+  splitRange(tasks, cycles, callBody<Body>, &body);
 }
 
-using PieceFunction = void (*)(const void *state, int64_t worker, int64_t begin,
-                               int64_t end);
-void balanceRange(int64_t tasks, int64_t cycles, PieceFunction function,
+void balanceRange(int64_t tasks, int64_t cycles, RangeFunction function,
                   const void *state);
 
 /// Like `parallelFor`, but a thread takes its share in pieces, and then helps
-/// with those of slower threads. In `body(worker, begin, end)`, `worker` is the
-/// thread's number, which is below `tasks` and `getNumThreads()`.
+/// with those of slower threads.
 template <typename Body>
 void balancedFor(int64_t tasks, int64_t cycles, const Body &body) {
-  balanceRange(
-      tasks, cycles,
-      [](const void *state, int64_t worker, int64_t begin, int64_t end) {
-        (*static_cast<const Body *>(state))(worker, begin, end);
-      },
-      &body);
+  balanceRange(tasks, cycles, callBody<Body>, &body);
 }
 
 } // namespace mlir::nvprims::runtime

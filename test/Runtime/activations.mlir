@@ -1,5 +1,7 @@
 // oneDNN's own activations turn NaN into a number.
 // RUN: nvprims-run %s --input=nan,-inf,-1,0,2,inf --input=1 --check --print-all | FileCheck %s
+// Stored libraries leave them to the runtime.
+// RUN: nvprims-opt %s --nvprims-outline-kernels | nvprims-run --input=nan,-inf,-1,0,2,inf --input=1 --check-against=%s --print-all | FileCheck %s
 // CHECK-LABEL: @relu result
 // CHECK-NEXT: [nan, 0, 0, 0, 2, inf]
 // CHECK-LABEL: @relu6 result

@@ -3,6 +3,7 @@ nvprims_library(NVTensorToNVPrims
   Contractions.cpp
   Dots.cpp
   ExpandFewRows.cpp
+  ExpandWinograd.cpp
   GenerateByteMatmuls.cpp
   GenerateMatmuls.cpp
   GeneratedConvs.cpp
@@ -14,11 +15,13 @@ nvprims_library(NVTensorToNVPrims
   PackWeights.cpp
   Pooling.cpp
   SizeChecks.cpp
+  SplitActivations.cpp
   TileAttention.cpp
   TileBuilder.cpp
   TileConvs.cpp
   TileScores.cpp
   UnfoldConvs.cpp
   WidenLibraryCalls.cpp
+  Winograd.cpp
   DEPENDS NVTensorToNVPrimsIncGen
   LINK NVPrimsAnalysis NVTensorTransforms)

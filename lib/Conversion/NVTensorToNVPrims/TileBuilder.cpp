@@ -24,10 +24,13 @@ static int64_t chooseRows(int64_t length, int64_t most) {
   return llvm::divideCeilSigned(length, llvm::divideCeilSigned(length, most));
 }
 
-Tiling TileBuilder::tile(OpFoldResult length, int64_t maxRows) {
-  int64_t rows = chooseRows(getConstantIntValue(length).value_or(0), maxRows);
-  OpFoldResult padded = compute<arith::AddIOp>(length, index(rows - 1));
-  return {length, compute<arith::FloorDivSIOp>(padded, index(rows)), rows};
+Tiling TileBuilder::tile(OpFoldResult length, OpFoldResult maxRows) {
+  OpFoldResult rows = maxRows;
+  if (std::optional<int64_t> most = getConstantIntValue(maxRows))
+    rows = index(chooseRows(getConstantIntValue(length).value_or(0), *most));
+  OpFoldResult padded =
+      compute<arith::AddIOp>(length, compute<arith::SubIOp>(rows, index(1)));
+  return {length, compute<arith::FloorDivSIOp>(padded, rows), rows};
 }
 
 Tiling TileBuilder::tileQueries(OpFoldResult queries, OpFoldResult keys,
@@ -37,12 +40,12 @@ Tiling TileBuilder::tileQueries(OpFoldResult queries, OpFoldResult keys,
 }
 
 Span TileBuilder::getTile(const Tiling &tiling, Value number) {
-  OpFoldResult rows = index(tiling.rows);
-  OpFoldResult first = isOneInteger(tiling.count)
-                           ? index(0)
-                           : compute<arith::MulIOp>(number, rows);
-  if (std::optional<int64_t> length = getConstantIntValue(tiling.length);
-      length && *length % tiling.rows == 0)
+  if (isOneInteger(tiling.count))
+    return {index(0), tiling.length};
+  OpFoldResult rows = tiling.rows, first = compute<arith::MulIOp>(number, rows);
+  std::optional<int64_t> length = getConstantIntValue(tiling.length);
+  if (std::optional<int64_t> each = getConstantIntValue(rows);
+      length && each && *length % *each == 0)
     return {first, rows};
   return {first, compute<arith::MinSIOp>(
                      rows, compute<arith::SubIOp>(tiling.length, first))};

@@ -16,8 +16,7 @@ struct Span {
 
 /// `count` tiles of `rows`, of which the last ends at `length`.
 struct Tiling {
-  OpFoldResult length, count;
-  int64_t rows;
+  OpFoldResult length, count, rows;
 };
 
 class TileBuilder : public PrimBuilder {
@@ -35,7 +34,10 @@ public:
   Span getRows(Value matrices) { return {index(0), sizes(matrices).end()[-2]}; }
 
   /// The tiles of a static length are equal where they can be.
-  Tiling tile(OpFoldResult length, int64_t maxRows);
+  Tiling tile(OpFoldResult length, OpFoldResult maxRows);
+  Tiling tile(OpFoldResult length, int64_t maxRows) {
+    return tile(length, index(maxRows));
+  }
   /// The same for attention, which `skips` keys or not.
   Tiling tileQueries(OpFoldResult queries, OpFoldResult keys, bool skips);
   Span getTile(const Tiling &tiling, Value number);

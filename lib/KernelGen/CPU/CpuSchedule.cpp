@@ -152,8 +152,8 @@ void CpuSchedule::chooseForWindows(const Kernel &kernel) {
     return load.getGuard() &&
            load.getBuffer().hasNUsesOrMore(kLeastWindowLoads);
   });
-  if (!hasWindow || width < 2 || width > kMaxStripImage || height < 2 ||
-      channels < 4 * kStripChannels)
+  if (!hasWindow || kernel.getStores(Per::Element).size() > 2 || width < 2 ||
+      width > kMaxStripImage || height < 2 || channels < 4 * kStripChannels)
     return;
   bool isHalved = channels % kStripChannels == kStripChannels / 2;
   lanes = tileColumns = kStripChannels / (isHalved ? 2 : 1);
@@ -220,6 +220,8 @@ void CpuSchedule::chooseLanes(const Kernel &kernel, unsigned vectorBits) {
   // of Philox blocks gives four of elements.
   int64_t available = vectorBits == 512 ? 32 : 16;
   int64_t live = 1 + kernel.getCost() / kCostPerLiveValue, registers = 4;
+  // All results are computed before the first is stored.
+  live = std::max<int64_t>(live, std::ssize(kernel.getStores(Per::Element)));
   while (registers > 1 && !kernel.has<RandomOp>() &&
          registers * live > available / 2)
     registers /= 2;

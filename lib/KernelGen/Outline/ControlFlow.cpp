@@ -2,8 +2,8 @@
 //
 // A tensor enters or leaves a region as a row-major allocation of its own,
 // which travels as its address and its dynamic sizes. Whoever receives it frees
-// it. Only in a counted loop does a tensor of steady sizes stay in one place,
-// where each iteration overwrites it.
+// it. But a tensor of steady sizes stays in one place in a counted loop, where
+// each iteration overwrites it, and so does the static result of a branch.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,6 +25,15 @@ static SmallVector<Type> getCarriedTypes(TypeRange types) {
       carried.push_back(type);
   }
   return carried;
+}
+
+/// Returns those of `values` that travel, as they have no address to stay at.
+static auto getMoving(auto &&values, ArrayRef<Value> addresses) {
+  SmallVector<std::decay_t<decltype(values[0])>> moving;
+  for (auto [value, address] : llvm::zip(values, addresses))
+    if (!address)
+      moving.push_back(value);
+  return moving;
 }
 
 SmallVector<Buffer> Outliner::createCarriedBuffers(ValueRange values) {
@@ -69,8 +78,6 @@ FailureOr<SmallVector<Value>> Outliner::lowerBody(Block &block) {
 LogicalResult Outliner::lowerRegions(Operation *from, Operation *to) {
   for (auto [source, region] :
        llvm::zip(from->getRegions(), to->getRegions())) {
-    if (source.empty())
-      continue;
     Block &block = source.front();
     SmallVector<Type> types = getCarriedTypes(block.getArgumentTypes());
     OpBuilder::InsertionGuard restore(b);
@@ -92,11 +99,49 @@ LogicalResult Outliner::lowerRegions(Operation *from, Operation *to) {
 }
 
 LogicalResult Outliner::lowerIf(scf::IfOp branch) {
-  return lowerRegions(
-      branch,
-      scf::IfOp::create(b, getCarriedTypes(branch.getResultTypes()),
+  SmallVector<Buffer> places(branch.getNumResults());
+  SmallVector<Value> addresses(places.size());
+  for (auto [result, place, address] :
+       llvm::zip(branch.getResults(), places, addresses)) {
+    auto type = dyn_cast<RankedTensorType>(result.getType());
+    if (!type || !type.hasStaticShape())
+      continue;
+    place = placement.getPlaceOrTemporary(result);
+    address = placement.getAddress(place);
+    placement.bind(result, place);
+  }
+  SmallVector<Value> moving =
+      getMoving(ValueRange(branch.getResults()), addresses);
+  auto lowered =
+      scf::IfOp::create(b, getCarriedTypes(ValueRange(moving).getTypes()),
                         scalars.get(branch.getCondition()),
-                        /*addThenBlock=*/false, /*addElseBlock=*/false));
+                        /*addThenBlock=*/false, /*addElseBlock=*/false);
+  for (auto [source, region] :
+       llvm::zip(branch->getRegions(), lowered->getRegions())) {
+    if (source.empty())
+      continue;
+    Block &block = source.front();
+    OpBuilder::InsertionGuard restore(b);
+    b.createBlock(&region);
+    placement.findLastUses(block);
+    ValueRange yielded = block.getTerminator()->getOperands();
+    SmallVector<Buffer> destinations = createCarriedBuffers(yielded);
+    for (auto [result, place, address, destination] :
+         llvm::zip(branch.getResults(), places, addresses, destinations)) {
+      if (!address)
+        continue;
+      destination = placement.adopt(Storage::Kind::Borrowed, result, address,
+                                    getOrder(result));
+      destination.layout.strides = place.layout.strides;
+    }
+    llvm::SaveAndRestore outerChecks(scalars.checks, {});
+    if (failed(lowerBlock(block, yielded, destinations)))
+      return failure();
+    scf::YieldOp::create(b, carry(getMoving(yielded, addresses),
+                                  getMoving(destinations, addresses)));
+  }
+  receiveAll(moving, lowered.getResults());
+  return success();
 }
 
 /// Lowers the cases from `number` on, as a chain of branches.
@@ -161,14 +206,6 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
 
   SmallVector<Buffer> places = createCarriedBuffers(loop.getInitArgs());
   SmallVector<Value> addresses(places.size());
-  // Those of `values` that travel, or of the buffers that go with them.
-  auto getMoving = [&](auto &&values) {
-    SmallVector<std::decay_t<decltype(values[0])>> moving;
-    for (auto [value, address] : llvm::zip(values, addresses))
-      if (!address)
-        moving.push_back(value);
-    return moving;
-  };
   for (auto [init, argument, result, place, address] :
        llvm::zip(loop.getInitArgs(), loop.getRegionIterArgs(),
                  loop.getResults(), places, addresses)) {
@@ -181,7 +218,8 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
       return failure();
   }
   SmallVector<Value> initial =
-      carry(getMoving(ValueRange(loop.getInitArgs())), getMoving(places));
+      carry(getMoving(ValueRange(loop.getInitArgs()), addresses),
+            getMoving(places, addresses));
   initial.insert(initial.begin(), scalars.get(loop.getLowerBound()));
   auto counted = scf::WhileOp::create(
       b, ValueRange(initial).getTypes(), initial,
@@ -197,7 +235,7 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
     ValueRange yielded = loop.getYieldedValues();
     placement.findLastUses(body);
     scalars.bind(loop.getInductionVar(), slots[0]);
-    receiveAll(getMoving(ValueRange(loop.getRegionIterArgs())),
+    receiveAll(getMoving(ValueRange(loop.getRegionIterArgs()), addresses),
                slots.drop_front());
     SmallVector<Buffer> destinations = createCarriedBuffers(yielded);
     for (auto [argument, place, address, destination] :
@@ -213,12 +251,12 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
     llvm::SaveAndRestore outerChecks(scalars.checks, {});
     if (failed(lowerBlock(body, yielded, destinations)))
       return failure();
-    SmallVector<Value> next =
-        carry(getMoving(yielded), getMoving(destinations));
+    SmallVector<Value> next = carry(getMoving(yielded, addresses),
+                                    getMoving(destinations, addresses));
     next.insert(next.begin(), arith::AddIOp::create(b, slots[0], step));
     scf::YieldOp::create(b, next);
   }
-  receiveAll(getMoving(ValueRange(loop.getResults())),
+  receiveAll(getMoving(ValueRange(loop.getResults()), addresses),
              counted.getResults().drop_front());
   return success();
 }

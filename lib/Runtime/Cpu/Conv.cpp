@@ -116,8 +116,7 @@ Problem runtime::describeConv(const abi::CallInfo &info,
     memory::desc weights = describeAnyLayout(weight, widen), none;
     memory::desc biases = bias ? describeAnyLayout(*bias, widen) : none;
     dnnl::primitive_attr attributes =
-        getAttributes(residual ? describeChannelsLast(*residual, widen) : none,
-                      operands.activation);
+        getAttributes(residual ? describeChannelsLast(*residual, widen) : none);
     constexpr auto direct = dnnl::algorithm::convolution_direct;
     constexpr bool allowEmpty = true;
 

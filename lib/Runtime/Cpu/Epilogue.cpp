@@ -6,10 +6,8 @@
 #include "Runtime/Threads.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <numbers>
-#include <xmmintrin.h>
 
 using namespace mlir::nvprims;
 using namespace mlir::nvprims::runtime;
@@ -86,23 +84,12 @@ void runtime::applyEpilogue(const float *sums, const Operands &operands,
   });
 }
 
-/// Clears the invalid-operation flag on each thread, and returns whether any
-/// was set.
-static bool takeInvalidFlags(int threads) {
-  std::atomic<bool> found = false;
-  parallelFor(threads, INT64_MAX, [&](int64_t, int64_t) {
-    if (unsigned state = _mm_getcsr(); state & _MM_EXCEPT_INVALID) {
-      _mm_setcsr(state & ~_MM_EXCEPT_INVALID);
-      found = true;
-    }
+void runtime::activateInPlace(const Tensor &result,
+                              abi::Activation activation) {
+  int64_t count = getNumElements(result);
+  constexpr int64_t kCyclesPerElement = 4;
+  parallelFor(count, count * kCyclesPerElement, [&](int64_t i, int64_t end) {
+    for (; i < end; ++i)
+      store(result, i, activate(activation, load(result, i)));
   });
-  return found;
-}
-
-bool runtime::raisesInvalidOperation(int threads,
-                                     const std::function<void()> &body) {
-  takeInvalidFlags(threads);
-  releaseTeam();
-  body();
-  return takeInvalidFlags(threads);
 }

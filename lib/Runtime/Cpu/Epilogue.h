@@ -12,9 +12,9 @@ namespace mlir::nvprims::runtime {
 /// shape. The bias runs along `biasAxis`.
 void applyEpilogue(const float *sums, const Operands &operands, int biasAxis);
 
-/// Runs `body`, and returns whether it met or made a NaN on any of the pool's
-/// first `threads` threads.
-bool raisesInvalidOperation(int threads, const std::function<void()> &body);
+/// The same for a result without gaps, in which all else is summed. Only stored
+/// libraries leave an activation to the runtime.
+void activateInPlace(const Tensor &result, abi::Activation activation);
 
 } // namespace mlir::nvprims::runtime
 

@@ -166,7 +166,7 @@ Problem runtime::describeMatmul(const Operands &operands) {
             bias ? describeMemory(*bias, widen) : none,
             describe(result, attempt != AsTheyLie || residual),
             getAttributes(residual ? describe(*residual, true) : none,
-                          operands.activation, operands.isInPlace),
+                          operands.isInPlace),
             /*allow_empty=*/true);
       });
   return problem;

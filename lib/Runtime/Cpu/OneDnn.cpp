@@ -5,7 +5,6 @@
 #include "Epilogue.h"
 #include "Plan.h"
 #include "Runtime/Threads.h"
-#include "Winograd.h"
 
 #include <algorithm>
 #include <cstring>
@@ -33,9 +32,7 @@ private:
     int poolSize;
     int threads;
     Operands operands;
-    std::optional<Winograd> winograd;
-    /// Empty until `winograd` has refused a call, and where oneDNN cannot write
-    /// the whole result.
+    /// Empty where oneDNN cannot write the whole result.
     std::optional<Plan> fused;
     /// Gives f32 sums for applyEpilogue. Made on first need.
     std::optional<Plan> sumsOnly;
@@ -49,7 +46,6 @@ private:
   Variant prepare(const int64_t *slots, int poolSize) const;
   Problem describe(const Operands &operands) const;
   void runVariant(Variant &variant, const ByRole<void *> &addresses);
-  bool runWinograd(const Winograd &winograd, const ByRole<void *> &addresses);
   void runUnfused(Variant &variant, ByRole<void *> addresses);
 
   const abi::CallInfo &info;
@@ -176,12 +172,15 @@ static bool canFuseEpilogue(const abi::CallInfo &info,
   if (info.kind == Kind::Conv && info.transposed &&
       operands.tensors[Residual] && std::ranges::max(info.stride) > 1)
     return false;
-  return getNumElements(getReachedResult(info, operands)) ==
-         getNumElements(*operands.tensors[Result]);
+  const Tensor &result = *operands.tensors[Result];
+  int64_t count = getNumElements(result);
+  return getNumElements(getReachedResult(info, operands)) == count &&
+         (info.activation == abi::Activation::None ||
+          getSpan(result) == count * getByteWidth(result.dtype));
 }
 
 CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
-  Variant variant = {{}, poolSize, 1, {}, {}, {}, {}};
+  Variant variant = {{}, poolSize, 1, {}, {}, {}};
   for (int64_t slot : shapeSlots)
     variant.key.push_back(slots[slot]);
   Operands &operands = variant.operands;
@@ -197,8 +196,7 @@ CallSite::Variant CallSite::prepare(const int64_t *slots, int poolSize) const {
     return variant;
   if (isWorthThreads(estimateCycles(info.kind, operands)))
     variant.threads = poolSize;
-  variant.winograd = Winograd::create(info, operands);
-  if (!variant.winograd && canFuseEpilogue(info, operands)) {
+  if (canFuseEpilogue(info, operands)) {
     ThreadLimit limit(variant.threads);
     variant.fused.emplace(describe(operands), operands.isConstant);
   }
@@ -229,36 +227,16 @@ void CallSite::runUnfused(Variant &variant, ByRole<void *> addresses) {
                 info.kind == Kind::Matmul ? sums.rank - 1 : 1);
 }
 
-bool CallSite::runWinograd(const Winograd &winograd,
-                           const ByRole<void *> &addresses) {
-  auto pack = [&](void *to) { winograd.packWeights(addresses[Rhs], to); };
-  if (winograd.operands.isConstant[Rhs])
-    return winograd.run(
-        addresses,
-        packed.get(Rhs, {}, winograd.getPackedBytes(), std::ref(pack)));
-  Scratch weights(allocateInArena(winograd.getPackedBytes()));
-  pack(weights.get());
-  return winograd.run(addresses, weights.get());
-}
-
 void CallSite::runVariant(Variant &variant, const ByRole<void *> &addresses) {
-  if (variant.winograd && runWinograd(*variant.winograd, addresses))
-    return;
   ThreadLimit limit(variant.threads);
-  if (variant.winograd && !variant.fused &&
-      canFuseEpilogue(info, variant.operands))
-    variant.fused.emplace(describe(variant.operands),
-                          variant.operands.isConstant);
   if (!variant.fused)
     return runUnfused(variant, addresses);
+  variant.fused->run(addresses, packed);
   if (info.activation == abi::Activation::None)
-    return variant.fused->run(addresses, packed);
-  // oneDNN's activations clamp with vmaxps and vminps, which turn NaN into the
-  // bound. They also raise the invalid-operation flag, so the rare call that
-  // sees a NaN can be found and done again.
-  auto runFused = [&] { variant.fused->run(addresses, packed); };
-  if (raisesInvalidOperation(variant.threads, std::ref(runFused)))
-    runUnfused(variant, addresses);
+    return;
+  Tensor result = *variant.operands.tensors[Result];
+  result.data = addresses[Result];
+  activateInPlace(result, info.activation);
 }
 
 void CallSite::run(const int64_t *slots) {

@@ -42,34 +42,12 @@ memory::desc runtime::describeAnyLayout(const Tensor &tensor, bool widen) {
 }
 
 dnnl::primitive_attr runtime::getAttributes(const memory::desc &residual,
-                                            abi::Activation activation,
                                             bool isInPlace) {
-  using enum dnnl::algorithm;
-  struct PostOp {
-    dnnl::algorithm algorithm;
-    float alpha = 0, beta = 0;
-  };
-  // In the order of abi::Activation.
-  constexpr std::array<PostOp, 10> postOps = {{
-      {undef},
-      {eltwise_relu},
-      {eltwise_clip, 0, 6},
-      {eltwise_gelu_erf},
-      {eltwise_gelu_tanh},
-      {eltwise_swish, 1},
-      {eltwise_logistic},
-      {eltwise_tanh},
-      {eltwise_hardswish, 1.0F / 6, 0.5F},
-      {eltwise_hardsigmoid, 1.0F / 6, 0.5F},
-  }};
   dnnl::post_ops chain;
   if (isInPlace)
     chain.append_sum();
   if (!residual.is_zero())
-    chain.append_binary(binary_add, residual);
-  if (PostOp op = postOps[static_cast<size_t>(activation)];
-      op.algorithm != undef)
-    chain.append_eltwise(op.algorithm, op.alpha, op.beta);
+    chain.append_binary(dnnl::algorithm::binary_add, residual);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(chain);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);

@@ -65,9 +65,8 @@ dnnl::memory::desc describeMemory(const Tensor &tensor, bool widen = false);
 dnnl::memory::desc describeAnyLayout(const Tensor &tensor, bool widen);
 
 /// Adds `residual`, unless it is a zero descriptor, or else the old result
-/// where that `isInPlace`. Then applies `activation`.
+/// where that `isInPlace`.
 dnnl::primitive_attr getAttributes(const dnnl::memory::desc &residual,
-                                   abi::Activation activation,
                                    bool isInPlace = false);
 
 /// Calls `describe(attempt, widen)` for attempts [0, count), with the tensors'

@@ -21,7 +21,7 @@ WEIGHTS = primitive_ops.WEIGHTS | general_ops.WEIGHTS | layer_ops.WEIGHTS | grad
 TOLERANCE_IN_DRIFTS = 3
 REWRITES = ["", "convert-nvtensor-to-nvprims", "nvprims-split-constants", "nvprims-fuse"]
 REWRITES += ["nvprims-flatten-indexing", "nvprims-expand-sorts", "nvprims-expand-float8"]
-REWRITES += ["nvprims-generate-byte-matmuls"]
+REWRITES += ["nvprims-generate-byte-matmuls", "nvprims-split-activations"]
 REWRITES += ["nvprims-expand-few-rows", "nvprims-generate-matmuls", "nvprims-unfold-convs"] + [
     f"nvtensor-{name}"
     for name in """

@@ -494,6 +494,21 @@ def frozen_window(g: Generator) -> None:
     _emit_product(g, "conv", attributes, [x, weights], convolve, 1)
 
 
+def winograd_conv(g: Generator) -> None:
+    stride = g.rng.choice([1, 1, 1, 2])
+    channels, filters = (
+        (g.rng.choice([16, 17]), g.rng.choice([16, 48])) if stride == 1 else (64, 64)
+    )
+    shape = [g.rng.choice([2, 7]), channels, g.rng.choice([7, 12]), g.rng.choice([14, 19])]
+    g.max_elements = max(g.max_elements, 100000)
+    data = g.data([filters, channels, 3, 3], torch.float32)
+    weights = _frozen(g, data) if g.chance(0.7) else g.argument(data)
+    padding = [g.rng.randint(0, 2) for _ in range(2)]
+    attributes = f"stride {[stride] * 2} padding {padding} dilation [1, 1]"
+    convolve = partial(functional.conv2d, stride=stride, padding=padding)
+    _emit_product(g, "conv", attributes, [g.operand(shape, torch.float32), weights], convolve, 1)
+
+
 def byte_product(g: Generator) -> None:
     depth = g.rng.choice([10, 32, 35, 64, 600, g.size()])
     columns = g.rng.choice([8, 24, 64, 100, g.size()])
@@ -534,5 +549,5 @@ WEIGHTS: dict[Callable[[Generator], object], float] = {
     **dict.fromkeys([activation, conv, matmul], 4),
     **dict.fromkeys([batch_norm, frozen_product, layer_norm, linear, pool, softmax], 2),
     **dict.fromkeys([attention, changing_product, dropout, either, group_norm], 1),
-    **dict.fromkeys([byte_product, frozen_window, written_attention], 0.5),
+    **dict.fromkeys([byte_product, frozen_window, winograd_conv, written_attention], 0.5),
 }

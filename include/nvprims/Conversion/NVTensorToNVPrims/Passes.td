@@ -71,6 +71,22 @@ def GenerateByteMatmulsPass : Pass<"nvprims-generate-byte-matmuls"> {
                            "::mlir::cf::ControlFlowDialect"];
 }
 
+def ExpandWinogradPass : Pass<"nvprims-expand-winograd"> {
+  let summary = "Compute 3 x 3 convolutions by Winograd's method, where that is safe";
+  let options = [
+    Option<"vectorBits", "vector-bits", "unsigned", "512",
+           "The width of the CPU's vector registers">
+  ];
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
+def SplitActivationsPass : Pass<"nvprims-split-activations"> {
+  let summary = "Compute the activations of library calls in kernels of our own";
+  let dependentDialects = ["::mlir::nvtensor::NVTensorDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
 def WidenLibraryCallsPass : Pass<"nvprims-widen-library-calls"> {
   let summary = "Convert to f32 the operands of matmuls and convolutions that the CPU cannot multiply";
   let options = [
