@@ -40,26 +40,23 @@ static void generate(RewriterBase &rewriter, Constants &constants, MatmulOp op,
   insertSizeChecks(op);
   rewriter.setInsertionPoint(op);
   PrimBuilder b(rewriter, op.getLoc());
-  weights = orient(b, weights, op.getTransposeRhs());
+  // Zeros fill the last word.
+  auto padSteps = [&](Value matrices) {
+    return padLastAxes(b, matrices,
+                       getElementAttr(getElementTypeOrSelf(matrices), 0), 0,
+                       -depth & (kBytesInWord - 1));
+  };
+  weights =
+      b.transposeMatrix(padSteps(orient(b, weights, !op.getTransposeRhs())));
   x = orient(b, x, op.getTransposeLhs());
   bool isSigned = getElementTypeOrSelf(x).isSignlessInteger();
   if (isSigned)
     x = b.convert(b.binary<BitwiseXorOp>(x, -128.0),
                   rewriter.getIntegerType(8, /*isSigned=*/false));
-
-  auto padRows = [&](Value matrices) {
-    return padLastAxes(b, matrices,
-                       getElementAttr(getElementTypeOrSelf(matrices), 0), 0,
-                       -depth & (kBytesInWord - 1));
-  };
-  x = padRows(x);
-  Value whole = depth % kBytesInWord == 0
-                    ? weights
-                    : b.transposeMatrix(b.create<MaterializeOp>(
-                          padRows(b.transposeMatrix(weights))));
+  x = padSteps(x);
   Value sums = constants.contains(weights)
-                   ? applyWeights(b, x, whole, /*axis=*/1, {vectorBits})
-                   : buildLayer(b, x, whole);
+                   ? applyWeights(b, x, weights, /*axis=*/1, {vectorBits})
+                   : buildLayer(b, x, weights);
   if (isSigned) {
     Value totals = b.create<SumOp>(b.convert(weights, i32), int64_t{0});
     sums = b.sub(

@@ -62,7 +62,14 @@ static int64_t chooseWidePanelWidth(int64_t columns) {
               (isEven && columns < kManyPanels * width ? 2 * width : width) ==
           0)
         return width;
-  return columns % (2 * kPanelUnit) == 0 ? 2 * kPanelUnit : kMaxPanel;
+  if (columns % (2 * kPanelUnit) == 0)
+    return 2 * kPanelUnit;
+  // The last panel is padded. Among a few, narrower ones may waste less.
+  constexpr int64_t kNarrower = kMaxPanel - kPanelUnit;
+  return columns < 4 * kMaxPanel && llvm::alignTo(columns, kNarrower) <
+                                        llvm::alignTo(columns, kMaxPanel)
+             ? kNarrower
+             : kMaxPanel;
 }
 
 /// Returns the first of the tensors of as many bytes that `value` is computed

@@ -12,7 +12,8 @@ using namespace mlir::nvprims;
 /// Each tile of attention transposes its keys anew: with 48 queries, 1,024 keys
 /// took a tenth longer than with this many.
 constexpr int64_t kMaxQueries = 128;
-/// With fewer keys, tiles of half the rows skip more of them.
+/// With fewer keys, or a dynamic number, tiles of half the rows skip more of
+/// them.
 constexpr int64_t kLeastLongSequence = 512;
 
 static int64_t chooseRows(int64_t length, int64_t most) {
@@ -35,7 +36,7 @@ Tiling TileBuilder::tile(OpFoldResult length, OpFoldResult maxRows) {
 
 Tiling TileBuilder::tileQueries(OpFoldResult queries, OpFoldResult keys,
                                 bool skips) {
-  bool isShort = getConstantIntValue(keys) < kLeastLongSequence;
+  bool isShort = getConstantIntValue(keys).value_or(0) < kLeastLongSequence;
   return tile(queries, kMaxQueries / (skips && isShort ? 2 : 1));
 }
 

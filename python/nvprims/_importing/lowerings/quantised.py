@@ -14,6 +14,8 @@ from .table import Call, aten, lowers
 
 # So many products of two bytes have an exact sum in f32.
 _EXACT_TERMS = 1024
+# A thinner matrix of bytes leaves most lanes of our kernel idle.
+_LEAST_SIDE = 10
 
 
 @lowers(aten._weight_int8pack_mm)
@@ -55,10 +57,12 @@ def weight_int4pack_mm(c: Call, x: Value, packed: Value, group: Any, scales: Val
 
 @lowers(aten._int_mm.default)
 def int_mm(c: Call, a: Value, b: Value) -> Any:
-    """ATen's is faster on a GPU, and with AMX. A GPU's own library multiplies only floats."""
+    """ATen's is faster on a GPU, with AMX, and for a thin matrix. Ours on a GPU takes floats."""
     depth = a.shape[1]
     is_quick = c.importer.device.type == "cuda" or torch.cpu.get_capabilities().get("amx_int8")
-    if not is_static(*b.shape) or depth == 0 or (is_quick and not c.importer.standalone):
+    if not is_static(*b.shape) or depth == 0:
+        return c.importer.call_host(c.node)
+    if (is_quick or min(b.shape) < _LEAST_SIDE) and not c.importer.standalone:
         return c.importer.call_host(c.node)
     if not c.importer.targets_gpu:
         return matmul(a.to(torch.int32), b.to(torch.int32))
