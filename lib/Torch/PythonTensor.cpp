@@ -115,6 +115,7 @@ void mlir::nvprims::torch::loadTensors(std::span<PyObject *const> tensors) {
     load(&getImpl(tensor), kLeastImplBytes);
   for (PyObject *tensor : tensors) {
     load(getImpl(tensor).storage, kLineBytes);
+    load(getImpl(tensor).autograd, kLineBytes);
     load(getImpl(tensor).version, sizeof(Version));
   }
 }
