@@ -1,7 +1,6 @@
 //===- ExpandWinograd.cpp - 3 x 3 convolutions with fewer products --------===//
 
 #include "Decompositions.h"
-#include "Dialect/NVPrims/IR/Tags.h"
 #include "PackWeights.h"
 #include "SizeChecks.h"
 #include "TileBuilder.h"
@@ -212,12 +211,9 @@ Value Expander::buildTasks(Value weights, int64_t tilesInTask) {
             room, b.compute<arith::MaxSIOp>(grid[axis], one)),
         one);
   }
-  auto tasks = b.create<scf::ForallOp>(
-      Sizes{tilings[0].count, tilings[1].count, tilings[2].count},
-      b.full(b.builder.getF32Type(), 0, shape), /*mapping=*/std::nullopt);
-  tasks->setDiscardableAttr(kWritesAllAttrName, rewriter.getUnitAttr());
-  OpBuilder::InsertionGuard restore(rewriter);
-  rewriter.setInsertionPoint(tasks.getTerminator());
+  Value zeros = b.full(b.builder.getF32Type(), 0, shape);
+  scf::ForallOp tasks = b.beginTasks(
+      {tilings[0].count, tilings[1].count, tilings[2].count}, zeros);
   Block block;
   for (int axis : llvm::seq(3))
     block[axis] = b.getTile(tilings[axis], tasks.getInductionVar(axis));
@@ -228,6 +224,7 @@ Value Expander::buildTasks(Value weights, int64_t tilesInTask) {
   rewriter.setInsertionPointToEnd(tasks.getTerminator().getBody());
   b.create<tensor::ParallelInsertSliceOp>(part, tasks.getRegionOutArgs()[0],
                                           offsets, sizes, Sizes(4, one));
+  rewriter.setInsertionPointAfter(tasks);
   return tasks.getResult(0);
 }
 

@@ -52,17 +52,23 @@ Span TileBuilder::getTile(const Tiling &tiling, Value number) {
                      rows, compute<arith::SubIOp>(tiling.length, first))};
 }
 
+scf::ForallOp TileBuilder::beginTasks(ArrayRef<OpFoldResult> bounds,
+                                      ValueRange results) {
+  auto tasks = create<scf::ForallOp>(bounds, results, /*mapping=*/std::nullopt);
+  tasks->setDiscardableAttr(kWritesAllAttrName, builder.getUnitAttr());
+  builder.setInsertionPoint(tasks.getTerminator());
+  return tasks;
+}
+
 scf::ForallOp TileBuilder::beginTasks(Value matrices,
                                       ArrayRef<OpFoldResult> more,
                                       ValueRange results) {
   Sizes bounds = sizes(matrices);
   bounds.pop_back_n(2);
   llvm::append_range(bounds, more);
-  auto tasks = create<scf::ForallOp>(bounds, results, /*mapping=*/std::nullopt);
-  tasks->setDiscardableAttr(kWritesAllAttrName, builder.getUnitAttr());
+  scf::ForallOp tasks = beginTasks(bounds, results);
   head = getAsOpFoldResult(
       ValueRange(tasks.getInductionVars()).drop_back(more.size()));
-  builder.setInsertionPoint(tasks.getTerminator());
   return tasks;
 }
 

@@ -42,8 +42,9 @@ public:
   Tiling tileQueries(OpFoldResult queries, OpFoldResult keys, bool skips);
   Span getTile(const Tiling &tiling, Value number);
 
-  /// Starts a loop over the batch of `matrices`, and then over `more`. Its
-  /// tasks must write all of `results`.
+  /// Starts a loop whose tasks must write all of `results`.
+  scf::ForallOp beginTasks(ArrayRef<OpFoldResult> bounds, ValueRange results);
+  /// The same over the batch of `matrices`, and then over `more`.
   scf::ForallOp beginTasks(Value matrices, ArrayRef<OpFoldResult> more,
                            ValueRange results);
   /// Ends it, with `matrices` as those rows of the task's own results.

@@ -36,6 +36,15 @@ static auto getMoving(auto &&values, ArrayRef<Value> addresses) {
   return moving;
 }
 
+/// Returns `place`, which lies at `address`, as a region sees it.
+static Buffer borrow(Placement &placement, Value tensor, const Buffer &place,
+                     Value address) {
+  Buffer buffer = placement.adopt(Storage::Kind::Borrowed, tensor, address,
+                                  getOrder(tensor));
+  buffer.layout.strides = place.layout.strides;
+  return buffer;
+}
+
 SmallVector<Buffer> Outliner::createCarriedBuffers(ValueRange values) {
   return llvm::map_to_vector(values, [&](Value value) {
     auto tensor = dyn_cast<RankedTensorType>(value.getType());
@@ -127,13 +136,9 @@ LogicalResult Outliner::lowerIf(scf::IfOp branch) {
     ValueRange yielded = block.getTerminator()->getOperands();
     SmallVector<Buffer> destinations = createCarriedBuffers(yielded);
     for (auto [result, place, address, destination] :
-         llvm::zip(branch.getResults(), places, addresses, destinations)) {
-      if (!address)
-        continue;
-      destination = placement.adopt(Storage::Kind::Borrowed, result, address,
-                                    getOrder(result));
-      destination.layout.strides = place.layout.strides;
-    }
+         llvm::zip(branch.getResults(), places, addresses, destinations))
+      if (address)
+        destination = borrow(placement, result, place, address);
     llvm::SaveAndRestore outerChecks(scalars.checks, {});
     if (failed(lowerBlock(block, yielded, destinations)))
       return failure();
@@ -242,9 +247,7 @@ LogicalResult Outliner::lowerFor(scf::ForOp loop) {
          llvm::zip(loop.getRegionIterArgs(), places, addresses, destinations)) {
       if (!address)
         continue;
-      destination = placement.adopt(Storage::Kind::Borrowed, argument, address,
-                                    getOrder(argument));
-      destination.layout.strides = place.layout.strides;
+      destination = borrow(placement, argument, place, address);
       destination.storage->overwritten = argument;
       placement.bind(argument, destination);
     }
