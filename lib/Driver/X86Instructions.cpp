@@ -182,6 +182,14 @@ static void useByteProducts(Instruction &total, const MCSubtargetInfo &cpu) {
   total.replaceAllUsesWith(b.CreateAdd(found->sum, b.CreateAdd(even, odd)));
 }
 
+/// On Zen 5, non-temporal prefetches of its weights took 5% off a model with 16
+/// rows. Intel's pass by L2, and L1 has no room for a block of weights ahead.
+static void prefetchIntoL2(Instruction &prefetch) {
+  if (match(&prefetch,
+            m_Intrinsic<Intrinsic::prefetch>(m_Value(), m_Value(), m_Zero())))
+    prefetch.setOperand(2, IRBuilder<>(&prefetch).getInt32(2));
+}
+
 void mlir::nvprims::useX86Instructions(Module &module,
                                        const TargetMachine &machine) {
   const MCSubtargetInfo &cpu = *machine.getMCSubtargetInfo();
@@ -191,6 +199,8 @@ void mlir::nvprims::useX86Instructions(Module &module,
     for (Instruction &instruction : instructions(function)) {
       if (instruction.getOpcode() == Instruction::Add)
         useByteProducts(instruction, cpu);
+      if (cpu.getCPU() != "znver5")
+        prefetchIntoL2(instruction);
       if (hasAvx512)
         useScaling(instruction);
       if (hasBf16) {

@@ -39,6 +39,9 @@ constexpr int64_t kUnstagedColumns = 8;
 /// then best without prefetches. A smaller strip hardly starts a stream.
 constexpr int64_t kMaxStreams = 4;
 constexpr double kLeastStreamElements = 4096;
+/// Finishing in registers took 3% off ResNets and MobileNet. GELU costs twice
+/// this, and gained nothing.
+constexpr int64_t kMaxCostInRegisters = 12;
 constexpr int64_t kMaxTileColumns = 256, kMaxStagedTerms = 1024;
 
 static std::optional<int64_t> getExtent(const Kernel &kernel,
@@ -184,6 +187,29 @@ void CpuSchedule::chooseStreams(const Kernel &kernel, unsigned vectorBits) {
   interleavesStrips = strips > 1;
 }
 
+/// Counts the instructions that follow the sums, for each result.
+static int64_t getEpilogueCost(const Kernel &kernel) {
+  auto isSum = [](Value value) { return !!value.getDefiningOp<ReductionOp>(); };
+  const Stores &stores = kernel.getStores(Per::Row);
+  auto stored = llvm::map_to_vector(
+      stores, [](StoreOp store) -> Value { return store.getValue(); });
+  int64_t cost = std::ssize(stores);
+  for (Value value : kernel.getNeeded(stored, isSum))
+    cost += countInstructions(value.getDefiningOp());
+  return cost;
+}
+
+/// A single tile waits for its columns, and not for its epilogue. Masked stores
+/// are slow without AVX-512, and every strip would have them.
+bool CpuSchedule::canFinishInRegisters(const Kernel &kernel,
+                                       unsigned vectorBits) const {
+  return contraction->products.size() == 1 && !contraction->hasScales() &&
+         !contraction->storesAcross && blockRows > tileRows &&
+         (vectorBits == 512 ||
+          kernel.axes[laneAxis].getExtent().divideExactly(tileColumns)) &&
+         getEpilogueCost(kernel) <= kMaxCostInRegisters;
+}
+
 void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
                                     bool isFree) {
   laneAxis = contraction->laneAxis;
@@ -206,6 +232,7 @@ void CpuSchedule::chooseContraction(const Kernel &kernel, unsigned vectorBits,
              blockSteps <= kMaxStagedTerms && !liesReady;
   orderItems(kernel);
   chooseStreams(kernel, vectorBits);
+  finishesInRegisters = canFinishInRegisters(kernel, vectorBits);
 }
 
 StringRef CpuSchedule::findContractionFault() const {

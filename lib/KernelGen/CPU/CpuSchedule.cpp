@@ -141,6 +141,30 @@ void CpuSchedule::chooseForShortRows(const Kernel &kernel, int64_t leastRows) {
                                               : ScheduleKind::Transpose;
 }
 
+/// Whether it makes one or two results from a window with padding.
+static bool hasWindow(const Kernel &kernel) {
+  return kernel.getStores(Per::Element).size() <= 2 &&
+         llvm::any_of(kernel.getOps<LoadOp>(), [](LoadOp load) {
+           return load.getGuard() &&
+                  load.getBuffer().hasNUsesOrMore(kLeastWindowLoads);
+         });
+}
+
+void CpuSchedule::findEdgeTests(const Kernel &kernel) {
+  if (kind != ScheduleKind::Pointwise || !hasWindow(kernel))
+    return;
+  for (InRangeOp test : kernel.getOps<InRangeOp>()) {
+    if ((kernel.getAxesOf(test) >> laneAxis & 1) != 0 ||
+        !kernel.getInputs(test).empty())
+      continue;
+    // A test for a piece of a cat fails in all other pieces.
+    auto range = kernel.getIndex(test).getRange();
+    if (!range || (range->second - range->first + 1).estimate() <
+                      2 * kernel.getLimit(test).estimate())
+      edgeTests.push_back(test);
+  }
+}
+
 void CpuSchedule::chooseForWindows(const Kernel &kernel) {
   if (kind != ScheduleKind::Pointwise || kernel.axes.size() < 3)
     return;
@@ -148,12 +172,8 @@ void CpuSchedule::chooseForWindows(const Kernel &kernel) {
     return kernel.axes.end()[-fromEnd].getExtent().getConstant().value_or(0);
   };
   int64_t channels = getExtent(1), width = getExtent(2), height = getExtent(3);
-  bool hasWindow = llvm::any_of(kernel.getOps<LoadOp>(), [](LoadOp load) {
-    return load.getGuard() &&
-           load.getBuffer().hasNUsesOrMore(kLeastWindowLoads);
-  });
-  if (!hasWindow || kernel.getStores(Per::Element).size() > 2 || width < 2 ||
-      width > kMaxStripImage || height < 2 || channels < 4 * kStripChannels)
+  if (!hasWindow(kernel) || width < 2 || width > kMaxStripImage || height < 2 ||
+      channels < 4 * kStripChannels)
     return;
   bool isHalved = channels % kStripChannels == kStripChannels / 2;
   lanes = tileColumns = kStripChannels / (isHalved ? 2 : 1);
@@ -449,6 +469,7 @@ FailureOr<CpuSchedule> CpuSchedule::get(const Kernel &kernel,
   }
   s.chooseLanes(kernel, vectorBits);
   s.chooseTile(kernel);
+  s.findEdgeTests(kernel);
   s.pairsLanes = s.canPairLanes(kernel);
   s.block = kBlockSteps * (s.hasReducedLanes() ? s.lanes : 1);
 

@@ -25,6 +25,8 @@ struct CpuSchedule : Schedule {
   bool pairsLanes = false;
   /// How much of each parallel axis one item of work covers.
   SmallVector<int64_t> tile;
+  /// The tests of a window for its padding, which all hold at most points.
+  SmallVector<Value> edgeTests;
   /// The loads that a transpose reads along `tileAxis`.
   SmallVector<Value> tiledLoads;
   unsigned tileAxis = 0;
@@ -53,6 +55,8 @@ struct CpuSchedule : Schedule {
   SmallVector<int64_t> heights;
   /// Whether the `strips` take each step together, as streams from memory.
   bool interleavesStrips = false;
+  /// Whether each tile has its own copy of the epilogue for each of its sums.
+  bool finishesInRegisters = false;
 
 private:
   using Schedule::Schedule;
@@ -63,11 +67,13 @@ private:
   void chooseBlockSteps(const Kernel &kernel);
   void orderItems(const Kernel &kernel);
   void chooseStreams(const Kernel &kernel, unsigned vectorBits);
+  bool canFinishInRegisters(const Kernel &kernel, unsigned vectorBits) const;
   StringRef findContractionFault() const;
   void findTiledLoads(const Kernel &kernel);
   bool findShortRows(const Kernel &kernel);
   void chooseForShortRows(const Kernel &kernel, int64_t leastRows);
   void chooseForWindows(const Kernel &kernel);
+  void findEdgeTests(const Kernel &kernel);
   void chooseLanes(const Kernel &kernel, unsigned vectorBits);
   void chooseTile(const Kernel &kernel);
   /// Finds what could be carried, and returns whether that would pay.

@@ -178,6 +178,28 @@ SmallVector<KernelEmitter::Range> KernelEmitter::bindItem(Value item) {
 // Pointwise kernels
 //===----------------------------------------------------------------------===//
 
+/// A window tests each of its loads for the padding, which few points meet. So
+/// the others get a copy of `body` in which all tests hold.
+void KernelEmitter::emitInsideOrAtEdge(function_ref<void()> body) {
+  if (schedule.edgeTests.empty())
+    return body();
+  Value always = Integers(b, b.getI1Type()).get(1), isInside = always;
+  for (Scope scope(*this); Value test : schedule.edgeTests)
+    isInside = b.createOrFold<arith::AndIOp>(isInside, emit(test));
+  auto branch = scf::IfOp::create(b, isInside, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  {
+    Scope scope(*this);
+    for (Value test : schedule.edgeTests)
+      bind(test, always);
+    body();
+  }
+  b.setInsertionPointToStart(branch.elseBlock());
+  Scope scope(*this);
+  body();
+}
+
 void KernelEmitter::emitPointwise(Value item) {
   SmallVector<Range> ranges = bindItem(item);
   auto forEachVector = [&](function_ref<void()> body) {
@@ -199,7 +221,8 @@ void KernelEmitter::emitPointwise(Value item) {
     });
   };
   auto forEachRow = [&](function_ref<void()> body) {
-    forEachPoint(3, [&] { forEachPoint(2, body); });
+    forEachPoint(3,
+                 [&] { forEachPoint(2, [&] { emitInsideOrAtEdge(body); }); });
   };
   bool isStrip = ranges.size() > 2 && schedule.tile.end()[-3] > 1;
   auto emitVector = [&] {

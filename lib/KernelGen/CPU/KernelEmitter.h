@@ -69,6 +69,7 @@ private:
   /// range of each.
   SmallVector<Range> bindItem(Value item);
 
+  void emitInsideOrAtEdge(function_ref<void()> body);
   void emitPointwise(Value item);
   void emitTranspose(Value item, const DenseMap<Value, Value> &tiles);
   /// Transposes a square, whose side is a power of two.

@@ -3,7 +3,8 @@
 // An item is a block of rows times a strip of columns. Its sums wait in an
 // array on the stack. For each block of steps, a *tile* of a few rows sums the
 // products in registers, one after another, and adds that to the array. This
-// order is the same for any number of rows or threads.
+// order is the same for any number of rows or threads. A short epilogue takes
+// the last block's totals straight from the registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,11 +26,11 @@ public:
 
   void clear();
   /// Adds the products of `block`, which is a range of the outermost reduced
-  /// axis. If it `isAll` of that, the sums need not have been cleared.
-  void add(Range block, bool isAll);
+  /// axis. Only sums with a scale must have been cleared before the first.
+  void add(Range block);
   /// The same for items of one tile each, which take every step together.
-  static void addInterleaved(MutableArrayRef<ProductEmitter> items, Range block,
-                             bool isAll);
+  static void addInterleaved(MutableArrayRef<ProductEmitter> items,
+                             Range block);
 
 private:
   static constexpr int64_t kHighHalf = 0xffff0000;
@@ -52,9 +53,14 @@ private:
   Value multiplyAdd(Value row, Value column, Value sum);
   Values addSquares(Range squares, Value row, ValueRange initial);
   void addStep(Value step, Value row, MutableArrayRef<Value> totals);
-  void storeTotals(Value row, ArrayRef<Value> totals, bool isAll);
+  /// Emits only one side if the condition is constant.
+  Values emitIf(Value condition, function_ref<Values()> onTrue,
+                function_ref<Values()> onFalse);
+  Value isLast(Range block);
+  Values addEarlierSums(Range block, Value row, const Values &totals);
+  void storeTotals(Range block, Value row, const Values &totals);
   Value getZeros();
-  void emitTile(Range block, Value row, int64_t height, bool isAll);
+  void emitTile(Range block, Value row, int64_t height);
   Value getSumIndex(Value row, int64_t number);
   Value getStagedIndex(Value step, Integers::Operand column);
 
@@ -63,6 +69,8 @@ private:
   Value joinSteps(function_ref<Value(int64_t)> emitStep);
   Value emitFactor(Value factor);
   Value emitRow(Value row);
+  /// Binds the lanes to the columns of the register `number`.
+  void bindColumns(int64_t number);
   Value emitColumns(Value factor, int64_t number);
   /// Returns the columns from `offset` on, for each step of the square at
   /// `position`. It computes each column along its steps, and transposes them.

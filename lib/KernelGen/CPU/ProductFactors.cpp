@@ -88,8 +88,7 @@ Value ProductEmitter::emitRow(Value row) {
   return emitFactor(product.row);
 }
 
-Value ProductEmitter::emitColumns(Value factor, int64_t number) {
-  BodyEmitter::Scope scope(e);
+void ProductEmitter::bindColumns(int64_t number) {
   const Poly &extent = kernel.axes[schedule.laneAxis].getExtent();
   int64_t end = (number + 1) * lanes, known = extent.getConstant().value_or(1);
   bool fits = extent.divideExactly(schedule.tileColumns) ||
@@ -99,6 +98,11 @@ Value ProductEmitter::emitColumns(Value factor, int64_t number) {
               fits
                   ? Value()
                   : e.createMask(first, e.getExtent(schedule.laneAxis), lanes));
+}
+
+Value ProductEmitter::emitColumns(Value factor, int64_t number) {
+  BodyEmitter::Scope scope(e);
+  bindColumns(number);
   return factor == product.scale ? e.emitLanes(factor) : emitFactor(factor);
 }
 

@@ -19,6 +19,9 @@ constexpr double kMaxFetchedColumnBytes = 8 << 10;
 /// With fewer tiles, each would fetch more lines at once than can be under way.
 constexpr int64_t kLeastTilesToShareBlock = 4;
 
+/// LLVM's degrees of locality.
+constexpr int kNonTemporal = 0, kIntoL2 = 2, kIntoL1 = 3;
+
 /// Returns the loads of `value` that are consecutive along `axis`.
 static SmallVector<LoadOp> getRunningLoads(const Kernel &kernel, Value value,
                                            unsigned axis) {
@@ -79,8 +82,15 @@ Value ProductEmitter::countTiles() const {
 }
 
 void ProductEmitter::prefetchLines(Value address, Value offset, int64_t lines) {
-  // A single tile that stages nothing needs its lines at once.
-  int hint = schedule.cached || schedule.blockRows > schedule.tileRows ? 2 : 3;
+  // A single tile that stages nothing needs its lines at once. Several tiles
+  // that cover all rows need them once.
+  int hint = kIntoL2;
+  if (!schedule.cached && schedule.blockRows == schedule.tileRows)
+    hint = kIntoL1;
+  else if (!schedule.cached &&
+           kernel.axes[*schedule.contraction->rowAxis].getExtent().estimate() <=
+               static_cast<double>(schedule.blockRows))
+    hint = kNonTemporal;
   for (int64_t line : llvm::seq(lines))
     LLVM::Prefetch::create(
         b,
@@ -265,8 +275,7 @@ void ProductEmitter::prefetchEpilogue(Range block, Value row, int64_t height) {
   if (!axis)
     return;
   OpBuilder::InsertionGuard restore(b);
-  Value isLast = integers.equal(block.end, e.getExtent(reduced.front()));
-  b.setInsertionPointToStart(scf::IfOp::create(b, isLast).thenBlock());
+  b.setInsertionPointToStart(scf::IfOp::create(b, isLast(block)).thenBlock());
   auto prefetch = [&](auto access, KernelEmitter::Prefetch kind) {
     const Poly &index = kernel.getIndex(access);
     AxisSet axes = kernel.getAxesOf(index);

@@ -2,8 +2,6 @@
 
 #include "KernelGen/CPU/ProductEmitter.h"
 
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
-
 using namespace mlir;
 using namespace mlir::nvprims;
 using namespace mlir::nvkernel;
@@ -101,9 +99,6 @@ void KernelEmitter::emitContraction(Range tasks) {
                               schedule.registerLanes * schedule.registerLanes));
   SmallVector<unsigned> parallel = kernel.getAxes(/*reduced=*/false);
   Value depth = getExtent(kernel.getAxes(/*reduced=*/true).front());
-  bool isOneBlock =
-      getConstantIntValue(integers.ceilDiv(depth, schedule.block)) == 1 &&
-      !contraction.hasScales();
 
   Range all = tasks;
   if (schedule.interleavesStrips)
@@ -135,9 +130,12 @@ void KernelEmitter::emitContraction(Range tasks) {
       schedule.strips == 1 ? visit(first) : emitLoop(group, 1, visit);
     };
     auto forEachBlock = [&](function_ref<void(Range)> body) {
-      emitLoop({integers.get(0), depth}, schedule.block, [&](Value step) {
-        body({step, integers.min(integers.add(step, schedule.block), depth)});
-      });
+      // An empty block still gives the sums their zeros.
+      emitLoop({integers.get(0), integers.max(depth, 1)}, schedule.block,
+               [&](Value step) {
+                 body({step, integers.min(integers.add(step, schedule.block),
+                                          depth)});
+               });
     };
     for (const Product &product : contraction.products) {
       if (schedule.interleavesStrips) {
@@ -145,24 +143,22 @@ void KernelEmitter::emitContraction(Range tasks) {
         for (int64_t number : llvm::seq(schedule.strips)) {
           Scope scope(*this);
           items.emplace_back(*this, product, bind(integers.add(first, number)));
-          if (!isOneBlock)
-            items.back().clear();
         }
-        forEachBlock([&](Range block) {
-          ProductEmitter::addInterleaved(items, block, isOneBlock);
-        });
+        forEachBlock(
+            [&](Range block) { ProductEmitter::addInterleaved(items, block); });
         continue;
       }
-      if (!isOneBlock)
+      if (product.scale)
         forEachItem([&](const ProductItem &item) {
           ProductEmitter(*this, product, item).clear();
         });
       forEachBlock([&](Range block) {
         forEachItem([&](const ProductItem &item) {
-          ProductEmitter(*this, product, item).add(block, isOneBlock);
+          ProductEmitter(*this, product, item).add(block);
         });
       });
     }
-    forEachItem([&](const ProductItem &item) { emitEpilogue(item); });
+    if (!schedule.finishesInRegisters)
+      forEachItem([&](const ProductItem &item) { emitEpilogue(item); });
   });
 }

@@ -3,6 +3,8 @@
 #include "KernelGen/CPU/ProductEmitter.h"
 
 #include "Conversion/Elementwise/Lanes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -197,32 +199,75 @@ void ProductEmitter::addStep(Value step, Value row,
   }
 }
 
-void ProductEmitter::storeTotals(Value row, ArrayRef<Value> totals,
-                                 bool isAll) {
+ProductEmitter::Values ProductEmitter::emitIf(Value condition,
+                                              function_ref<Values()> onTrue,
+                                              function_ref<Values()> onFalse) {
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return *known != 0 ? onTrue() : onFalse();
+  auto build = [&](function_ref<Values()> side) {
+    return
+        [&, side](OpBuilder &, Location) { scf::YieldOp::create(b, side()); };
+  };
+  return scf::IfOp::create(b, condition, build(onTrue), build(onFalse))
+      .getResults();
+}
+
+Value ProductEmitter::isLast(Range block) {
+  return integers.equal(block.end, e.getExtent(reduced.front()));
+}
+
+ProductEmitter::Values ProductEmitter::addEarlierSums(Range block, Value row,
+                                                      const Values &totals) {
   Values scales;
   for (int64_t number : llvm::seq(product.scale ? registers : 0))
     scales.push_back(emitColumns(product.scale, number));
-  for (int64_t i : llvm::seq(std::ssize(totals))) {
-    Value index = getSumIndex(integers.add(row, i / registers), i % registers);
-    Lanes total(b, totals[i]);
-    auto getSum = [&] {
-      return total.wrap(
-          e.loadScratch(sums, index, product.getSumType(), lanes));
-    };
-    if (product.scale)
-      total = total.fma(total.wrap(scales[i % registers]), getSum());
-    else if (!isAll)
-      total = total + getSum();
-    e.storeScratch(sums, index, total);
-  }
+  auto add = [&] {
+    Values added;
+    for (int64_t i : llvm::seq(std::ssize(totals))) {
+      Lanes total(b, totals[i]);
+      Lanes sum = total.wrap(e.loadScratch(
+          sums, getSumIndex(integers.add(row, i / registers), i % registers),
+          product.getSumType(), lanes));
+      added.push_back(product.scale
+                          ? total.fma(total.wrap(scales[i % registers]), sum)
+                          : total + sum);
+    }
+    return added;
+  };
+  return product.scale
+             ? add()
+             : emitIf(
+                   integers.equal(block.first, 0), [&] { return totals; }, add);
+}
+
+void ProductEmitter::storeTotals(Range block, Value row, const Values &totals) {
+  Values added = addEarlierSums(block, row, totals);
+  auto keep = [&] {
+    for (int64_t i : llvm::seq(std::ssize(added)))
+      e.storeScratch(
+          sums, getSumIndex(integers.add(row, i / registers), i % registers),
+          added[i]);
+    return Values();
+  };
+  auto finish = [&] {
+    for (int64_t i : llvm::seq(std::ssize(added))) {
+      BodyEmitter::Scope scope(e);
+      bindColumns(i % registers);
+      if (std::optional<unsigned> axis = schedule.contraction->rowAxis)
+        e.bindAxis(*axis, integers.add(row, i / registers));
+      e.bind(product.sum->getResult(0), added[i]);
+      e.emitStores(kernel.getStores(Per::Row));
+    }
+    return Values();
+  };
+  schedule.finishesInRegisters ? emitIf(isLast(block), finish, keep) : keep();
 }
 
 Value ProductEmitter::getZeros() {
   return e.getIdentity(CombiningOpInterface(product.sum), lanes)[0];
 }
 
-void ProductEmitter::emitTile(Range block, Value row, int64_t height,
-                              bool isAll) {
+void ProductEmitter::emitTile(Range block, Value row, int64_t height) {
   prefetchEpilogue(block, row, height);
   Value tile = integers.div(integers.sub(row, rows.first), schedule.tileRows);
   if (fetchesBetweenTiles())
@@ -245,20 +290,19 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height,
   Values zeros(height * registers, getZeros());
   if (!product.scale ||
       (kernel.getAxesOf(product.scale) >> reduced.front() & 1) == 0)
-    return storeTotals(row, emitRuns(block, zeros, addRun), isAll);
+    return storeTotals(block, row, emitRuns(block, zeros, addRun));
   // The terms that share a scale are summed by themselves.
   e.emitLoop(block, 1, [&](Value group) {
     e.bindAxis(reduced.front(), group);
     prefetchGroup();
-    storeTotals(row,
+    storeTotals(block, row,
                 emitRuns(block, zeros, addRun, /*level=*/1,
-                         integers.sub(group, block.first)),
-                isAll);
+                         integers.sub(group, block.first)));
   });
 }
 
 void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,
-                                    Range block, bool isAll) {
+                                    Range block) {
   ProductEmitter &first = items.front();
   KernelEmitter &e = first.e;
   size_t size = first.schedule.tileRows * first.registers;
@@ -280,8 +324,8 @@ void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,
                                               first.countTogether(1), visit);
                      });
   for (auto [number, item] : llvm::enumerate(items))
-    item.storeTotals(item.rows.first,
-                     ArrayRef(totals).slice(number * size, size), isAll);
+    item.storeTotals(block, item.rows.first,
+                     Values(ArrayRef(totals).slice(number * size, size)));
 }
 
 void ProductEmitter::clear() {
@@ -289,7 +333,7 @@ void ProductEmitter::clear() {
              [&](Value index) { e.storeScratch(sums, index, getZeros()); });
 }
 
-void ProductEmitter::add(Range block, bool isAll) {
+void ProductEmitter::add(Range block) {
   if (schedule.cached)
     stage(block);
   Value next = rows.first;
@@ -297,7 +341,7 @@ void ProductEmitter::add(Range block, bool isAll) {
     Value end = integers.sub(
         rows.end, integers.rem(integers.sub(rows.end, next), height));
     e.emitLoop({next, end}, height,
-               [&](Value row) { emitTile(block, row, height, isAll); });
+               [&](Value row) { emitTile(block, row, height); });
     next = end;
   }
 }

@@ -68,7 +68,8 @@ private:
   Value buildPad(PadOp pad, Index index, Value guard);
   Value buildCat(CatOp cat, Index index, Value guard);
   Value buildReduction(OpResult result, const Index &index, Value guard);
-  Value buildReduce(OpResult result, ArrayRef<Index> points, Value guard);
+  Value buildReduce(OpResult result, bool unrolled, ArrayRef<Index> points,
+                    Value guard);
 
   Value getNumber(const Poly &value, Type type);
   /// Returns null for a condition that always holds.

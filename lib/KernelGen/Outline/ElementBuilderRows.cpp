@@ -83,9 +83,8 @@ ValueRange ElementBuilder::combineRow(Operation *op) {
       });
 }
 
-/// `points` are those of a reduction that is unrolled.
-Value ElementBuilder::buildReduce(OpResult result, ArrayRef<Index> points,
-                                  Value guard) {
+Value ElementBuilder::buildReduce(OpResult result, bool unrolled,
+                                  ArrayRef<Index> points, Value guard) {
   auto op = cast<ReduceOp>(result.getOwner());
   auto getTuple = [&](ValueRange tensors, const Index &index) {
     return llvm::map_to_vector(tensors, [&](Value tensor) {
@@ -95,7 +94,7 @@ Value ElementBuilder::buildReduce(OpResult result, ArrayRef<Index> points,
   };
   Tuple total = getTuple(op.getInits(), {});
   unsigned number = result.getResultNumber();
-  if (!isUnrolledReduction(op)) {
+  if (!unrolled) {
     ValueRange row = combineRow(op);
     Value both = applyCombiner(*this, op, total, row.drop_back())[number];
     return apply<WhereOp>(row.back(), both, total[number]);
@@ -137,8 +136,9 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
   Poly count = getProduct(rowSizes);
 
   // An unrolled reduction visits each of its points. Any other has one, which
-  // the loops move along the current row.
-  bool unrolled = isUnrolledReduction(op);
+  // the loops move along the current row. Dynamic sizes that are known to be 1
+  // give the kernel no loop.
+  bool unrolled = isUnrolledReduction(op) || count == 1;
   SmallVector<Index> points;
   if (unrolled) {
     for (int64_t i : llvm::seq(count.getConstant().value_or(0))) {
@@ -234,7 +234,9 @@ Value ElementBuilder::buildReduction(OpResult result, const Index &index,
 
   Value value =
       TypeSwitch<Operation *, Value>(op)
-          .Case([&](ReduceOp) { return buildReduce(result, points, guard); })
+          .Case([&](ReduceOp) {
+            return buildReduce(result, unrolled, points, guard);
+          })
           .Case([&](SumOp) { return sum(); })
           .Case([&](DotOp dot) {
             Value total = sum([&](Value x, const Index &point) {
