@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace mlir::nvprims;
 using Sizes = PrimBuilder::Sizes;
 
-/// Four registers of AVX-512. Narrower panels load more for each product.
+/// Four registers of AVX-512. Two load more for each product.
 constexpr int64_t kMaxPanel = 64, kPanelUnit = 16;
 /// A tile on AVX2 has 16 columns. Where it read only a part of each row of a
 /// wider panel, up to four rows took twice as long. Bytes fill half a line,
@@ -53,25 +53,6 @@ bool Constants::contains(Value value) {
   return known.at(value);
 }
 
-static int64_t chooseWidePanelWidth(int64_t columns) {
-  if (columns <= kMaxPanel)
-    return columns;
-  for (bool isEven : {true, false})
-    for (int64_t width : {kMaxPanel, kMaxPanel - kPanelUnit})
-      if (columns %
-              (isEven && columns < kManyPanels * width ? 2 * width : width) ==
-          0)
-        return width;
-  if (columns % (2 * kPanelUnit) == 0)
-    return 2 * kPanelUnit;
-  // The last panel is padded. Among a few, narrower ones may waste less.
-  constexpr int64_t kNarrower = kMaxPanel - kPanelUnit;
-  return columns < 4 * kMaxPanel && llvm::alignTo(columns, kNarrower) <
-                                        llvm::alignTo(columns, kMaxPanel)
-             ? kNarrower
-             : kMaxPanel;
-}
-
 /// Returns the first of the tensors of as many bytes that `value` is computed
 /// from, or null.
 static Value findExpandedBytes(Value value, unsigned depth = 0) {
@@ -87,6 +68,30 @@ static Value findExpandedBytes(Value value, unsigned depth = 0) {
     if (Value bytes = findExpandedBytes(operand, depth + 1))
       return bytes;
   return {};
+}
+
+static int64_t chooseWidePanelWidth(Value weights, int64_t columns) {
+  constexpr int64_t kNarrower = kMaxPanel - kPanelUnit;
+  if (columns <= kMaxPanel)
+    return columns;
+  // With three registers a tile has eight rows. In f32, that took 4 to 14% off
+  // 8 to 16 rows and left others as they were. One row of bf16 lost 2%.
+  if (getElementTypeOrSelf(weights).isF32() && !findExpandedBytes(weights) &&
+      columns % (2 * kNarrower) == 0)
+    return kNarrower;
+  for (bool isEven : {true, false})
+    for (int64_t width : {kMaxPanel, kNarrower})
+      if (columns %
+              (isEven && columns < kManyPanels * width ? 2 * width : width) ==
+          0)
+        return width;
+  if (columns % (2 * kPanelUnit) == 0)
+    return 2 * kPanelUnit;
+  // The last panel is padded. Among a few, narrower ones may waste less.
+  return columns < 4 * kMaxPanel && llvm::alignTo(columns, kNarrower) <
+                                        llvm::alignTo(columns, kMaxPanel)
+             ? kNarrower
+             : kMaxPanel;
 }
 
 static int64_t chooseNarrowPanelWidth(Value weights, int64_t columns) {
@@ -240,7 +245,7 @@ static Value packWeights(PrimBuilder &b, Value weights, int64_t axis,
                          GenerateMatmulsPassOptions cpu) {
   int64_t columns = getTensorType(weights).getDimSize(axis);
   int64_t width = cpu.vectorBits == 512
-                      ? chooseWidePanelWidth(columns)
+                      ? chooseWidePanelWidth(weights, columns)
                       : chooseNarrowPanelWidth(weights, columns);
   return Packer(b, getTensorType(weights).getNumElements() / columns, columns,
                 width, cpu.bf16Pairs)
