@@ -11,22 +11,8 @@ using nvtensor::Activation;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-namespace {
-/// Marks the costly ops of a formula, if its result has only 16 bits.
-struct Approximator {
-  explicit Approximator(Type result)
-      : isNarrow(getComputeType(result) != result) {}
-
-  Value operator()(Value value) const {
-    if (isNarrow)
-      value.getDefiningOp()->setDiscardableAttr(
-          kApproximateAttrName, UnitAttr::get(value.getContext()));
-    return value;
-  }
-
-  bool isNarrow;
-};
-} // namespace
+/// Only a result of 16 bits lets the costly ops of a formula be approximate.
+static bool isNarrow(Type result) { return getComputeType(result) != result; }
 
 //===----------------------------------------------------------------------===//
 // Activations
@@ -44,7 +30,8 @@ static Value buildRelu6(PrimBuilder &b, Value x) {
 
 Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x,
                                Type result) {
-  Approximator roughly(result ? result : getElementTypeOrSelf(x));
+  bool isRough = isNarrow(result ? result : getElementTypeOrSelf(x));
+  auto roughly = [&](Value y) { return isRough ? b.approximate(y) : y; };
   if (!llvm::is_contained(
           {Activation::None, Activation::Relu, Activation::Relu6}, kind))
     x = b.widen(x);
@@ -59,7 +46,7 @@ Value nvprims::buildActivation(PrimBuilder &b, Activation kind, Value x,
   case Activation::Relu6:
     return buildRelu6(b, x);
   case Activation::Gelu: {
-    if (roughly.isNarrow) {
+    if (isRough) {
       Value twice =
           roughly(b.create<ErfcOp>(b.mul(x, -std::numbers::sqrt2 / 2)));
       return b.mul(b.mul(x, 0.5), twice);
@@ -102,7 +89,7 @@ static LogicalResult decomposeActivation(nvtensor::ActivationOp op,
 
 Softmax nvprims::buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
                                    bool mayBeMasked) {
-  Approximator roughly(getElementTypeOrSelf(x));
+  bool isRough = isNarrow(getElementTypeOrSelf(x));
   x = b.widen(x);
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));
   if (getTensorType(x).isDynamicDim(dim))
@@ -112,7 +99,9 @@ Softmax nvprims::buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
     max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
   Value shifted =
       b.sub(x, b.broadcastLike(max, getOtherAxes(dim, getRank(x)), x));
-  Value exp = roughly(b.create<ExpOp>(shifted));
+  Value exp = b.create<ExpOp>(shifted);
+  if (isRough)
+    exp = b.approximate(exp);
   return {shifted, exp, b.create<SumOp>(exp, ArrayRef(dim))};
 }
 
