@@ -182,8 +182,9 @@ static void useByteProducts(Instruction &total, const MCSubtargetInfo &cpu) {
   total.replaceAllUsesWith(b.CreateAdd(found->sum, b.CreateAdd(even, odd)));
 }
 
-/// On Zen 5, non-temporal prefetches of its weights took 5% off a model with 16
-/// rows. Intel's pass by L2, and L1 has no room for a block of weights ahead.
+/// Replaces a non-temporal prefetch, as a contraction has for weights that it
+/// reads once. Intel's pass by L2, and L1 has no room for a block ahead. Only
+/// Zen 5 keeps them, where they took 3 to 5% off a model with 16 rows.
 static void prefetchIntoL2(Instruction &prefetch) {
   if (match(&prefetch,
             m_Intrinsic<Intrinsic::prefetch>(m_Value(), m_Value(), m_Zero())))

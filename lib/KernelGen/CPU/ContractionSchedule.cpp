@@ -204,7 +204,10 @@ static int64_t getEpilogueCost(const Kernel &kernel) {
 bool CpuSchedule::canFinishInRegisters(const Kernel &kernel,
                                        unsigned vectorBits) const {
   return contraction->products.size() == 1 && !contraction->hasScales() &&
-         !contraction->storesAcross && blockRows > tileRows &&
+         !contraction->storesAcross && !interleavesStrips &&
+         blockRows > tileRows &&
+         tileRows * (tileColumns / registerLanes) <=
+             countRegisters(*contraction, vectorBits) &&
          (vectorBits == 512 ||
           kernel.axes[laneAxis].getExtent().divideExactly(tileColumns)) &&
          getEpilogueCost(kernel) <= kMaxCostInRegisters;

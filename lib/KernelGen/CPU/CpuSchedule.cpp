@@ -157,7 +157,8 @@ void CpuSchedule::findEdgeTests(const Kernel &kernel) {
     if ((kernel.getAxesOf(test) >> laneAxis & 1) != 0 ||
         !kernel.getInputs(test).empty())
       continue;
-    // A test for a piece of a cat fails in all other pieces.
+    // A test for a piece of a cat fails at half of the points or more. One with
+    // an unknown range, as in a band of an image, is taken for a window's.
     auto range = kernel.getIndex(test).getRange();
     if (!range || (range->second - range->first + 1).estimate() <
                       2 * kernel.getLimit(test).estimate())

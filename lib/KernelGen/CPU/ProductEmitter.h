@@ -28,7 +28,8 @@ public:
   /// Adds the products of `block`, which is a range of the outermost reduced
   /// axis. Only sums with a scale must have been cleared before the first.
   void add(Range block);
-  /// The same for items of one tile each, which take every step together.
+  /// The same for items of one tile each, which take every step together. They
+  /// have no scale, and do not finish in registers.
   static void addInterleaved(MutableArrayRef<ProductEmitter> items,
                              Range block);
 
@@ -58,7 +59,8 @@ private:
                 function_ref<Values()> onFalse);
   Value isLast(Range block);
   Values addEarlierSums(Range block, Value row, const Values &totals);
-  void storeTotals(Range block, Value row, const Values &totals);
+  /// Leaves the sums so far on the stack, or runs the epilogue on the last.
+  void endTile(Range block, Value row, const Values &totals);
   Value getZeros();
   void emitTile(Range block, Value row, int64_t height);
   Value getSumIndex(Value row, int64_t number);
@@ -86,6 +88,8 @@ private:
   std::optional<int64_t> getPitch(nvkernel::LoadOp load) const;
   SmallVector<nvkernel::LoadOp> getStreamedLoads() const;
   Value countTiles() const;
+  /// Whether no other item is likely to read the same columns.
+  bool hasAllRows() const;
   void prefetchLines(Value address, Value offset, int64_t lines);
   /// Fetches for the `steps` from `step` on, in one of the next two ways.
   void prefetchSteps(Range block, Value tile, Value step, int64_t steps);

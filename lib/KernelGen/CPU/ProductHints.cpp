@@ -81,15 +81,21 @@ Value ProductEmitter::countTiles() const {
                           schedule.tileRows);
 }
 
+bool ProductEmitter::hasAllRows() const {
+  double sharing = 1;
+  for (unsigned axis : kernel.getAxes(/*reduced=*/false))
+    if ((kernel.getAxesOf(product.column) >> axis & 1) == 0)
+      sharing *= kernel.axes[axis].getExtent().estimate();
+  return sharing <= static_cast<double>(schedule.blockRows);
+}
+
 void ProductEmitter::prefetchLines(Value address, Value offset, int64_t lines) {
   // A single tile that stages nothing needs its lines at once. Several tiles
   // that cover all rows need them once.
   int hint = kIntoL2;
   if (!schedule.cached && schedule.blockRows == schedule.tileRows)
     hint = kIntoL1;
-  else if (!schedule.cached &&
-           kernel.axes[*schedule.contraction->rowAxis].getExtent().estimate() <=
-               static_cast<double>(schedule.blockRows))
+  else if (!schedule.cached && hasAllRows())
     hint = kNonTemporal;
   for (int64_t line : llvm::seq(lines))
     LLVM::Prefetch::create(

@@ -240,7 +240,7 @@ ProductEmitter::Values ProductEmitter::addEarlierSums(Range block, Value row,
                    integers.equal(block.first, 0), [&] { return totals; }, add);
 }
 
-void ProductEmitter::storeTotals(Range block, Value row, const Values &totals) {
+void ProductEmitter::endTile(Range block, Value row, const Values &totals) {
   Values added = addEarlierSums(block, row, totals);
   auto keep = [&] {
     for (int64_t i : llvm::seq(std::ssize(added)))
@@ -260,7 +260,10 @@ void ProductEmitter::storeTotals(Range block, Value row, const Values &totals) {
     }
     return Values();
   };
-  schedule.finishesInRegisters ? emitIf(isLast(block), finish, keep) : keep();
+  if (schedule.finishesInRegisters)
+    emitIf(isLast(block), finish, keep);
+  else
+    keep();
 }
 
 Value ProductEmitter::getZeros() {
@@ -290,14 +293,14 @@ void ProductEmitter::emitTile(Range block, Value row, int64_t height) {
   Values zeros(height * registers, getZeros());
   if (!product.scale ||
       (kernel.getAxesOf(product.scale) >> reduced.front() & 1) == 0)
-    return storeTotals(block, row, emitRuns(block, zeros, addRun));
+    return endTile(block, row, emitRuns(block, zeros, addRun));
   // The terms that share a scale are summed by themselves.
   e.emitLoop(block, 1, [&](Value group) {
     e.bindAxis(reduced.front(), group);
     prefetchGroup();
-    storeTotals(block, row,
-                emitRuns(block, zeros, addRun, /*level=*/1,
-                         integers.sub(group, block.first)));
+    endTile(block, row,
+            emitRuns(block, zeros, addRun, /*level=*/1,
+                     integers.sub(group, block.first)));
   });
 }
 
@@ -305,6 +308,7 @@ void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,
                                     Range block) {
   ProductEmitter &first = items.front();
   KernelEmitter &e = first.e;
+  assert(!first.product.scale && !first.schedule.finishesInRegisters);
   size_t size = first.schedule.tileRows * first.registers;
   auto visit = [&](Value step, bool, ValueRange before) {
     Values totals(before);
@@ -324,8 +328,8 @@ void ProductEmitter::addInterleaved(MutableArrayRef<ProductEmitter> items,
                                               first.countTogether(1), visit);
                      });
   for (auto [number, item] : llvm::enumerate(items))
-    item.storeTotals(block, item.rows.first,
-                     Values(ArrayRef(totals).slice(number * size, size)));
+    item.endTile(block, item.rows.first,
+                 Values(ArrayRef(totals).slice(number * size, size)));
 }
 
 void ProductEmitter::clear() {
