@@ -4,14 +4,16 @@
 // RUN: nvprims-run %s --check --dynamic-size=0
 // RUN: nvprims-opt %s --nvprims-kernel-pipeline=vector-bits=512 | nvprims-run --check-against=%s --dynamic-size=3
 
+// With so few keys, the maxima are a kernel of their own.
 // CHECK-LABEL: func @each_task_has_a_tile_of_scores
 // CHECK: scf.forall ({{.*}}) in (2, 3, 2)
 // CHECK: nvprims.dot {{.*}} -> tensor<100x90xf32>
+// CHECK: nvprims.materialize {{.*}} -> tensor<100xf32>
 // CHECK: nvprims.dot {{.*}} -> tensor<100x24xf32>
 // CHECK: tensor.parallel_insert_slice
 // KERNELS-LABEL: host @each_task_has_a_tile_of_scores(
 // KERNELS: nvkernel.tasks
-// KERNELS-COUNT-3: nvkernel.launch
+// KERNELS-COUNT-4: nvkernel.launch
 // KERNELS-NOT: nvkernel.launch
 // KERNELS: nvkernel.return
 func.func @each_task_has_a_tile_of_scores(%q: tensor<2x3x200x16xf32>, %k: tensor<2x3x90x16xf32>,
@@ -26,6 +28,7 @@ func.func @each_task_has_a_tile_of_scores(%q: tensor<2x3x200x16xf32>, %k: tensor
 // CHECK: %[[END:.+]] = arith.addi
 // CHECK: %[[KEYS:.+]] = arith.minsi %{{.+}}, %[[END]]
 // CHECK: nvprims.slice %arg1{{.*}} [1, %[[KEYS]], 20]
+// CHECK-NOT: nvprims.materialize {{.*}} -> tensor<?xf32>
 func.func @causal_tiles_end_at_the_diagonal(%q: tensor<?x?x20xbf16>, %k: tensor<?x?x20xbf16>) -> tensor<?x?x20xbf16> {
   %r = nvtensor.attention %q, %k, %k scale 0.25 causal
       : tensor<?x?x20xbf16>, tensor<?x?x20xbf16>, tensor<?x?x20xbf16> -> tensor<?x?x20xbf16>

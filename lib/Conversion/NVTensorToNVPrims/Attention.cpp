@@ -47,7 +47,8 @@ std::pair<Value, Value> Attention::buildWeights(PrimBuilder &b) const {
         b.where(b.binary<GtOp>(b.convert(column, type), b.convert(row, type)),
                 -HUGE_VAL, scores);
   }
-  Softmax parts = buildSoftmaxParts(b, scores, last, /*mayBeMasked=*/true);
+  Softmax parts = buildSoftmaxParts(b, scores, last, /*mayBeMasked=*/true,
+                                    /*storesMaxima=*/hasShortRows);
   Value factors = b.create<ReciprocalOp>(parts.sum);
   return {parts.exp, b.where(b.binary<EqOp>(parts.sum, 0.0), 0.0, factors)};
 }

@@ -33,6 +33,8 @@ struct Attention {
   bool causal;
   /// For a tile, the position of its first query less that of its first key.
   OpFoldResult diagonal;
+  /// Whether a tile finds the maxima of all its rows before any exponential.
+  bool hasShortRows = false;
 
 private:
   /// The products of a tile are no library calls.

@@ -26,9 +26,10 @@ Value buildMatmul(PrimBuilder &b, Value lhs, Value rhs, Value bias,
 struct Softmax {
   Value shifted, exp, sum;
 };
-/// If it `mayBeMasked`, a row that is all minus infinity has the sum zero.
+/// If it `mayBeMasked`, a row that is all minus infinity has the sum zero. If
+/// it `storesMaxima`, they are a kernel of their own.
 Softmax buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
-                          bool mayBeMasked);
+                          bool mayBeMasked, bool storesMaxima = false);
 
 /// Pads the last `low.size()` axes of `input` with `value`.
 Value padLastAxes(PrimBuilder &b, Value input, TypedAttr value,

@@ -88,7 +88,7 @@ static LogicalResult decomposeActivation(nvtensor::ActivationOp op,
 //===----------------------------------------------------------------------===//
 
 Softmax nvprims::buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
-                                   bool mayBeMasked) {
+                                   bool mayBeMasked, bool storesMaxima) {
   bool isRough = isNarrow(getElementTypeOrSelf(x));
   x = b.widen(x);
   Value max = b.create<AmaxOp>(x, ArrayRef(dim));
@@ -97,6 +97,8 @@ Softmax nvprims::buildSoftmaxParts(PrimBuilder &b, Value x, int64_t dim,
                                             b.builder.getUnitAttr());
   if (mayBeMasked)
     max = b.where(b.binary<EqOp>(max, -kInfinity), 0.0, max);
+  if (storesMaxima)
+    max = b.create<MaterializeOp>(max);
   Value shifted =
       b.sub(x, b.broadcastLike(max, getOtherAxes(dim, getRank(x)), x));
   Value exp = b.create<ExpOp>(shifted);

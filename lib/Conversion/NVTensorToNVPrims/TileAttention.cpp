@@ -29,6 +29,9 @@ using Sizes = PrimBuilder::Sizes;
 
 /// A search of the mask does not pay for so few keys.
 constexpr int64_t kMaxUnsearchedKeys = 64;
+/// The exponentials of a short row mostly wait for its maximum. Finding all
+/// maxima first took 2 to 10% off attention up to this many keys.
+constexpr int64_t kMaxShortRow = 256;
 
 namespace {
 class Tiler {
@@ -135,6 +138,9 @@ Tiler::Tile Tiler::buildTile(const Tiling &tiling, Value number) {
   tile.keep = whole.keep ? b.cut(whole.keep, queries, keys) : Value();
   tile.gradient = whole.gradient ? b.cut(whole.gradient, queries) : Value();
   tile.diagonal = b.compute<arith::SubIOp>(queries.first, keys.first);
+  tile.hasShortRows =
+      getConstantIntValue(b.getRows(whole.key).count).value_or(INT64_MAX) <=
+      kMaxShortRow;
   return {tile, queries, keys};
 }
 
