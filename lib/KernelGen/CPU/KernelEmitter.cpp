@@ -123,6 +123,24 @@ void KernelEmitter::emitLoop(Range range, int64_t step,
   });
 }
 
+KernelEmitter::Values KernelEmitter::emitIf(Value condition,
+                                            function_ref<Values()> onTrue,
+                                            function_ref<Values()> onFalse) {
+  auto emitSide = [&](function_ref<Values()> side) {
+    Scope scope(*this);
+    return side();
+  };
+  if (std::optional<int64_t> known = getConstantIntValue(condition))
+    return emitSide(*known != 0 ? onTrue : onFalse);
+  auto build = [&](function_ref<Values()> side) {
+    return [&, side](OpBuilder &, Location) {
+      scf::YieldOp::create(b, emitSide(side));
+    };
+  };
+  return scf::IfOp::create(b, condition, build(onTrue), build(onFalse))
+      .getResults();
+}
+
 Value KernelEmitter::getTailMask(unsigned axis, Value first, int64_t lanes) {
   if (kernel.axes[axis].getExtent().divideExactly(lanes))
     return {};
@@ -186,18 +204,16 @@ void KernelEmitter::emitInsideOrAtEdge(function_ref<void()> body) {
   Value always = Integers(b, b.getI1Type()).get(1), isInside = always;
   for (Scope scope(*this); Value test : schedule.edgeTests)
     isInside = b.createOrFold<arith::AndIOp>(isInside, emit(test));
-  auto branch = scf::IfOp::create(b, isInside, /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard restore(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  {
-    Scope scope(*this);
+  auto emitBody = [&] {
+    body();
+    return Values();
+  };
+  auto emitInside = [&] {
     for (Value test : schedule.edgeTests)
       bind(test, always);
-    body();
-  }
-  b.setInsertionPointToStart(branch.elseBlock());
-  Scope scope(*this);
-  body();
+    return emitBody();
+  };
+  emitIf(isInside, emitInside, emitBody);
 }
 
 void KernelEmitter::emitPointwise(Value item) {

@@ -61,6 +61,9 @@ private:
   /// Emits a loop, each step of which has a Scope of its own.
   Values emitLoop(Range range, int64_t step, ValueRange initial, LoopBody body);
   void emitLoop(Range range, int64_t step, function_ref<void(Value)> body);
+  /// Each side has a Scope of its own. A constant condition emits only one.
+  Values emitIf(Value condition, function_ref<Values()> onTrue,
+                function_ref<Values()> onFalse);
   /// Emits a loop over the lane axis: whole vectors, then a masked one.
   Values emitLaneLoop(Range range, ValueRange initial, LoopBody body);
   /// Returns the mask for lanes from `first` on, unless they always fit.

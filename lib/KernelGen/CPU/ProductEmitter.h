@@ -54,9 +54,6 @@ private:
   Value multiplyAdd(Value row, Value column, Value sum);
   Values addSquares(Range squares, Value row, ValueRange initial);
   void addStep(Value step, Value row, MutableArrayRef<Value> totals);
-  /// Emits only one side if the condition is constant.
-  Values emitIf(Value condition, function_ref<Values()> onTrue,
-                function_ref<Values()> onFalse);
   Value isLast(Range block);
   Values addEarlierSums(Range block, Value row, const Values &totals);
   /// Leaves the sums so far on the stack, or runs the epilogue on the last.

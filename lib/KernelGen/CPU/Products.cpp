@@ -3,8 +3,6 @@
 #include "KernelGen/CPU/ProductEmitter.h"
 
 #include "Conversion/Elementwise/Lanes.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::nvprims;
@@ -199,19 +197,6 @@ void ProductEmitter::addStep(Value step, Value row,
   }
 }
 
-ProductEmitter::Values ProductEmitter::emitIf(Value condition,
-                                              function_ref<Values()> onTrue,
-                                              function_ref<Values()> onFalse) {
-  if (std::optional<int64_t> known = getConstantIntValue(condition))
-    return *known != 0 ? onTrue() : onFalse();
-  auto build = [&](function_ref<Values()> side) {
-    return
-        [&, side](OpBuilder &, Location) { scf::YieldOp::create(b, side()); };
-  };
-  return scf::IfOp::create(b, condition, build(onTrue), build(onFalse))
-      .getResults();
-}
-
 Value ProductEmitter::isLast(Range block) {
   return integers.equal(block.end, e.getExtent(reduced.front()));
 }
@@ -236,7 +221,7 @@ ProductEmitter::Values ProductEmitter::addEarlierSums(Range block, Value row,
   };
   return product.scale
              ? add()
-             : emitIf(
+             : e.emitIf(
                    integers.equal(block.first, 0), [&] { return totals; }, add);
 }
 
@@ -261,7 +246,7 @@ void ProductEmitter::endTile(Range block, Value row, const Values &totals) {
     return Values();
   };
   if (schedule.finishesInRegisters)
-    emitIf(isLast(block), finish, keep);
+    e.emitIf(isLast(block), finish, keep);
   else
     keep();
 }

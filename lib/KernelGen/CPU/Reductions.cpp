@@ -223,17 +223,16 @@ void KernelEmitter::emitWholeOrLast(Value first, function_ref<void()> body) {
   if (!getState().mask)
     return body();
   unsigned axis = schedule.laneAxis;
-  auto branch = scf::IfOp::create(
-      b, integers.less(getExtent(axis), integers.add(first, schedule.lanes)),
-      /*withElseRegion=*/true);
-  for (Block *block : {branch.thenBlock(), branch.elseBlock()}) {
-    Scope scope(*this);
-    OpBuilder::InsertionGuard restore(b);
-    b.setInsertionPointToStart(block);
-    if (block == branch.elseBlock())
-      bindLanes(axis, first, schedule.lanes);
+  auto emitBody = [&] {
     body();
-  }
+    return Values();
+  };
+  Value isLast =
+      integers.less(getExtent(axis), integers.add(first, schedule.lanes));
+  emitIf(isLast, emitBody, [&] {
+    bindLanes(axis, first, schedule.lanes);
+    return emitBody();
+  });
 }
 
 void KernelEmitter::emitRowTasks(Range tasks) {
