@@ -101,23 +101,57 @@ static Object findCode(const Object &, const Object &name) {
   return function ? Object::ofInteger(function()) : none();
 }
 
-static Object getTensors(const Object &watch, const Object &root) {
-  return unwrap<Watch>(watch).getTensors(root);
+namespace {
+struct WatchedInputs {
+  Watch watch;
+  /// The watch's facts keep these alive.
+  std::vector<PyObject *> inputs;
+};
+} // namespace
+
+/// Returns a tuple, or None after a change.
+template <bool checksTensors>
+static Object getInputs(const Object &capsule, const Object &root) {
+  const auto &[watch, inputs] = unwrap<WatchedInputs>(capsule);
+  if (!watch.isTreeUnchanged(root) ||
+      (checksTensors && !watch.areTensorsUnchanged()))
+    return none();
+  Object tuple = Object::steal(PyTuple_New(std::ssize(inputs)));
+  for (Py_ssize_t position = 0; PyObject *input : inputs)
+    PyTuple_SetItem(tuple.get(), position++, Py_NewRef(input));
+  return tuple;
 }
 
-/// Takes a pair of the arguments of a Watch, and returns its `getTensors`.
-static Object makeWatch(const Object &, const Object &pair) {
-  Object watch = wrap(
-      std::make_unique<Watch>(Object::borrow(PyTuple_GetItem(pair.get(), 0)),
-                              Object::borrow(PyTuple_GetItem(pair.get(), 1))));
-  return bind<getTensors>("get_tensors", watch);
+/// Takes the arguments of a Watch and a list of inputs. Returns both forms
+/// of `getInputs`.
+static Object makeWatch(const Object &, const Object &triple) {
+  Object watched = wrap(std::make_unique<WatchedInputs>(WatchedInputs{
+      Watch(triple[0], triple[1]),
+      triple[2].map([](const Object &input) { return input.get(); })}));
+  Object functions = Object::newList();
+  functions.append(bind<getInputs<true>>("check", watched).get());
+  functions.append(bind<getInputs<false>>("get_inputs", watched).get());
+  return functions;
+}
+
+static Object getDictVersion(const Object &, const Object &dictionary) {
+  return Object::ofInteger(getVersionWord(dictionary.get()));
+}
+
+static Object follow(const Object &paths, const Object &root) {
+  return unwrap<Paths>(paths).follow(root);
+}
+
+/// Returns a function that gives a tuple of what lies at these paths.
+static Object makeFollower(const Object &, const Object &paths) {
+  return bind<follow>("follow", wrap(std::make_unique<Paths>(paths)));
 }
 
 static Object pick(const Object &capsule, const Object &items) {
   const auto &positions = unwrap<std::vector<int64_t>>(capsule);
   Object picked = Object::newList(positions.size());
   for (size_t i = 0; int64_t position : positions)
-    picked.set(i++, Object::steal(PySequence_GetItem(items.get(), position)));
+    picked.set(i++, items[position]);
   return picked;
 }
 
@@ -132,11 +166,9 @@ static Object makePicker(const Object &, const Object &positions) {
 /// changes. Returns a list of (i, j, bytes from i to j) for the inputs whose
 /// ranges of addresses meet, where either is changed.
 static Object findOverlaps(const Object &, const Object &pair) {
-  std::vector<Object> given =
-      pair.map([](const Object &part) { return Object::borrow(part.get()); });
-  std::vector<Item> inputs = fromPython(given.at(0), /*borrow=*/true);
+  std::vector<Item> inputs = fromPython(pair[0], /*borrow=*/true);
   std::vector<bool> isChanged(inputs.size());
-  for (int64_t position : given.at(1).toIntegers())
+  for (int64_t position : pair[1].toIntegers())
     isChanged.at(position) = true;
 
   struct Range {
@@ -215,6 +247,8 @@ PyMODINIT_FUNC PyInit__nvprims_torch() {
       {"find_code", guarded<findCode>, METH_O, nullptr},
       {"find_overlaps", guarded<findOverlaps>, METH_O, nullptr},
       {"watch", guarded<makeWatch>, METH_O, nullptr},
+      {"dict_version", guarded<getDictVersion>, METH_O, nullptr},
+      {"make_follower", guarded<makeFollower>, METH_O, nullptr},
       {"make_picker", guarded<makePicker>, METH_O, nullptr},
       {"set_stream", guarded<setStream>, METH_O, nullptr},
       {"pause_stream", guarded<onStream<&SimulatedStream::pause>>, METH_O,

@@ -52,6 +52,9 @@ public:
   Object attr(const char *name) const {
     return steal(PyObject_GetAttrString(get(), name));
   }
+  Object operator[](Py_ssize_t position) const {
+    return steal(PySequence_GetItem(get(), position));
+  }
   template <typename... Objects>
   Object operator()(const Objects &...arguments) const {
     return steal(
@@ -88,7 +91,7 @@ public:
   auto map(const Convert &convert) const {
     std::vector<decltype(convert(*this))> items;
     for (Py_ssize_t i = 0, size = check(PySequence_Size(get())); i < size; ++i)
-      items.push_back(convert(steal(PySequence_GetItem(get(), i))));
+      items.push_back(convert((*this)[i]));
     return items;
   }
   std::vector<int64_t> toIntegers() const {

@@ -10,6 +10,7 @@
 
 #include "PythonTensor.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -17,7 +18,9 @@ using namespace mlir::nvprims::torch;
 
 /// Fewer tensors are mostly in the caches.
 constexpr size_t kLeastTensorsToLoad = 32;
-constexpr size_t kLineBytes = 64, kLeastImplBytes = 160;
+constexpr size_t kLineBytes = 64, kLeastImplBytes = 160, kLeastAutogradBytes = 144;
+
+constexpr size_t kMostDescriptionWords = 20;
 
 namespace {
 struct Version {
@@ -45,6 +48,10 @@ struct Conversions {
   /// Null unless the first two facts hold.
   PyObject *(*wrap)(Handle) = nullptr;
   bool knowsImpl = false;
+  /// How many bytes after an `Impl` describe the tensor.
+  size_t descriptionBytes = 0;
+  bool (*requiresGrad)(const Impl *) = reinterpret_cast<decltype(requiresGrad)>(
+      findAtenFunction("_ZNK3c1010TensorImpl13requires_gradEv"));
 };
 } // namespace
 
@@ -69,6 +76,18 @@ Conversions::Conversions() {
       impl.storage == module.attr("storage_id")(probe).toPointer<void>() &&
       !impl.autograd && !impl.extra && impl.version &&
       impl.version->number == getVersion(probe).toInteger();
+  if (!knowsImpl || !requiresGrad)
+    return;
+  // The sizes come first, and the dispatch keys last.
+  const auto *first = reinterpret_cast<const uint64_t *>(&impl + 1);
+  const uint64_t *last = first + kMostDescriptionWords;
+  const uint64_t *size =
+      std::find(first, last, probe.attr("shape")[1].toInteger());
+  const uint64_t *keys = std::find(
+      size, last,
+      PyLong_AsUnsignedLongLong(module.attr("dispatch_keys")(probe).get()));
+  if (keys != last)
+    descriptionBytes = (keys + 1 - first) * sizeof(uint64_t);
 }
 
 TorchTensor Conversions::toHandle(PyObject *object) const {
@@ -115,9 +134,18 @@ void mlir::nvprims::torch::loadTensors(std::span<PyObject *const> tensors) {
     load(&getImpl(tensor), kLeastImplBytes);
   for (PyObject *tensor : tensors) {
     load(getImpl(tensor).storage, kLineBytes);
-    load(getImpl(tensor).autograd, kLineBytes);
+    load(getImpl(tensor).autograd, kLeastAutogradBytes);
     load(getImpl(tensor).version, sizeof(Version));
   }
+}
+
+std::string_view mlir::nvprims::torch::getDescription(PyObject *tensor) {
+  return {reinterpret_cast<const char *>(&getImpl(tensor) + 1),
+          getConversions().descriptionBytes};
+}
+
+bool mlir::nvprims::torch::needsGradient(PyObject *tensor) {
+  return getConversions().requiresGrad(&getImpl(tensor));
 }
 
 int64_t mlir::nvprims::torch::getVersion(PyObject *tensor) {

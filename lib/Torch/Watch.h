@@ -7,26 +7,64 @@
 
 namespace mlir::nvprims::torch {
 
-/// Remembers the versions of the dictionaries that hold a tree together. It
-/// owns nothing of the tree: an object is alive while its parent is unchanged.
+/// What can be asked of an object, as in nvprims/_dynamo/walk.py. `Version` is
+/// that of a dictionary, or of an object's own.
+enum class Aspect { Type, Attribute, Item, Length, Version };
+
+/// Returns a word that changes whenever the dictionary does.
+const int64_t &getVersionWord(PyObject *dictionary);
+
+/// Remembers the facts that hold a tree together, and what its tensors are
+/// like. It owns nothing of the tree: an object is alive while the facts before
+/// its own hold.
 class Watch {
 public:
-  /// Takes a list of (dictionary or its owner, version) with parents first and
-  /// the root at the start, and a list of tensors that those hold.
-  Watch(const Object &holders, const Object &tensors);
+  /// Takes a list of `walk.Fact`s, of which the first is about the root, and a
+  /// list of tensors.
+  Watch(const Object &facts, const Object &tensors);
 
-  /// Returns a tuple of the tensors, or None if the tree at `root` has changed.
-  Object getTensors(const Object &root) const;
+  bool isTreeUnchanged(const Object &root) const;
+  /// The tree must be unchanged.
+  bool areTensorsUnchanged() const;
 
 private:
-  struct Holder {
-    PyObject *object;
-    PyTypeObject *type;
-    int64_t version;
+  /// Most facts come down to words in memory. A tight loop over those waits for
+  /// many of them at once.
+  struct Word {
+    const int64_t *address;
+    int64_t value;
+  };
+  /// The others are asked of Python, after `wordsBefore` words.
+  struct Question {
+    size_t wordsBefore;
+    PyObject *holder;
+    Aspect aspect;
+    Object key;
+    int64_t answer;
   };
 
-  std::vector<Holder> holders;
+  void addFact(const Object &fact);
+
+  PyObject *root;
+  std::vector<Word> words;
+  std::vector<Question> questions;
   std::vector<PyObject *> tensors;
+  std::vector<bool> needGradients;
+  /// The description of each tensor in turn.
+  std::string descriptions;
+};
+
+/// The ways from one object to several others.
+class Paths {
+public:
+  /// Takes a list of `walk.Path`s.
+  explicit Paths(const Object &paths);
+
+  /// Returns a tuple of what lies at each.
+  Object follow(const Object &root) const;
+
+private:
+  std::vector<std::vector<std::pair<Aspect, Object>>> paths;
 };
 
 } // namespace mlir::nvprims::torch

@@ -92,7 +92,6 @@ mark_dynamic = (
 )
 
 # Changes with any entry of a dictionary, and is never that of another.
-dict_version = torch._C._dynamo.guards.dict_version
 increment_versions = torch._C._increment_version
 negated_view = torch._neg_view
 foreach_copy = torch._foreach_copy_
@@ -116,11 +115,15 @@ DisableAutocast = torch._C._DisableAutocast
 
 
 def make_probe() -> torch.Tensor:
-    """A plain tensor, with a version that nothing else in it equals."""
+    """A plain tensor, with a version and a second size that nothing else in it equals."""
     with torch.inference_mode(False), outside_tracing():
-        probe = torch.empty(0, device="cpu")
+        probe = torch.empty(0, 777, device="cpu")
     increment_versions([probe] * 77)
     return probe
+
+
+def dispatch_keys(tensor: torch.Tensor) -> int:
+    return torch._C._dispatch_keys(tensor).raw_repr()
 
 
 def get_version(tensor: torch.Tensor) -> int:

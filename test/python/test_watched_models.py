@@ -9,7 +9,8 @@ import nvprims
 import pytest
 import torch
 from harness import TARGET, compile_strictly, graphs_compiled
-from nvprims._dynamo import model as watching
+from nvprims._calling import native
+from nvprims._dynamo import watch
 from torch import nn
 from torch.nn.utils import parametrize
 from torch.testing import assert_close
@@ -50,11 +51,15 @@ def warm_up(model, **options):
 
 @pytest.fixture
 def walks(monkeypatch):
-    """Lists each time that Dynamo's guards or a search for a weight walk a model."""
+    """Lists each time that Dynamo's guards or a search for tensors walk a watched object."""
     seen = []
-    for owner, name in (watching._Models, "_renew"), (watching, "_follow"):
-        walk = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args, f=walk: seen.append(f) or f(*args))
+
+    def spy(function):
+        return lambda *args: seen.append(function) or function(*args)
+
+    bridge, make_follower = native.bridge(), native.bridge().make_follower
+    monkeypatch.setattr(watch._Watcher, "_renew", spy(watch._Watcher._renew))
+    monkeypatch.setattr(bridge, "make_follower", lambda paths: spy(make_follower(paths)))
     return seen
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 from torch.fx import GraphModule, Node
 
-from .. import _frame, _torch
+from .. import _torch
 from .._calling.cudagraphs import describe_capture, find_obstacle
 from .._calling.frozen import find_weights, guard_buffers, note_changed
 from .._errors import NeedsEager, Unsupported
@@ -22,12 +22,13 @@ from .._training.partition import partition
 from .attention import keep_attention_whole
 from .compiled_graph import CompiledGraph, Facts, Input, collect_linked
 from .entry import Assumptions, WayOut, enter, fetch_plainly
+from .frame import is_called_directly
 from .hazards import check_captured, check_functional, keep_aliases, keep_layouts
-from .model import watch_model
 from .quantised import bound_nibbles, find_nibbles
 from .saved import SavedGraph, recording
 from .streams import compile_in_pieces, uses_streams
 from .tracing_cache import caching, find_tag
+from .watch import watch_inputs
 
 Part = Literal["inference", "forward", "backward"]
 
@@ -181,8 +182,8 @@ def compile_captured(
     _torch.omit_pregraph_range()
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)
-    is_direct = _frame.is_called_directly(graph, backend)
-    get_fetch = partial(watch_model, graph) if is_direct else fetch_plainly
+    is_direct = is_called_directly(graph, backend)
+    get_fetch = partial(watch_inputs, graph) if is_direct else fetch_plainly
     return enter(function, parts, way_out, assumptions, get_fetch), parts
 
 

@@ -1,0 +1,188 @@
+"""Spares a call the walks through a model, a cache or the globals that have not changed.
+
+Dynamo walks them twice in each call, to check its guards and to fetch the tensors. The last call
+has pushed them out of the processor's caches, so this takes a third as long as a small model does.
+Both walks give what they gave before while a flat list of facts still holds.
+"""
+
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch.fx import GraphModule
+
+from .. import _torch
+from .._calling import native
+from . import frame
+from .compiled_graph import Input
+from .entry import Fetch, fetch_plainly, make_picker
+from .quantised import is_torchao
+from .walk import Aspect, Path, Walk, is_constant
+
+# With fewer tensors and parts of tensors in an object, Dynamo's own walks are as quick.
+_LEAST_TENSORS = 8
+# A new watch costs several walks, so an object that changes all the time gets one only this often.
+_WALKS_PER_WATCH = 32
+# A tensor keeps more sizes than these in memory of their own.
+_MOST_AXES = 5
+
+_IDENTITY_GUARDS = {
+    *("BUILTIN_MATCH", "CLASS_MATCH", "DUPLICATE_INPUT", "FUNCTION_MATCH", "HASATTR", "ID_MATCH"),
+    *("MODULE_MATCH", "NONE_MATCH", "NOT_NONE_MATCH"),
+}
+_VALUE_GUARDS = {"BOOL_MATCH", "CONSTANT_MATCH", "EQUALS_MATCH", "TENSOR_SUBCLASS_METADATA_MATCH"}
+_KEY_GUARDS = {"DICT_CONTAINS", "DICT_NOT_CONTAINS", "SEQUENCE_LENGTH"}
+
+
+def _is_described(x: Any) -> bool:
+    """Whether this is a tensor whose sizes and strides lie where a watch compares them."""
+    if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_nested:
+        return False
+    is_own = type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ or is_torchao(x)
+    return is_own and x.dim() <= _MOST_AXES
+
+
+def _cover(walk: Walk, path: Path, guard: str) -> None:
+    """Notes the facts on which a guard of this kind depends, or raises LookupError."""
+    x = walk[path]
+    if guard == "TYPE_MATCH" or (guard == "TENSOR_MATCH" and _is_described(x)):
+        walk.note_type(x)
+    elif guard == "CLOSURE_MATCH":
+        if walk.note_type(x) is FunctionType:
+            walk[(*path, (Aspect.ATTRIBUTE, "__code__"))]
+    # What one of torchao's tensors is flattened into follows from its attributes.
+    elif guard == "NOT_PRESENT_IN_GENERIC_DICT" or (guard in _VALUE_GUARDS and is_torchao(x)):
+        walk.note_keys(walk[(*path, (Aspect.ATTRIBUTE, "__dict__"))])
+    # An OrderedDict can change its order and keep its version.
+    elif guard in _KEY_GUARDS or (guard == "DICT_KEYS_MATCH" and type(x) is dict):
+        walk.note_keys(x)
+    elif not (guard in _IDENTITY_GUARDS or (guard in _VALUE_GUARDS and is_constant(x))):
+        raise LookupError(guard)
+
+
+class _Watch:
+    """One state of one object, in which the guards held."""
+
+    def __init__(self, root: Any, guards: Iterable[tuple[Path, str]], inputs: Iterable[Path]) -> None:
+        walk, guarded = Walk(root), {}
+        for path, guard in guards:
+            _cover(walk, path, guard)
+            if guard == "TENSOR_MATCH":
+                guarded[id(walk[path])] = walk[path]
+        fetched = [walk[path] for path in inputs]
+        if not all(isinstance(x, torch.Tensor) for x in fetched):
+            raise LookupError("an input whose guard was filtered out is no tensor")
+        facts = [*walk.facts.values()]
+        self._check, self.get_inputs = native.bridge().watch((facts, [*guarded.values()], fetched))
+        # Dynamo sees a tensor's dispatch keys through the thread's modes, so it checks one of each.
+        samples = {_torch.dispatch_keys(x): position for position, x in enumerate(fetched)}
+        self._pick_samples = make_picker(samples.values())
+        self._are_like = _torch.guard_tensors(self._pick_samples(fetched))
+        self._constants = walk.constants
+
+    def holds(self, root: Any) -> bool:
+        inputs = self._check(root)
+        return inputs is not None and self._are_like(*self._pick_samples(inputs))
+
+
+class _MismatchError(Exception):
+    """A guard fails with this, whose text Dynamo gives as the reason for compiling again."""
+
+    def __str__(self) -> str:
+        guards, root = self.args
+        return "; ".join(guards.check_verbose(root).verbose_code_parts)
+
+
+class _Watcher:
+    """Watches the objects that a frame finds in one place, such as the layers of a transformer."""
+
+    def __init__(self, inputs: Sequence[Path]) -> None:
+        self.inputs, self._follow = inputs, native.bridge().make_follower(inputs)
+        self._guards: dict[tuple[Path, str], None] = {}
+        # Both by the identity of an object.
+        self._watches: dict[int, _Watch] = {}
+        self._walks: Counter[int] = Counter()
+
+    def adopter(self, root: Any) -> Callable[[Sequence[Path], str], bool]:
+        """The result says whether `holds` takes over a guard of some kind on some paths."""
+        walk = Walk(root)
+
+        def adopt(paths: Sequence[Path], guard: str) -> bool:
+            try:
+                for path in paths:
+                    _cover(walk, path, guard)
+            except LookupError:
+                return False
+            self._guards.update(((path, guard), None) for path in paths)
+            return True
+
+        return adopt
+
+    def fetch(self, root: Any) -> tuple[Any, ...]:
+        watch = self._watches.get(id(root))
+        tensors: tuple[Any, ...] = (watch and watch.get_inputs(root)) or self._follow(root)
+        return tensors
+
+    def holds(self, guards: Any, root: Any) -> bool:
+        watch = self._watches.get(id(root))
+        if watch and watch.holds(root):
+            return True
+        if not guards.check(root):
+            raise _MismatchError(guards, root)
+        self._renew(guards, root)
+        return True
+
+    def _renew(self, guards: Any, root: Any) -> None:
+        watches, walks, identity = self._watches, self._walks, id(root)
+        # The globals live as long as the frame's code.
+        if identity not in walks and type(root).__weakrefoffset__:
+            for table in (watches, walks):
+                weakref.finalize(root, table.pop, identity, None).atexit = False
+        walks[identity] += 1
+        # An object that is seen once is not worth a watch.
+        if walks[identity] % _WALKS_PER_WATCH != 2:
+            return
+        try:
+            watch = _Watch(root, self._guards, self.inputs)
+        except LookupError:
+            return
+        # Another thread may have changed the object since the last check.
+        if guards.check(root):
+            watches[identity] = watch
+
+
+def watch_inputs(graph: GraphModule, wanted: Sequence[Input]) -> Fetch:
+    """Returns what finds the `wanted` inputs among what Dynamo will pass to the compiled graph."""
+    places = frame.find_owners(graph)
+    owned: dict[Any, list[Input]] = {}
+    for x in wanted:
+        if x.position in places:
+            owned.setdefault(places[x.position][0], []).append(x)
+    owned = {owner: inputs for owner, inputs in owned.items() if len(inputs) >= _LEAST_TENSORS}
+    if not owned:
+        return fetch_plainly(wanted)
+
+    def get_path(x: Input) -> Path:
+        path = places[x.position][1]
+        return (*path, (Aspect.ATTRIBUTE, x.part)) if x.part else path
+
+    watchers = {owner: _Watcher([*map(get_path, inputs)]) for owner, inputs in owned.items()}
+    frame.divert_guards({**watchers, frame.GLOBALS: _Watcher([])})
+    for owner, inputs in owned.items():
+        frame.pass_instead(graph, {x.position for x in inputs}, owner)
+    fetchers = [(inputs[0].position, watchers[owner].fetch) for owner, inputs in owned.items()]
+    within = dict.fromkeys(x for inputs in owned.values() for x in inputs)
+    others = [x for x in wanted if x not in within]
+    positions = {x: position for position, x in enumerate([*others, *within])}
+    fetch_others, arrange = fetch_plainly(others), make_picker(positions[x] for x in wanted)
+
+    def fetch(args: Sequence[Any]) -> list[Any]:
+        found = fetch_others(args)
+        for position, fetch_owned in fetchers:
+            found += fetch_owned(args[position])
+        return arrange(found)
+
+    return fetch
