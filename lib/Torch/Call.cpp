@@ -95,7 +95,9 @@ Object torch::findInstance(const Plan &plan, const Object &inputs,
   std::vector<std::string_view> statistics;
   statistics.reserve(plan.frozen.size());
   for (int64_t position : plan.frozen) {
-    statistics.push_back(getStatistics(items[position].tensor));
+    statistics.push_back(plan.isFolded[position]
+                             ? getStatistics(items[position].tensor)
+                             : std::string_view());
     PyObject *weight = PyList_GetItem(inputs.get(), position);
     words.insert(words.end(),
                  {reinterpret_cast<int64_t>(weight),

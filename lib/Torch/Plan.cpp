@@ -109,6 +109,10 @@ Plan::Plan(const Object &linked)
   outputs = plan.attr("outputs").map(readExpr);
   isUnguarded = plan.attr("is_unguarded").isTrue();
   frozen = plan.attr("frozen").toIntegers();
+  isFolded.resize(uses.size());
+  for (size_t number = 0; const Argument &argument : arguments)
+    if (getInfo().arguments[number++].constant)
+      isFolded.at(argument.source) = true;
   if (frozen.empty())
     soleInstance =
         addInstance(Object::steal(PyBytes_FromString("")), Object::newList())

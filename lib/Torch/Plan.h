@@ -72,6 +72,8 @@ struct Plan {
   bool isUnguarded;
 
   std::vector<int64_t> frozen;
+  /// For each input, whether an instance may keep what it derives from that.
+  std::vector<bool> isFolded;
   Object instances, addInstance, runUnusual;
   /// Without frozen weights, the one member of `instances`.
   NvprimsInstance *soleInstance = nullptr;

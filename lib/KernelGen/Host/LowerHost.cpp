@@ -335,9 +335,15 @@ LogicalResult RuntimeConverter::run() {
   if (failed(described))
     return failure();
   info = std::move(*described);
+  Block &body = *host.getBody();
+  // Nothing is kept of a constant that only kernels read, in each call anew.
+  for (int64_t slot = 0; abi::ValueInfo &argument : info.arguments) {
+    argument.constant &= !llvm::all_of(body.getArgument(slot).getUsers(),
+                                       llvm::IsaPred<RunOp>);
+    slot += argument.getNumSlots();
+  }
   if (host.isPublic())
     interface.getInfo().functions.push_back(info);
-  Block &body = *host.getBody();
   return convertFunction(Twine(abi::kFunctionPrefix) + info.name, body,
                          body.getArguments());
 }
