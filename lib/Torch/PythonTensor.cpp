@@ -18,7 +18,8 @@ using namespace mlir::nvprims::torch;
 
 /// Fewer tensors are mostly in the caches.
 constexpr size_t kLeastTensorsToLoad = 32;
-constexpr size_t kLineBytes = 64, kLeastImplBytes = 160, kLeastAutogradBytes = 144;
+constexpr size_t kLineBytes = 64, kLeastImplBytes = 160,
+                 kLeastAutogradBytes = 144;
 
 constexpr size_t kMostDescriptionWords = 20;
 

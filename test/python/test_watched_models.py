@@ -1,8 +1,10 @@
-"""A call does not walk a model that is unchanged, and notices every change that Dynamo would."""
+"""A call does not walk objects that are unchanged, and notices every change that Dynamo would."""
 
 import copy
 import gc
+import sys
 import threading
+import types
 import weakref
 
 import nvprims
@@ -16,16 +18,41 @@ from torch.nn.utils import parametrize
 from torch.testing import assert_close
 
 
+OFFSET = 1
+settings = types.ModuleType("settings")
+settings.slope = 1
+
+
+class Options:
+    slope = 1
+
+
+def make_scaler(factor):
+    def scale(x, extra=1, *, more=1):
+        return x * factor * extra * more + OFFSET
+
+    return scale
+
+
 class Layer(nn.Module):
+    gain = 1
+
     def __init__(self):
         super().__init__()
         self.linear, self.norm = nn.Linear(16, 16), nn.BatchNorm1d(16)
         self.register_buffer("shift", torch.randn(16))
         self.scale, self.bounds, self.powers = 2, (-3, 3), [1, 2]
+        self.scaler = make_scaler(2)
+        self.first = self.second = Options()
 
     def forward(self, x):
         y = self.norm(self.linear(x)) * self.scale + self.shift
-        return y.clamp(*self.bounds) ** self.powers[0]
+        return self.finish(y.clamp(*self.bounds) ** self.powers[0])
+
+    def finish(self, y):
+        y = self.scaler(y) / 2 * self.gain * self.first.slope * self.second.slope * settings.slope
+        lengths = len(self.powers) + len(self.scaler.__name__) + len(type(self.first).__name__)
+        return y + getattr(self, "lift", 0) + lengths / 8
 
 
 class Negated(Layer):
@@ -71,10 +98,37 @@ def replace_dictionary(model):
     model[1].__dict__ = {**vars(model[1]), "scale": 7}
 
 
+def separate_options(model):
+    model[1].second = Options()
+    model[1].second.slope = 2
+
+
+def replace_code(model):
+    factor = 0
+
+    def scale(x, extra=1, *, more=1):
+        return x - factor
+
+    model[1].scaler.__code__ = scale.__code__
+
+
 CHANGES = {
     "attribute": lambda m: setattr(m[1], "scale", 3),
     "tuple": lambda m: setattr(m[1], "bounds", (-1, 1)),
     "list": lambda m: m[1].powers.reverse(),
+    "longer list": lambda m: m[1].powers.append(3),
+    "new attribute": lambda m: setattr(m[1], "lift", 2),
+    "new buffer": lambda m: m[1].register_buffer("lift", torch.ones(16)),
+    "hidden class attribute": lambda m: setattr(m[1], "gain", 2),
+    "plain object": lambda m: setattr(m[1].first, "slope", 2),
+    "alias": separate_options,
+    "function": lambda m: setattr(m[1], "scaler", make_scaler(3)),
+    "closure": lambda m: setattr(m[1].scaler.__closure__[0], "cell_contents", 3),
+    "defaults": lambda m: setattr(m[1].scaler, "__defaults__", (2,)),
+    "keyword defaults": lambda m: m[1].scaler.__kwdefaults__.update(more=2),
+    "name of a class": lambda _: setattr(Options, "__name__", Options.__name__ + "s"),
+    "name": lambda m: setattr(m[1].scaler, "__name__", "f"),
+    "code": replace_code,
     "setting": lambda m: setattr(m[2].norm, "eps", 0.5),
     "mode": lambda m: m.train(),
     "parameter": lambda m: setattr(m[1].linear, "weight", nn.Parameter(torch.randn(16, 16))),
@@ -112,6 +166,129 @@ def test_a_change_is_noticed(change):
     expected = copy.deepcopy(model)(x)
     assert not torch.allclose(expected, before)
     assert_close(compiled(x), expected, atol=1e-4, rtol=1e-4)
+
+
+PATCHES = {
+    "class attribute": (Layer, "gain", 2),
+    "class of a plain object": (Options, "slope", 2),
+    "new class attribute": (Layer, "lift", 2),
+    "new attribute of a base": (nn.Module, "lift", 2),
+    "property": (Options, "slope", property(lambda _: 3)),
+    "global": (sys.modules[__name__], "OFFSET", 2),
+    "global of a module": (settings, "slope", 2),
+    "function of PyTorch's": (nn.functional, "linear", lambda x, *_: x),
+}
+
+
+@pytest.mark.parametrize("as_script", [False, True])
+@pytest.mark.parametrize("patch", PATCHES)
+@torch.no_grad()
+def test_a_change_outside_the_model_is_noticed(patch, as_script, monkeypatch):
+    if as_script:
+        monkeypatch.setattr(settings, "__name__", "__main__")
+    model = make_model()
+    compiled, x = warm_up(model)
+    before = model(x)
+    monkeypatch.setattr(*PATCHES[patch], raising=False)
+    assert not torch.allclose(model(x), before)
+    assert_close(compiled(x), model(x), atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_a_script_may_change_its_other_globals(walks, monkeypatch):
+    monkeypatch.setattr(settings, "__name__", "__main__")
+    compiled, x = warm_up(make_model())
+    walks.clear()
+    monkeypatch.setattr(settings, "step", 1, raising=False)
+    compiled(x)
+    assert not walks
+
+
+class Slot:
+    def __init__(self):
+        self.total, self.weight = torch.zeros(4), 1
+
+
+class Cache:
+    def __init__(self):
+        self.slots = [Slot() for _ in range(10)]
+
+
+def accumulate(cache, x):
+    for slot in cache.slots:
+        x = slot.total.add_(x * slot.weight).sin()
+    return x
+
+
+def grow(cache, x):
+    for slot in cache.slots:
+        slot.total = torch.cat([slot.total, x])
+    return slot.total.sum()
+
+
+CACHE_CHANGES = {
+    "none": lambda cache, x: None,
+    "tensor": lambda cache, x: setattr(cache.slots[3], "total", torch.ones(4)),
+    "sizes": lambda cache, x: cache.slots[9].total.resize_(1, 4),
+    "number": lambda cache, x: setattr(cache.slots[3], "weight", 2),
+    "slot": lambda cache, x: cache.slots.__setitem__(3, Slot()),
+    "fewer slots": lambda cache, x: cache.slots.pop(),
+    "same tensor twice": lambda cache, x: setattr(cache.slots[3], "total", cache.slots[2].total),
+    "same as an argument": lambda cache, x: setattr(cache.slots[0], "total", x),
+}
+
+
+@pytest.mark.parametrize("change", CACHE_CHANGES)
+def test_a_change_in_a_cache_is_noticed(change):
+    def run(function):
+        cache, x = Cache(), torch.arange(4.0)
+        results = [function(cache, x) for _ in range(3)]
+        CACHE_CHANGES[change](cache, x)
+        return results, function(cache, x), x, [slot.total for slot in cache.slots]
+
+    assert_close(run(compile_strictly(accumulate)), run(accumulate))
+
+
+def test_an_argument_that_is_in_an_unchanged_cache_is_noticed():
+    def run(function):
+        cache = Cache()
+        return [function(cache, torch.ones(4)) for _ in range(3)], function(
+            cache, cache.slots[5].total
+        )
+
+    def subtract(cache, x):
+        return accumulate(cache, x) - (x is cache.slots[5].total) * 1
+
+    assert_close(run(compile_strictly(subtract)), run(subtract))
+
+
+def test_each_new_cache_is_soon_watched(walks):
+    compiled, x = compile_strictly(accumulate), torch.ones(4)
+    for cache in Cache(), Cache():
+        for _ in range(3):
+            walks.clear()
+            compiled(cache, x)
+        assert not walks
+
+
+def test_a_cache_that_grows():
+    def run(function):
+        cache = Cache()
+        return [function(cache, torch.full((4,), float(step))) for step in range(40)]
+
+    assert_close(run(compile_strictly(grow, dynamic=None)), run(grow))
+
+
+def test_the_sizes_in_a_cache_choose_the_graph_when_other_guards_are_skipped():
+    def total(cache):
+        return sum(slot.total.cos().sum() for slot in cache.slots)
+
+    compiled, caches = compile_strictly(total), [Cache(), Cache()]
+    caches[1].slots[4].total = torch.zeros(9)
+    for cache in caches * 3:
+        compiled(cache)
+    with torch.compiler.set_stance(skip_guard_eval_unsafe=True):
+        assert_close([*map(compiled, caches)], [*map(total, caches)])
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])

@@ -338,8 +338,8 @@ LogicalResult RuntimeConverter::run() {
   Block &body = *host.getBody();
   // Nothing is kept of a constant that only kernels read, in each call anew.
   for (int64_t slot = 0; abi::ValueInfo &argument : info.arguments) {
-    argument.constant &= !llvm::all_of(body.getArgument(slot).getUsers(),
-                                       llvm::IsaPred<RunOp>);
+    argument.constant &=
+        !llvm::all_of(body.getArgument(slot).getUsers(), llvm::IsaPred<RunOp>);
     slot += argument.getNumSlots();
   }
   if (host.isPublic())

@@ -2,7 +2,8 @@
 
 import copy
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, Protocol
@@ -62,17 +63,20 @@ def is_called_directly(graph: GraphModule, backend: Callable[..., Any]) -> bool:
     )
 
 
+def _get_step(origin: Any) -> tuple[Any, Path] | None:
+    """The base of a source and the path from there, if a walk can follow that."""
+    get_path = _STEPS.get(type(origin).__name__)
+    if not get_path or type(getattr(origin, "index", 0)) not in (str, int):
+        return None
+    return getattr(origin, "base", GLOBALS), get_path(origin)
+
+
 def _trace_back(origin: Any) -> Iterator[tuple[Any, Path]]:
-    """`origin` and the sources above it, each with the path down from it."""
+    """The sources above `origin`, each with the path down from it."""
     path: Path = ()
-    while True:
-        steps = _STEPS.get(type(origin).__name__)
-        # A mark has the name of its base.
-        if not steps or steps(origin):
-            yield origin, path
-        if not steps or type(getattr(origin, "index", 0)) not in (str, int):
-            return
-        origin, path = getattr(origin, "base", GLOBALS), (*steps(origin), *path)
+    while (step := _get_step(origin)) and step[0] is not GLOBALS:
+        origin, path = step[0], (*step[1], *path)
+        yield origin, path
 
 
 def find_owners(graph: GraphModule) -> dict[int, tuple[Any, Path]]:
@@ -87,22 +91,21 @@ def find_owners(graph: GraphModule) -> dict[int, tuple[Any, Path]]:
     def get_walk(above: Any) -> Walk:
         return Walk(above.get_value(scope, _get_closure_vars(), values))
 
-    def leads_to_tensor(above: Any, path: Path, kind: type) -> bool:
-        walk = get_walk(above)
-        try:
-            is_owner = isinstance(walk[()], kind) and not isinstance(walk[()], _NO_OWNERS)
-            return is_owner and isinstance(walk[path], torch.Tensor)
-        except LookupError:
-            return False
+    def find_owner(origin: Any, kind: type) -> tuple[Any, Path] | None:
+        for above, path in reversed([*_trace_back(origin)]):
+            walk = get_walk(above)
+            if isinstance(walk[()], kind) and not isinstance(walk[()], _NO_OWNERS):
+                with suppress(LookupError):
+                    return (above, path) if isinstance(walk[path], torch.Tensor) else None
+        return None
 
     for position, node in enumerate(graph.graph.find_nodes(op="placeholder")):
         argument = node.meta["grapharg"]
         origin = argument.source if argument.is_tensor else None
-        if origin and (source.is_from_local_source(origin) or source.is_from_global_source(origin)):
-            above = [x for x in _trace_back(origin) if x[0] is not GLOBALS][::-1]
-            found = (x for kind in (torch.nn.Module, object) for x in above if leads_to_tensor(*x, kind))
-            if place := next(found, None):
-                places[position] = place
+        if not (source.is_from_local_source(origin) or source.is_from_global_source(origin)):
+            continue
+        if place := find_owner(origin, torch.nn.Module) or find_owner(origin, object):
+            places[position] = place
     return places
 
 
@@ -130,7 +133,7 @@ def _may_alias_inputs(guard: Guard, value: Any) -> bool:
         type(value) is torch.nn.Parameter
         or source.is_from_unspecialized_builtin_nn_module_source(guard.originating_source)
     )
-    return guard.create_fn_name() == "TENSOR_MATCH" and not is_exempt
+    return not is_exempt
 
 
 class _Branch:
@@ -146,7 +149,9 @@ class _Branch:
             self._name, value = root.name, outer.get(root)
             self._joint = outer.get_guard_manager_from_source(root)
             self._inner._cached_guard_managers[root.name] = tree.root
-        self._joint.add_lambda_guard(partial(watcher.holds, tree), [f"what {self._name} holds"], None)
+        self._joint.add_lambda_guard(
+            partial(watcher.holds, tree), [f"what {self._name} holds"], None
+        )
         self._adopt, self._fetch = watcher.adopter(value), watcher.fetch
         self._positions = {path: position for position, path in enumerate(watcher.inputs)}
         # Dynamo's own shortcut, the default in PyTorch 2.11, would skip the watcher.
@@ -154,10 +159,11 @@ class _Branch:
 
     def take(self, outer: Any, guard: Guard, paths: Sequence[Path]) -> bool:
         """Builds the guard into this tree, if the watcher adopts it."""
-        may_alias = _may_alias_inputs(guard, outer.get(guard))
+        kind = guard.create_fn_name()
+        may_alias = kind == "TENSOR_MATCH" and _may_alias_inputs(guard, outer.get(guard))
         if may_alias and paths[0] not in self._positions:
             return False
-        if not self._adopt(paths, guard.create_fn_name()):
+        if not self._adopt(paths, kind):
             return False
         # This tree runs only after a change, which may be to a tensor alone. A lambda that
         # compares two objects would be in the frame's tree.
@@ -178,33 +184,39 @@ class _Branch:
         return True
 
 
-def _find_paths(guard: Guard, roots: Collection[Any]) -> tuple[Any, list[Path]] | None:
-    """The innermost of `roots` that is above all that a guard reads, and the paths from there."""
-    options = getattr(guard.create_fn, "keywords", {})
-    origins = [guard.originating_source, *filter(None, [options.get("source_b")])]
-    # PyTorch 2.11 has the attribute in the source.
-    last = ((_ATTRIBUTE, options["attr"]),) if guard.create_fn_name() == "HASATTR" and options else ()
-    places = [next((x for x in _trace_back(origin) if x[0] in roots), None) for origin in origins]
-    found = [place for place in places if place and places[0] and place[0] == places[0][0]]
-    return (found[0][0], [(*path, *last) for _, path in found]) if found == places else None
-
-
 def divert_guards(watchers: Mapping[Any, Watcher]) -> None:
-    """Has Dynamo offer its guards under each of these sources to that source's watcher."""
+    """Has Dynamo offer each guard to the watcher of the nearest of these sources above it."""
+
+    @cache
+    def locate(origin: Any) -> tuple[Any, Path] | None:
+        if origin in watchers:
+            return origin, ()
+        step = _get_step(origin)
+        place = step and locate(step[0])
+        return (place[0], (*place[1], *step[1])) if step and place else None
+
+    def divert(builder: Any, guard: Guard) -> bool:
+        options = getattr(guard.create_fn, "keywords", {})
+        first = locate(guard.originating_source)
+        second = locate(options["source_b"]) if "source_b" in options else first
+        if not (first and second and first[0] == second[0]):
+            return False
+        root, paths = first[0], [*{first[1]: None, second[1]: None}]
+        # PyTorch 2.11 has the attribute in the source.
+        if guard.create_fn_name() == "HASATTR" and options:
+            paths = [(*first[1], (_ATTRIBUTE, options["attr"]))]
+        # With a filter of guards, there are two builders.
+        branches = vars(builder).setdefault("nvprims_branches", {})
+        if root not in branches:
+            branches[root] = _Branch(builder, root, watchers[root])
+        return bool(branches[root].take(builder, guard, paths))
 
     class Diverted(Guard):
         __slots__ = ()
 
         def create(self, builder: Any) -> None:
-            if found := _find_paths(self, watchers):
-                root, paths = found
-                # With a filter of guards, there are two builders.
-                branches = vars(builder).setdefault("nvprims_branches", {})
-                if root not in branches:
-                    branches[root] = _Branch(builder, root, watchers[root])
-                if branches[root].take(builder, self, paths):
-                    return
-            super().create(builder)
+            if not divert(builder, self):
+                super().create(builder)
 
     for guard in _get_output().guards:
         guard.__class__ = Diverted

@@ -163,7 +163,9 @@ class Walk:
         if name == "__class__" and definer is object:
             return type(holder)
         # Some fields are turned into a new object each time.
-        if definer not in _PLAIN_TYPES or getattr(holder, name, []) is not getattr(holder, name, []):
+        if definer not in _PLAIN_TYPES or getattr(holder, name, []) is not getattr(
+            holder, name, []
+        ):
             raise LookupError(name)
         return self._note_value(holder, Aspect.ATTRIBUTE, name, getattr(holder, name))
 

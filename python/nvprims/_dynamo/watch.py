@@ -66,7 +66,9 @@ def _cover(walk: Walk, path: Path, guard: str) -> None:
 class _Watch:
     """One state of one object, in which the guards held."""
 
-    def __init__(self, root: Any, guards: Iterable[tuple[Path, str]], inputs: Iterable[Path]) -> None:
+    def __init__(
+        self, root: Any, guards: Iterable[tuple[Path, str]], inputs: Iterable[Path]
+    ) -> None:
         walk, guarded = Walk(root), {}
         for path, guard in guards:
             _cover(walk, path, guard)
