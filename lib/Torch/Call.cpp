@@ -58,7 +58,7 @@ private:
 } // namespace
 
 /// Batch norm changes its running statistics and leaves their versions alone.
-/// So the elements of any short vector on the CPU count too.
+/// So the elements of any short, folded vector on the CPU count too.
 static std::string_view getStatistics(const TorchTensor &weight) {
   constexpr int64_t kMaxLength = 4096;
   std::span<const int64_t> sizes = weight.getSizes();

@@ -123,6 +123,16 @@ def test_changed_weights_are_folded_again(change):
         assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["conv.bias", "norm.weight", "head.bias"])
+@torch.no_grad()
+def test_a_write_to_a_short_vector_shows_whether_it_is_folded_or_not(name):
+    model, x = Block(), images()
+    compiled = compile_strictly(model, freezing=True)
+    compiled(x)
+    model.get_parameter(name).data.add_(1)
+    assert_close(compiled(x), model(x), rtol=1e-4, atol=1e-4)
+
+
 class Table(nn.Module):
     def __init__(self):
         super().__init__()

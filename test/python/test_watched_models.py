@@ -17,7 +17,6 @@ from torch import nn
 from torch.nn.utils import parametrize
 from torch.testing import assert_close
 
-
 OFFSET = 1
 settings = types.ModuleType("settings")
 settings.slope = 1

@@ -127,15 +127,6 @@ class Watcher(Protocol):
     def fetch(self, root: Any) -> tuple[Any, ...]: ...
 
 
-def _may_alias_inputs(guard: Guard, value: Any) -> bool:
-    """Whether Dynamo will check that this tensor is none of the others."""
-    is_exempt = config.skip_no_tensor_aliasing_guards_on_parameters and (
-        type(value) is torch.nn.Parameter
-        or source.is_from_unspecialized_builtin_nn_module_source(guard.originating_source)
-    )
-    return not is_exempt
-
-
 class _Branch:
     """A tree of guards on one source, for which the frame's own tree asks a watcher."""
 
@@ -159,12 +150,10 @@ class _Branch:
 
     def take(self, outer: Any, guard: Guard, paths: Sequence[Path]) -> bool:
         """Builds the guard into this tree, if the watcher adopts it."""
-        kind = guard.create_fn_name()
-        may_alias = kind == "TENSOR_MATCH" and _may_alias_inputs(guard, outer.get(guard))
-        if may_alias and paths[0] not in self._positions:
+        if not self._adopt(paths, guard.create_fn_name()):
             return False
-        if not self._adopt(paths, kind):
-            return False
+        distinct = outer.no_tensor_aliasing_guard_managers
+        count = len(distinct)
         # This tree runs only after a change, which may be to a tensor alone. A lambda that
         # compares two objects would be in the frame's tree.
         with config.patch(
@@ -172,16 +161,19 @@ class _Branch:
             use_lamba_guard_for_object_aliasing=False,
         ):
             guard.create_fn(self._inner, guard)
-        if may_alias:
-            # Tensors are compared with one another within one tree, the frame's.
-            plain = {"example_value": None, "guard_manager_enum": GuardManagerType.GUARD_MANAGER}
-            inputs = self._joint.lambda_manager(self._fetch, source=self._name, **plain)
-            outer.no_tensor_aliasing_guard_managers[-1] = inputs.tuple_getitem_manager(
-                self._positions[paths[0]], source=guard.name, **plain
-            )
+        # Dynamo checks that these tensors differ, which it can only within one tree.
+        if len(distinct) > count:
+            distinct[-1] = self._reach_from_outside(outer, guard, paths[0])
             # These are the guards that `skip_guard_eval_unsafe` keeps.
             outer.guard_manager.diff_guard_sources.add(guard.name)
         return True
+
+    def _reach_from_outside(self, outer: Any, guard: Guard, path: Path) -> Any:
+        if path not in self._positions:
+            return outer.get_guard_manager(guard)
+        plain = {"example_value": None, "guard_manager_enum": GuardManagerType.GUARD_MANAGER}
+        inputs = self._joint.lambda_manager(self._fetch, source=self._name, **plain)
+        return inputs.tuple_getitem_manager(self._positions[path], source=guard.name, **plain)
 
 
 def divert_guards(watchers: Mapping[Any, Watcher]) -> None:

@@ -172,7 +172,9 @@ class Walk:
     def _last_resort(self, holder: Any, name: str) -> Any:
         method = self._find_declared(type(holder), "__getattr__")
         if method is torch.nn.Module.__getattr__:
-            tables = (self._note_dictionary(vars(holder)[table]) for table in _MODULE_TABLES)
+            tables = [vars(holder)[table] for table in _MODULE_TABLES]
+            for table in tables:
+                self.note_keys(table)
             return next((table[name] for table in tables if name in table), MISSING)
         if method is not MISSING:
             raise LookupError(name)
