@@ -57,15 +57,25 @@ static int64_t countRegisters(const Contraction &contraction,
                            : (contraction.products[0].isInWords() ? 12 : 15);
 }
 
+/// Estimates the positions along those of the parallel axes that are in `axes`.
+static double estimatePositions(const Kernel &kernel, AxisSet axes) {
+  double count = 1;
+  for (unsigned axis : kernel.getAxes(/*reduced=*/false))
+    if (axes >> axis & 1)
+      count *= kernel.axes[axis].getExtent().estimate();
+  return count;
+}
+
 /// Estimates the columns of all matrices that meet the same rows.
 static double estimateWidth(const Kernel &kernel, const Product &product) {
-  AxisSet own =
-      kernel.getAxesOf(product.column) & ~kernel.getAxesOf(product.row);
-  double width = 1;
-  for (unsigned axis : kernel.getAxes(/*reduced=*/false))
-    if (own >> axis & 1)
-      width *= kernel.axes[axis].getExtent().estimate();
-  return width;
+  return estimatePositions(kernel, kernel.getAxesOf(product.column) &
+                                       ~kernel.getAxesOf(product.row));
+}
+
+bool CpuSchedule::hasAllRows(const Kernel &kernel,
+                             const Product &product) const {
+  return estimatePositions(kernel, ~kernel.getAxesOf(product.column)) <=
+         static_cast<double>(blockRows);
 }
 
 /// Each register of columns is loaded once for all rows of a tile.

@@ -58,6 +58,9 @@ struct CpuSchedule : Schedule {
   /// Whether each tile has its own copy of the epilogue for each of its sums.
   bool finishesInRegisters = false;
 
+  /// Whether no other item is likely to read the same columns.
+  bool hasAllRows(const Kernel &kernel, const Product &product) const;
+
 private:
   using Schedule::Schedule;
   void chooseContraction(const Kernel &kernel, unsigned vectorBits,

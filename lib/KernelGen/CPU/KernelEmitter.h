@@ -122,7 +122,8 @@ private:
   void emitEpilogue(const ProductItem &item);
   void emitContraction(Range tasks);
 
-  enum class Prefetch { IntoL1, IntoL2, ForWriting };
+  enum class Prefetch { IntoL1, IntoL2, ForOneUse, ForWriting };
+  void prefetchLine(Value address, Prefetch kind);
   /// Fetches `count` elements from `index` on, which may lie past the buffer.
   void prefetch(unsigned buffer, const Poly &index, int64_t count,
                 Prefetch kind);

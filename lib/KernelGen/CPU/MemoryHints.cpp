@@ -45,6 +45,14 @@ static bool isSmall(const KernelBuffer &buffer) {
          kLeastPrefetchedBytes;
 }
 
+void KernelEmitter::prefetchLine(Value address, Prefetch kind) {
+  int locality = kind == Prefetch::ForOneUse ? 0
+                 : kind == Prefetch::IntoL2  ? 2
+                                             : 3;
+  LLVM::Prefetch::create(b, address, kind == Prefetch::ForWriting, locality,
+                         /*cache=*/1);
+}
+
 void KernelEmitter::prefetch(unsigned buffer, const Poly &index, int64_t count,
                              Prefetch kind) {
   prefetch(buffer, emitIndex(index), count, kind);
@@ -54,10 +62,8 @@ void KernelEmitter::prefetch(unsigned buffer, Value first, int64_t count,
                              Prefetch kind) {
   Type type = kernel.buffers[buffer].elementType;
   for (int64_t i = 0; i < count; i += kCacheLineBytes / getByteWidth(type))
-    LLVM::Prefetch::create(
-        b, getAddress(buffers[buffer], type, integers.add(first, i)),
-        kind == Prefetch::ForWriting, /*hint=*/kind == Prefetch::IntoL2 ? 2 : 3,
-        /*cache=*/1);
+    prefetchLine(getAddress(buffers[buffer], type, integers.add(first, i)),
+                 kind);
 }
 
 /// Whether `load` is one of a window, any of which may meet the padding. The

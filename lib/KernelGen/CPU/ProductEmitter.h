@@ -18,6 +18,7 @@ namespace mlir::nvprims {
 /// Emits the sums of one product for one item.
 class ProductEmitter {
 public:
+  using Prefetch = KernelEmitter::Prefetch;
   using Range = KernelEmitter::Range;
   using Values = KernelEmitter::Values;
 
@@ -85,8 +86,6 @@ private:
   std::optional<int64_t> getPitch(nvkernel::LoadOp load) const;
   SmallVector<nvkernel::LoadOp> getStreamedLoads() const;
   Value countTiles() const;
-  /// Whether no other item is likely to read the same columns.
-  bool hasAllRows() const;
   void prefetchLines(Value address, Value offset, int64_t lines);
   /// Fetches for the `steps` from `step` on, in one of the next two ways.
   void prefetchSteps(Range block, Value tile, Value step, int64_t steps);

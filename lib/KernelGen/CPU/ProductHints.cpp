@@ -3,7 +3,6 @@
 #include "KernelGen/CPU/ProductEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -18,9 +17,6 @@ constexpr int64_t kMaxPanelRowBytes = 256;
 constexpr double kMaxFetchedColumnBytes = 8 << 10;
 /// With fewer tiles, each would fetch more lines at once than can be under way.
 constexpr int64_t kLeastTilesToShareBlock = 4;
-
-/// LLVM's degrees of locality.
-constexpr int kNonTemporal = 0, kIntoL2 = 2, kIntoL1 = 3;
 
 /// Returns the loads of `value` that are consecutive along `axis`.
 static SmallVector<LoadOp> getRunningLoads(const Kernel &kernel, Value value,
@@ -81,28 +77,17 @@ Value ProductEmitter::countTiles() const {
                           schedule.tileRows);
 }
 
-bool ProductEmitter::hasAllRows() const {
-  double sharing = 1;
-  for (unsigned axis : kernel.getAxes(/*reduced=*/false))
-    if ((kernel.getAxesOf(product.column) >> axis & 1) == 0)
-      sharing *= kernel.axes[axis].getExtent().estimate();
-  return sharing <= static_cast<double>(schedule.blockRows);
-}
-
 void ProductEmitter::prefetchLines(Value address, Value offset, int64_t lines) {
-  // A single tile that stages nothing needs its lines at once. Several tiles
-  // that cover all rows need them once.
-  int hint = kIntoL2;
+  // A single tile that stages nothing needs its lines at once.
+  Prefetch kind = Prefetch::IntoL2;
   if (!schedule.cached && schedule.blockRows == schedule.tileRows)
-    hint = kIntoL1;
-  else if (!schedule.cached && hasAllRows())
-    hint = kNonTemporal;
+    kind = Prefetch::IntoL1;
+  else if (!schedule.cached && schedule.hasAllRows(kernel, product))
+    kind = Prefetch::ForOneUse;
   for (int64_t line : llvm::seq(lines))
-    LLVM::Prefetch::create(
-        b,
-        e.getAddress(address, b.getI8Type(),
-                     integers.add(offset, line * kCacheLineBytes)),
-        /*rw=*/0, hint, /*cache=*/1);
+    e.prefetchLine(e.getAddress(address, b.getI8Type(),
+                                integers.add(offset, line * kCacheLineBytes)),
+                   kind);
 }
 
 void ProductEmitter::prefetchSteps(Range block, Value tile, Value step,
@@ -223,7 +208,7 @@ void ProductEmitter::prefetchSquare(Value column, Value position) {
     e.prefetch(
         getBufferNumber(load),
         integers.add(start, integers.mul(integers.sub(here, start), lanes)),
-        lanes * getSquareLength(), KernelEmitter::Prefetch::IntoL2);
+        lanes * getSquareLength(), Prefetch::IntoL2);
   }
 }
 
@@ -269,7 +254,7 @@ void ProductEmitter::prefetchNextBlock(Range block, Value tile) {
       Value within = integers.mul(integers.rem(number, lines), line);
       e.prefetch(getBufferNumber(load),
                  integers.add(start, integers.add(piece, within)), 1,
-                 KernelEmitter::Prefetch::IntoL2);
+                 Prefetch::IntoL2);
     });
   }
 }
@@ -282,7 +267,7 @@ void ProductEmitter::prefetchEpilogue(Range block, Value row, int64_t height) {
     return;
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(scf::IfOp::create(b, isLast(block)).thenBlock());
-  auto prefetch = [&](auto access, KernelEmitter::Prefetch kind) {
+  auto prefetch = [&](auto access, Prefetch kind) {
     const Poly &index = kernel.getIndex(access);
     AxisSet axes = kernel.getAxesOf(index);
     if (!index.dependsOnData() && (axes >> *axis & 1) != 0 &&
@@ -295,8 +280,8 @@ void ProductEmitter::prefetchEpilogue(Range block, Value row, int64_t height) {
     e.bindAxis(*axis, integers.add(row, i));
     e.bindAxis(schedule.laneAxis, firstColumn);
     for (StoreOp store : kernel.getStores(Per::Row))
-      prefetch(store, KernelEmitter::Prefetch::ForWriting);
+      prefetch(store, Prefetch::ForWriting);
     for (LoadOp load : kernel.getOps<LoadOp>())
-      prefetch(load, KernelEmitter::Prefetch::IntoL2);
+      prefetch(load, Prefetch::IntoL2);
   }
 }
