@@ -113,10 +113,11 @@ struct WatchedInputs {
 template <bool checksTensors>
 static Object getInputs(const Object &capsule, const Object &root) {
   const auto &[watch, inputs] = unwrap<WatchedInputs>(capsule);
+  // Allocating may run finalizers, and those may change the tree.
+  Object tuple = Object::steal(PyTuple_New(std::ssize(inputs)));
   if (!watch.isTreeUnchanged(root) ||
       (checksTensors && !watch.areTensorsUnchanged()))
     return none();
-  Object tuple = Object::steal(PyTuple_New(std::ssize(inputs)));
   for (Py_ssize_t position = 0; PyObject *input : inputs)
     PyTuple_SetItem(tuple.get(), position++, Py_NewRef(input));
   return tuple;

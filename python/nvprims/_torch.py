@@ -91,7 +91,6 @@ mark_dynamic = (
     or runtime_wrappers.maybe_mark_dynamic_helper
 )
 
-# Changes with any entry of a dictionary, and is never that of another.
 increment_versions = torch._C._increment_version
 negated_view = torch._neg_view
 foreach_copy = torch._foreach_copy_

@@ -263,11 +263,68 @@ def test_an_argument_that_is_in_an_unchanged_cache_is_noticed():
 
 def test_each_new_cache_is_soon_watched(walks):
     compiled, x = compile_strictly(accumulate), torch.ones(4)
-    for cache in Cache(), Cache():
-        for _ in range(3):
+    for _ in range(3):
+        cache = Cache()
+        for step in range(40):
             walks.clear()
             compiled(cache, x)
-        assert not walks
+            assert step < 2 or not walks
+
+
+def test_caches_that_serve_few_calls_are_not_watched_for_long(monkeypatch):
+    compiled, x, built = compile_strictly(accumulate), torch.ones(4), []
+    compiled(Cache(), x)
+    make = watch._Watch
+    monkeypatch.setattr(watch, "_Watch", lambda *args: built.append(None) or make(*args))
+    for _ in range(20):
+        cache = Cache()
+        for _ in range(5):
+            compiled(cache, x)
+    assert 0 < len(built) < 4
+
+
+def test_a_finalizer_may_replace_a_tensor_at_any_moment():
+    # A shorter tuple of tensors would come from a free list, which never starts a collection.
+    cache, x = Cache(), torch.ones(4)
+    cache.slots = [torch.ones(4) for _ in range(24)]
+
+    class Request:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            cache.slots[3] = torch.ones(4)
+
+    compiled = torch.compile(
+        lambda cache, x: sum(cache.slots) + x, backend="nvprims", options={"target": TARGET}
+    )
+    thresholds = gc.get_threshold()
+    for allocations in range(1, 40):
+        for _ in range(40):
+            compiled(cache, x)
+        gc.collect(0)
+        Request()
+        gc.set_threshold(allocations)
+        try:
+            result = compiled(cache, x)
+        finally:
+            gc.set_threshold(*thresholds)
+        assert_close(result, 25 * x)
+        gc.collect(0)
+
+
+def test_an_object_is_asked_whether_it_has_a_model():
+    class Trainer:
+        def step(self, x):
+            return self.model(x) if hasattr(self, "model") else x
+
+    trainer, x = Trainer(), torch.randn(4, 16)
+    trainer.model = make_model()
+    compiled = compile_strictly(trainer.step)
+    for _ in range(3):
+        assert_close(compiled(x), trainer.step(x))
+    del trainer.model
+    assert_close(compiled(x), x)
 
 
 def test_a_cache_that_grows():

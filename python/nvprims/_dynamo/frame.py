@@ -94,7 +94,8 @@ def find_owners(graph: GraphModule) -> dict[int, tuple[Any, Path]]:
     def find_owner(origin: Any, kind: type) -> tuple[Any, Path] | None:
         for above, path in reversed([*_trace_back(origin)]):
             walk = get_walk(above)
-            if isinstance(walk[()], kind) and not isinstance(walk[()], _NO_OWNERS):
+            x = walk[()]
+            if isinstance(x, kind) and not isinstance(x, _NO_OWNERS) and type(x).__weakrefoffset__:
                 with suppress(LookupError):
                     return (above, path) if isinstance(walk[path], torch.Tensor) else None
         return None
@@ -194,9 +195,11 @@ def divert_guards(watchers: Mapping[Any, Watcher]) -> None:
         if not (first and second and first[0] == second[0]):
             return False
         root, paths = first[0], [*{first[1]: None, second[1]: None}]
-        # PyTorch 2.11 has the attribute in the source.
         if guard.create_fn_name() == "HASATTR" and options:
             paths = [(*first[1], (_ATTRIBUTE, options["attr"]))]
+        # PyTorch 2.11 has the attribute in the source, and guards the object above that.
+        elif guard.create_fn_name() == "HASATTR" and not first[1]:
+            return False
         # With a filter of guards, there are two builders.
         branches = vars(builder).setdefault("nvprims_branches", {})
         if root not in branches:

@@ -24,8 +24,10 @@ from .walk import Aspect, Path, Walk, is_constant
 
 # With fewer tensors and parts of tensors in an object, Dynamo's own walks are as quick.
 _LEAST_TENSORS = 8
-# A new watch costs several walks, so an object that changes all the time gets one only this often.
-_WALKS_PER_WATCH = 32
+# A watch costs about as much as this many calls save.
+_CALLS_TO_PAY = 32
+# An object gets a watch after so many walks. That doubles with each watch that has not paid.
+_LEAST_PATIENCE, _MOST_PATIENCE = 2, 1024
 # A tensor keeps more sizes than these in memory of their own.
 _MOST_AXES = 5
 
@@ -84,11 +86,13 @@ class _Watch:
         samples = {_torch.dispatch_keys(x): position for position, x in enumerate(fetched)}
         self._pick_samples = make_picker(samples.values())
         self._are_like = _torch.guard_tensors(self._pick_samples(fetched))
-        self._constants = walk.constants
+        self._constants, self.calls = walk.constants, 0
 
     def holds(self, root: Any) -> bool:
         inputs = self._check(root)
-        return inputs is not None and self._are_like(*self._pick_samples(inputs))
+        result = inputs is not None and self._are_like(*self._pick_samples(inputs))
+        self.calls += result
+        return result
 
 
 class _MismatchError(Exception):
@@ -108,6 +112,7 @@ class _Watcher:
         # Both by the identity of an object.
         self._watches: dict[int, _Watch] = {}
         self._walks: Counter[int] = Counter()
+        self._patience = _LEAST_PATIENCE
 
     def adopter(self, root: Any) -> Callable[[Sequence[Path], str], bool]:
         """The result says whether `holds` takes over a guard of some kind on some paths."""
@@ -139,22 +144,32 @@ class _Watcher:
         return True
 
     def _renew(self, guards: Any, root: Any) -> None:
-        watches, walks, identity = self._watches, self._walks, id(root)
-        # The globals live as long as the frame's code.
-        if identity not in walks and type(root).__weakrefoffset__:
-            for table in (watches, walks):
-                weakref.finalize(root, table.pop, identity, None).atexit = False
-        walks[identity] += 1
-        # An object that is seen once is not worth a watch.
-        if walks[identity] % _WALKS_PER_WATCH != 2:
+        identity = id(root)
+        # The globals take no weak reference, and live as long as the frame's code.
+        if identity not in self._walks and type(root).__weakrefoffset__:
+            weakref.finalize(root, self._forget, identity).atexit = False
+        self._retire(identity)
+        self._walks[identity] += 1
+        if self._walks[identity] < self._patience:
             return
+        self._walks[identity] = 0
         try:
             watch = _Watch(root, self._guards, self.inputs)
         except LookupError:
+            self._patience = _MOST_PATIENCE
             return
         # Another thread may have changed the object since the last check.
         if guards.check(root):
-            watches[identity] = watch
+            self._watches[identity] = watch
+
+    def _retire(self, identity: int) -> None:
+        if watch := self._watches.pop(identity, None):
+            longer = min(2 * self._patience, _MOST_PATIENCE)
+            self._patience = _LEAST_PATIENCE if watch.calls >= _CALLS_TO_PAY else longer
+
+    def _forget(self, identity: int) -> None:
+        self._retire(identity)
+        self._walks.pop(identity, None)
 
 
 def watch_inputs(graph: GraphModule, wanted: Sequence[Input]) -> Fetch:
