@@ -260,6 +260,11 @@ def guard_tensors(tensors: Sequence[torch.Tensor]) -> Callable[..., bool]:
     return check
 
 
+def suppresses_errors() -> bool:
+    """Whether Dynamo runs a frame as it is when the backend raises."""
+    return bool(torch._dynamo.config.suppress_errors)
+
+
 def omit_pregraph_range() -> None:
     """Has the frame that Dynamo is compiling fetch its graph's inputs outside a profiler's range.
 

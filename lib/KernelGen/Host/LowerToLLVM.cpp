@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Threading.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 #include "nvprims/KernelGen/Passes.h"
@@ -40,13 +41,15 @@ struct LowerToLLVMPass : nvprims::impl::LowerToLLVMPassBase<LowerToLLVMPass> {
     target.addLegalDialect<LLVM::LLVMDialect>();
     ConversionConfig config;
     config.foldingMode = DialectConversionFoldingMode::Never;
-    for (auto function : getOperation().getOps<LLVM::LLVMFuncOp>()) {
+    auto functions = llvm::to_vector(getOperation().getOps<LLVM::LLVMFuncOp>());
+    auto lower = [&](LLVM::LLVMFuncOp function) {
       function->removeDiscardableAttr("nvprims.schedule");
       // The emitters fold as they go and leave many constants unused.
       nvprims::eraseDeadOps(function);
-      if (failed(applyFullConversion(function, target, frozen, config)))
-        return signalPassFailure();
-    }
+      return applyFullConversion(function, target, frozen, config);
+    };
+    if (failed(failableParallelForEach(&getContext(), functions, lower)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -49,8 +49,12 @@ def _with_denormals() -> Iterator[None]:
 class _Compilation:
     """Compiles the one or two ATen graphs that AOTAutograd makes of a captured graph."""
 
-    def __init__(self, options: Options, weights: Sequence[int], nibbles: set[int]) -> None:
+    def __init__(
+        self, options: Options, weights: Sequence[int], nibbles: set[int], *, may_fail_late: bool
+    ) -> None:
         self.options, self.weights, self.nibbles = options, weights, nibbles
+        # Whether the first call may be the one to report an error of the compiler.
+        self._may_fail_late = may_fail_late
         self.has_begun = False
         # Forward and backward are both recorded as CUDA graphs, or neither.
         self._obstacle: str | None = None
@@ -96,7 +100,10 @@ class _Compilation:
             facts.inputs, facts.versioned = _find_inputs(graph), _torch.find_versioned_inputs()
             facts.dynamic_outputs = _torch.find_dynamic_outputs()
         compiled = CompiledGraph(program, facts)
-        compiled.link(half and half.compiled)
+        if inference and self._may_fail_late and options.target_for(program.device.type) == "cpu":
+            compiled.link_on_first_call()
+        else:
+            compiled.link(half and half.compiled)
         return compiled
 
 
@@ -142,7 +149,13 @@ def compile_captured(
 ) -> tuple[Callable[..., Any], list[CompiledGraph]]:
     """Returns what to call in place of `graph`, and its inference or forward and backward parts."""
     weights = find_weights(graph, inputs) if options.freezing else []
-    compilation = _Compilation(options, weights, find_nibbles(inputs, weights))
+    is_direct = is_called_directly(graph, backend)
+    compilation = _Compilation(
+        options,
+        weights,
+        find_nibbles(inputs, weights),
+        may_fail_late=is_direct and not _torch.suppresses_errors(),
+    )
     way_out = WayOut(graph if options.fallback else None)
 
     def compiler(part: Part) -> Any:
@@ -182,7 +195,6 @@ def compile_captured(
     _torch.omit_pregraph_range()
     if any(part.program.plan.frozen for part in parts):
         guard_buffers(inputs[i] for i in weights)
-    is_direct = is_called_directly(graph, backend)
     get_fetch = partial(watch_inputs, graph) if is_direct else fetch_plainly
     return enter(function, parts, way_out, assumptions, get_fetch), parts
 

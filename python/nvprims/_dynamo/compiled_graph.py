@@ -4,6 +4,7 @@ import logging
 import pickle
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from .. import _torch
 from .._calling import native
 from .._calling.cudagraphs import Replayer
-from .._calling.executable import compile_program, link, report_faults_at_exit
+from .._calling.executable import Call, compile_program, link, report_faults_at_exit
 from .._calling.plan import Constant
 from .._importing.program import Program
 from .._training.batched import run_batched
@@ -63,10 +64,27 @@ class CompiledGraph(_torch.OutputCode):
         _torch.mark_boxed(self)
 
     def link(self, module: native.Module | None = None) -> None:
-        program = self.program
-        plan, device = program.plan, program.device
         with _torch.outside_tracing():
-            module, unusual = module or compile_program(program), None
+            module = module or compile_program(self.program)
+        self._attach(module)
+        self._announce()
+
+    def link_on_first_call(self) -> None:
+        """Compiles on another thread meanwhile, as Dynamo still has its guards to build."""
+        pool = ThreadPoolExecutor(1, "nvprims")
+        compiled = pool.submit(compile_program, self.program)
+        pool.shutdown(wait=False)
+
+        def call_first(args: list[Any]) -> Any:
+            self._attach(compiled.result())
+            return self.call(args)
+
+        self.call: Call = call_first
+        self._announce()
+
+    def _attach(self, module: native.Module) -> None:
+        program, unusual = self.program, None
+        plan, device = program.plan, program.device
         if plan.is_unguarded:
             gives = [not isinstance(output, Constant) for output in plan.outputs]
             unusual = lambda args: run_batched(link(plan, module, device).run, gives, args)  # noqa: E731
@@ -78,7 +96,9 @@ class CompiledGraph(_torch.OutputCode):
             log.warning("a graph is not captured as a CUDA graph: %s", program.capture.obstacle)
         elif program.capture:
             self.call = Replayer(executable, program.capture, device)
-        for fallback in program.fallbacks:
+
+    def _announce(self) -> None:
+        for fallback in self.program.fallbacks:
             log.info("%s runs on ATen", fallback)
         if (graphs := _linked.get()) is not None:
             graphs.append(self)

@@ -137,7 +137,7 @@ def fetch_plainly(wanted: Sequence[Input]) -> Fetch:
 
 def _call_directly(graph: CompiledGraph, positions: Sequence[int]) -> Run:
     """AOTAutograd's wrappers cost more than a small kernel, or than checking a large model."""
-    run = graph.call_and_mark if graph.facts.dynamic_outputs else graph.call
+    run = graph.call_and_mark if graph.facts.dynamic_outputs else graph
     versioned = [positions[i] for i in graph.facts.versioned]
     pick_inputs, pick_versioned = make_picker(positions), make_picker(versioned)
 
