@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import sys
 
 import nvprims
 import pytest
@@ -87,13 +88,19 @@ def test_expanded_weights_are_rounded_as_in_eager():
 
 
 @pytest.mark.parametrize("config", [int4(), quantization.Int8WeightOnlyConfig()])
-def test_guards_do_not_flatten_the_weights(config, monkeypatch):
+def test_guards_do_not_flatten_the_weights(config):
     model, x = quantised(config), torch.randn(1, 96)
     compiled = compile_strictly(model, freezing=True, target="cpu")
     expected = compiled(x)
-    monkeypatch.setattr(type(model[0].weight), "__tensor_flatten__", None)
-    with torch.compiler.set_stance("fail_on_recompile"):
-        assert torch.equal(compiled(x), expected)
+    called = []
+    sys.setprofile(lambda frame, *_: called.append(frame.f_code.co_name))
+    try:
+        result = compiled(x)
+    finally:
+        sys.setprofile(None)
+    assert torch.equal(result, expected)
+    assert "holds" in called
+    assert "__tensor_flatten__" not in called
 
 
 def test_int4_weights_are_kept_in_half_a_byte(tmp_path, monkeypatch):

@@ -159,14 +159,16 @@ def enter(
     captured = [*map(Input, range(assumed.num_inputs))]
     taken = parts[0].facts.inputs if len(parts) == 1 and assumed.are_known else None
     if taken is None or {x.position for x in taken} != {x.position for x in captured}:
-        return _guard(get_fetch(captured), lambda inputs: function(*inputs), way_out, assumed)
+        return _guard(get_fetch(captured), function, way_out, assumed, takes_list=False)
     wanted = captured + [x for x in taken if x.part]
     positions = {x: position for position, x in enumerate(wanted)}
     run = _call_directly(parts[0], [positions[x] for x in taken])
-    return _guard(get_fetch(wanted), run, way_out, assumed)
+    return _guard(get_fetch(wanted), run, way_out, assumed, takes_list=True)
 
 
-def _guard(fetch: Fetch, run: Run, way_out: WayOut, assumed: Assumptions) -> Function:
+def _guard(
+    fetch: Fetch, run: Function, way_out: WayOut, assumed: Assumptions, *, takes_list: bool
+) -> Function:
     """The lists that `fetch` gives start with the inputs of the captured graph."""
     find_overlaps, sharing = native.bridge().find_overlaps, assumed.sharing
     pick_plain, pick_changed = make_picker(assumed.plain), make_picker(assumed.changed)
@@ -190,6 +192,6 @@ def _guard(fetch: Fetch, run: Run, way_out: WayOut, assumed: Assumptions) -> Fun
             obstacle = "an input is a dual tensor"
         if obstacle:
             return way_out.because(obstacle)(*inputs[: assumed.num_inputs])
-        return run(inputs)
+        return run(inputs) if takes_list else run(*inputs)
 
     return call

@@ -81,18 +81,12 @@ class _Watch:
         if not all(isinstance(x, torch.Tensor) for x in fetched):
             raise LookupError("an input whose guard was filtered out is no tensor")
         facts = [*walk.facts.values()]
-        self._check, self.get_inputs = native.bridge().watch((facts, [*guarded.values()], fetched))
+        self.check, self.get_inputs = native.bridge().watch((facts, [*guarded.values()], fetched))
         # Dynamo sees a tensor's dispatch keys through the thread's modes, so it checks one of each.
         samples = {_torch.dispatch_keys(x): position for position, x in enumerate(fetched)}
-        self._pick_samples = make_picker(samples.values())
-        self._are_like = _torch.guard_tensors(self._pick_samples(fetched))
+        self.pick_samples = make_picker(samples.values())
+        self.are_like = _torch.guard_tensors(self.pick_samples(fetched))
         self._constants, self.calls = walk.constants, 0
-
-    def holds(self, root: Any) -> bool:
-        inputs = self._check(root)
-        result = inputs is not None and self._are_like(*self._pick_samples(inputs))
-        self.calls += result
-        return result
 
 
 class _MismatchError(Exception):
@@ -107,10 +101,10 @@ class _Watcher:
     """Watches the objects that a frame finds in one place, such as the layers of a transformer."""
 
     def __init__(self, inputs: Sequence[Path]) -> None:
-        self.inputs, self._follow = inputs, native.bridge().make_follower(inputs)
+        self.inputs, self.follow = inputs, native.bridge().make_follower(inputs)
         self._guards: dict[tuple[Path, str], None] = {}
         # Both by the identity of an object.
-        self._watches: dict[int, _Watch] = {}
+        self.watches: dict[int, _Watch] = {}
         self._walks: Counter[int] = Counter()
         self._patience = _LEAST_PATIENCE
 
@@ -130,13 +124,15 @@ class _Watcher:
         return adopt
 
     def fetch(self, root: Any) -> tuple[Any, ...]:
-        watch = self._watches.get(id(root))
-        tensors: tuple[Any, ...] = (watch and watch.get_inputs(root)) or self._follow(root)
+        watch = self.watches.get(id(root))
+        tensors: tuple[Any, ...] = (watch and watch.get_inputs(root)) or self.follow(root)
         return tensors
 
     def holds(self, guards: Any, root: Any) -> bool:
-        watch = self._watches.get(id(root))
-        if watch and watch.holds(root):
+        watch = self.watches.get(id(root))
+        inputs = watch.check(root) if watch else None
+        if watch and inputs is not None and watch.are_like(*watch.pick_samples(inputs)):
+            watch.calls += 1
             return True
         if not guards.check(root):
             raise _MismatchError(guards, root)
@@ -160,10 +156,10 @@ class _Watcher:
             return
         # Another thread may have changed the object since the last check.
         if guards.check(root):
-            self._watches[identity] = watch
+            self.watches[identity] = watch
 
     def _retire(self, identity: int) -> None:
-        if watch := self._watches.pop(identity, None):
+        if watch := self.watches.pop(identity, None):
             longer = min(2 * self._patience, _MOST_PATIENCE)
             self._patience = _LEAST_PATIENCE if watch.calls >= _CALLS_TO_PAY else longer
 
@@ -191,7 +187,7 @@ def watch_inputs(graph: GraphModule, wanted: Sequence[Input]) -> Fetch:
     frame.divert_guards({**watchers, frame.GLOBALS: _Watcher([])})
     for owner, inputs in owned.items():
         frame.pass_instead(graph, {x.position for x in inputs}, owner)
-    fetchers = [(inputs[0].position, watchers[owner].fetch) for owner, inputs in owned.items()]
+    fetchers = [(inputs[0].position, watchers[owner]) for owner, inputs in owned.items()]
     within = dict.fromkeys(x for inputs in owned.values() for x in inputs)
     others = [x for x in wanted if x not in within]
     positions = {x: position for position, x in enumerate([*others, *within])}
@@ -199,8 +195,10 @@ def watch_inputs(graph: GraphModule, wanted: Sequence[Input]) -> Fetch:
 
     def fetch(args: Sequence[Any]) -> list[Any]:
         found = fetch_others(args)
-        for position, fetch_owned in fetchers:
-            found += fetch_owned(args[position])
+        # This is `watcher.fetch`, less a frame of Python's.
+        for position, watcher in fetchers:
+            watch = watcher.watches.get(id(root := args[position]))
+            found += (watch and watch.get_inputs(root)) or watcher.follow(root)
         return arrange(found)
 
     return fetch
