@@ -95,7 +95,8 @@ def test_guards_do_not_flatten_the_weights(config):
     called = []
     sys.setprofile(lambda frame, *_: called.append(frame.f_code.co_name))
     try:
-        result = compiled(x)
+        with torch.compiler.set_stance("fail_on_recompile"):
+            result = compiled(x)
     finally:
         sys.setprofile(None)
     assert torch.equal(result, expected)
